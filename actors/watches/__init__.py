@@ -1,0 +1,1 @@
+"""Watches: rules for one key, and an event for each change of state."""

@@ -1,0 +1,225 @@
+"""Every transition of a watch. No I/O, no clock: each function maps a status to a `Step`.
+
+`listening_ms` is the time since which the server has been taking signals without a break.
+"""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tocsin.actors.watches.rules import EARLY_MS, Rules
+from tocsin.actors.watches.status import Hold, Status, alarms, hold_on
+from tocsin.watch_wire import Cause, EventName, State
+
+LONGEST_HOLD_MS = 300_000
+
+
+class Entry(Struct, frozen=True, array_like=True, gc=False):
+    """A line of history. The last two fields describe a run that ended."""
+
+    time_ms: int
+    cause: Cause
+    state: State
+    event: EventName | None
+    revision: int
+    duration_ms: int | None = None
+    exit_code: int | None = None
+
+
+class Step(NamedTuple):
+    """The next status, and an entry if something happened that is worth telling."""
+
+    status: Status
+    entry: Entry | None = None
+
+
+def create(rules: Rules, now_ms: int) -> Step:
+    status = Status(since_ms=now_ms, armed_ms=now_ms, slot_ms=rules.slot_after(now_ms))
+    return _settle(status, status, "created", now_ms)
+
+
+def change(old: Rules, new: Rules, status: Status, now_ms: int) -> Step:
+    """Trouble outlasts a change of rules, unless the rule that it broke is gone."""
+    after = status
+    if new.schedule != old.schedule:
+        after = replace(after, slot_ms=new.slot_after(now_ms))
+    if new.scheduled and status.start_ms is None:
+        # On a schedule plain POSTs are whole runs, so nothing would end the run that one opened.
+        after = replace(after, run_ms=None, overdue=False)
+    after = replace(
+        after,
+        expired=after.expired and new.expire_ms is not None,
+        overdue=after.overdue and new.longest_run_ms is not None,
+        missed=after.missed and new.scheduled,
+    )
+    return _settle(status, _waive_holds(old, status, new, after, now_ms), "changed", now_ms)
+
+
+def hear(status: Status, refresh_ms: int | None) -> Status:
+    """Take in the beats that only the key has kept: see `Status.needs_beats`."""
+    if refresh_ms is None or status.needs_beats or refresh_ms <= (status.signal_ms or 0):
+        return status
+    return replace(status, signal_ms=refresh_ms)
+
+
+def beat(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Step:
+    after = replace(status, signal_ms=now_ms, expired=False)
+    if status.run_ms is not None:
+        return _settle(status, after, "beat", now_ms) if status.expired else Step(after)
+    if rules.scheduled:
+        return finish(rules, status, now_ms, listening_ms)
+    after = replace(after, run_ms=now_ms, failed=False)
+    return _settle(status, after, "started", now_ms, "started")
+
+
+def start(rules: Rules, status: Status, began_ms: int, now_ms: int, listening_ms: int) -> Step:
+    if began_ms == status.start_ms:
+        # A retry, or a job that sends its start time with every beat: it must meet no new slot.
+        return beat(rules, status, now_ms, listening_ms)
+    opens = status.run_ms is None
+    after = replace(
+        _meet_slot(rules, status, now_ms, listening_ms),
+        signal_ms=now_ms,
+        run_ms=began_ms if opens else status.run_ms,
+        start_ms=began_ms,
+        expired=False,
+        failed=status.failed and rules.scheduled,
+    )
+    after = _waive_holds(rules, status, rules, after, now_ms)
+    return _settle(status, after, "started", now_ms, "started" if opens else None)
+
+
+def finish(
+    rules: Rules,
+    status: Status,
+    now_ms: int,
+    listening_ms: int,
+    *,
+    failed: bool = False,
+    exit_code: int | None = None,
+) -> Step:
+    met = _meet_slot(rules, status, now_ms, listening_ms) if status.run_ms is None else status
+    after = replace(
+        met,
+        signal_ms=now_ms,
+        run_ms=None,
+        start_ms=None,
+        failed=failed,
+        expired=False,
+        overdue=False,
+    )
+    began_ms = status.run_ms if status.start_ms is None else status.start_ms
+    duration_ms = None if began_ms is None else max(0, now_ms - began_ms)
+    if failed:
+        return _settle(status, after, "failed", now_ms, "failed", duration_ms, exit_code)
+    repeated = status.state == "idle" and after.slot_ms == status.slot_ms
+    event: EventName | None = None if repeated else "finished"
+    return _settle(status, after, "finished", now_ms, event, duration_ms, exit_code)
+
+
+def pause(status: Status, until_ms: int | None, now_ms: int) -> Step:
+    if status.paused and status.paused_until_ms == until_ms:
+        return Step(status)
+    after = replace(status, paused=True, paused_until_ms=until_ms, holds=())
+    return _settle(status, after, "paused", now_ms)
+
+
+def resume(rules: Rules, status: Status, now_ms: int) -> Step:
+    if not status.paused:
+        return Step(status)
+    after = _waive_holds(rules, status, rules, _unpaused(rules, status, now_ms), now_ms)
+    return _settle(status, after, "resumed", now_ms)
+
+
+def tick(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Step:
+    """Raise the alarms that are due, but first let those wait that no signal could have reached."""
+    if status.paused_until_ms is not None and status.paused_until_ms <= now_ms:
+        return _settle(status, _unpaused(rules, status, now_ms), "resumed", now_ms)
+    holds, raised = [], []
+    for alarm in alarms(rules, status):
+        hold = hold_on(alarm, status)
+        if hold is None and alarm.due_ms <= listening_ms:
+            until_ms = listening_ms + min(alarm.timeout_ms, LONGEST_HOLD_MS)
+            hold = Hold(alarm.trouble, alarm.due_ms, until_ms)
+        if (alarm.due_ms if hold is None else hold.until_ms) <= now_ms:
+            raised.append(alarm.trouble)
+        elif hold is not None:
+            holds.append(hold)
+    after = replace(status, holds=tuple(holds), **dict.fromkeys(raised, True))
+    return _settle(status, after, raised[0], now_ms) if raised else Step(after)
+
+
+def _unpaused(rules: Rules, status: Status, now_ms: int) -> Status:
+    ahead = status.slot_ms is not None and status.slot_ms > now_ms
+    return replace(
+        status,
+        paused=False,
+        paused_until_ms=None,
+        armed_ms=now_ms,
+        slot_ms=status.slot_ms if ahead else rules.slot_after(now_ms),
+        expired=False,
+        missed=False,
+    )
+
+
+def _meet_slot(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Status:
+    slot_ms = status.slot_ms
+    if slot_ms is None:
+        return status
+    if rules.cron is None:
+        met_ms = now_ms
+    elif status.missed or slot_ms + rules.grace_ms <= now_ms or slot_ms < listening_ms:
+        # Working off old slots one by one would leave a healthy job on the edge of grace for ever.
+        met_ms = _nearest_slot(rules, now_ms)
+    else:
+        # If the slot is too far ahead to be met, it is also the first one after that horizon.
+        met_ms = min(slot_ms, now_ms + EARLY_MS)
+    return replace(status, slot_ms=rules.slot_after(met_ms), missed=False)
+
+
+def _nearest_slot(rules: Rules, now_ms: int) -> int:
+    """The coming slot if a signal now is more likely meant for it than for the last; else now."""
+    coming_ms = rules.slot_after(now_ms)
+    if coming_ms is None or coming_ms - now_ms > EARLY_MS:
+        return now_ms
+    return coming_ms if rules.slot_after(2 * now_ms - coming_ms - 1) == coming_ms else now_ms
+
+
+def _waive_holds(old: Rules, before: Status, new: Rules, after: Status, now_ms: int) -> Status:
+    """An alarm that is already due when it is set did not fall due in an outage: it won't wait."""
+    due = [alarm for alarm in alarms(new, after) if alarm.due_ms <= now_ms]
+    if not due:
+        return after
+    known = alarms(old, before)
+    holds = (
+        hold_on(alarm, before) if alarm in known else Hold(alarm.trouble, alarm.due_ms, now_ms)
+        for alarm in due
+    )
+    return replace(after, holds=tuple(hold for hold in holds if hold is not None))
+
+
+def _settle(
+    before: Status,
+    after: Status,
+    cause: Cause,
+    now_ms: int,
+    event: EventName | None = None,
+    duration_ms: int | None = None,
+    exit_code: int | None = None,
+) -> Step:
+    """Choose the change's one event: news of trouble, or of its end, displaces any other."""
+    state = after.state
+    announced = after.announced
+    if after.paused:
+        event = None
+    elif after.trouble != announced:
+        announced = after.trouble
+        event = announced or "recovered"
+    after = replace(
+        after,
+        since_ms=before.since_ms if state == before.state else now_ms,
+        announced=announced,
+        revision=before.revision + (event is not None),
+    )
+    return Step(after, Entry(now_ms, cause, state, event, after.revision, duration_ms, exit_code))

@@ -1,0 +1,80 @@
+"""A watch's rules in milliseconds, and the checks that make them from a request."""
+
+from msgspec import Struct
+
+from tocsin.actors.watches.cron import next_due
+from tocsin.durations import parse_duration
+from tocsin.watch_wire import WatchRules
+
+DEFAULT_GRACE_MS = 300_000
+EARLY_MS = 60_000
+SHORTEST_SECONDS = 0.1
+LONGEST_SECONDS = 3_650 * 86_400
+
+
+class Rules(Struct, frozen=True, array_like=True, gc=False):
+    expire_ms: int | None = None
+    retire_ms: int | None = None
+    every_ms: int | None = None
+    cron: str | None = None
+    timezone: str = "UTC"
+    grace_ms: int = DEFAULT_GRACE_MS
+    on_demand: bool = False
+    remind_ms: int | None = None
+    tags: tuple[str, ...] = ()
+    alerts: tuple[str, ...] | None = None
+
+    @property
+    def scheduled(self) -> bool:
+        return self.every_ms is not None or self.cron is not None
+
+    @property
+    def schedule(self) -> tuple[int | None, str | None, str]:
+        return self.every_ms, self.cron, self.timezone
+
+    @property
+    def longest_run_ms(self) -> int | None:
+        return self.grace_ms if self.retire_ms is None and self.scheduled else self.retire_ms
+
+    def slot_after(self, time_ms: int) -> int | None:
+        if self.cron is not None:
+            return next_due(self.cron, self.timezone, time_ms)
+        return None if self.every_ms is None else time_ms + self.every_ms
+
+
+def read_rules(body: WatchRules, now_ms: int) -> Rules:
+    """The rules that a request asks for, or a ValueError that says what is wrong with them."""
+    rules = Rules(
+        expire_ms=read_duration("expire", body.expire),
+        retire_ms=read_duration("retire", body.retire),
+        every_ms=read_duration("every", body.every),
+        cron=None if body.cron is None else " ".join(body.cron.split()),
+        timezone="UTC" if body.timezone is None else body.timezone.strip(),
+        grace_ms=read_duration("grace", body.grace) or DEFAULT_GRACE_MS,
+        on_demand=body.on_demand,
+        remind_ms=read_duration("remind", body.remind),
+        tags=tuple(dict.fromkeys(body.tags)),
+        alerts=None if body.alerts is None else tuple(dict.fromkeys(body.alerts)),
+    )
+    if not (rules.expire_ms or rules.retire_ms or rules.scheduled):
+        raise ValueError("give at least one of expire, retire, every and cron")
+    if rules.every_ms is not None and rules.cron is not None:
+        raise ValueError("give every or cron, not both")
+    if body.timezone is not None and rules.cron is None:
+        raise ValueError("timezone applies only to cron")
+    if rules.on_demand and rules.scheduled:
+        raise ValueError("on_demand is for jobs without a schedule: leave out one or the other")
+    rules.slot_after(now_ms)
+    return rules
+
+
+def read_duration(field: str, value: float | str | None) -> int | None:
+    if value is None:
+        return None
+    try:
+        seconds = parse_duration(value) if isinstance(value, str) else value
+    except ValueError as error:
+        raise ValueError(f"{field}: {error}") from None
+    if not SHORTEST_SECONDS <= seconds <= LONGEST_SECONDS:
+        raise ValueError(f"{field} must be from 0.1 seconds to 3650 days")
+    return round(seconds * 1000)

@@ -1,0 +1,79 @@
+"""Alarms around a time when the server was down or refusing writes."""
+
+import pytest
+
+from tests.actors.watches.job import Job, ms
+
+
+def test_a_deadline_that_outlasts_the_outage_stands():
+    job = Job(expire=60)
+    job.beat()
+    job.wait(20)
+    job.beat()
+    job.down_for(50)
+    job.wait(9.999)
+    assert job.state == "running"
+    job.wait(0.001)
+    assert job.state == "expired"
+
+
+@pytest.mark.parametrize(
+    ("rules", "trouble", "wait"),
+    [
+        ({"expire": 60}, "expired", 60),
+        ({"expire": "1h"}, "expired", 300),
+        ({"retire": 90}, "overdue", 90),
+        ({"every": "1h", "grace": 20, "retire": "9d"}, "missed", 20),
+    ],
+)
+def test_an_alarm_that_fell_due_meanwhile_waits_for_its_own_timeout(rules, trouble, wait):
+    job = Job(**rules)
+    job.start()
+    job.down_for("1d")
+    job.wait(wait - 0.001)
+    assert job.events() == ["started"]
+    job.wait(0.001)
+    assert job.events() == [trouble]
+
+
+def test_a_job_that_lived_through_each_outage_raises_nothing():
+    job = Job(expire=60)
+    job.beat()
+    for _ in range(3):
+        job.down_for("1h")
+        job.wait(59)
+        job.beat()
+    assert job.events() == ["started"]
+
+
+def test_repeated_restarts_do_not_put_off_an_alarm():
+    job = Job(expire=60)
+    job.down_for("1h")
+    for _ in range(6):
+        job.wait(5)
+        job.down_for(5)
+    assert job.events() == ["expired"]
+
+
+def test_an_alarm_is_not_raised_again_after_a_restart():
+    job = Job(expire=60)
+    job.wait(60)
+    job.down_for("1h")
+    job.wait("1h")
+    assert job.events() == ["expired"]
+
+
+def test_a_change_of_tags_neither_ends_nor_extends_the_wait():
+    job = Job(expire=60)
+    job.down_for("1h")
+    job.wait(30)
+    job.change(expire=60, tags=("db",))
+    assert job.deadline == job.now + 30_000
+
+
+def test_one_signal_settles_the_slots_whose_signals_the_outage_lost():
+    job = Job(cron="* * * * *")
+    job.down_for("3m")
+    job.wait_until("2026-01-05T12:04:01")
+    job.finish()
+    assert job.status.slot_ms == ms("2026-01-05T12:05")

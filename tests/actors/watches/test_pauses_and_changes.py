@@ -1,0 +1,117 @@
+from tests.actors.watches.job import Job, ms
+
+
+def test_a_paused_watch_raises_nothing_and_resuming_restarts_expire():
+    job = Job(expire=60)
+    job.pause()
+    job.beat()
+    job.wait("1d")
+    assert (job.state, job.deadline) == ("paused", None)
+    job.resume()
+    job.wait(59.999)
+    assert (job.state, job.events()) == ("running", [])
+    job.wait(0.001)
+    assert job.events() == ["expired"]
+
+
+def test_a_timed_pause_ends_by_itself_and_forgives_its_slots():
+    job = Job(cron="0 * * * *")
+    job.pause("3h")
+    job.wait_until("2026-01-05T16:04")
+    assert (job.state, job.deadline) == ("new", ms("2026-01-05T16:05"))
+
+
+def test_a_short_pause_leaves_the_coming_slot():
+    job = Job(every="1h")
+    due = job.deadline
+    job.pause("10m")
+    job.wait("20m")
+    assert job.deadline == due
+
+
+def test_a_failure_during_a_pause_is_announced_on_resuming():
+    job = Job(every="1h")
+    job.pause()
+    job.fail()
+    assert (job.state, job.events()) == ("paused", [])
+    job.resume()
+    assert job.events() == ["failed"]
+
+
+def test_resuming_closes_the_trouble_that_it_forgives():
+    job = Job(every="1h")
+    job.wait("2h")
+    job.pause()
+    job.resume()
+    assert (job.state, job.events()) == ("new", ["missed", "recovered"])
+
+
+def test_a_pause_neither_clears_nor_repeats_a_failure():
+    job = Job(every="1h")
+    job.fail()
+    job.pause()
+    job.resume()
+    assert (job.state, job.events()) == ("failed", ["failed"])
+
+
+def test_a_run_that_hung_through_a_pause_is_overdue_at_once():
+    job = Job(retire=60)
+    job.start()
+    job.pause()
+    job.down_for("1h")
+    job.resume()
+    job.wait(0)
+    assert job.events() == ["started", "overdue"]
+
+
+def test_resuming_a_watch_that_is_not_paused_changes_nothing():
+    job = Job(expire=60)
+    job.wait(60)
+    before = job.status
+    job.resume()
+    assert job.status == before
+
+
+def test_a_change_keeps_the_state_and_the_deadlines_of_unchanged_rules():
+    job = Job(every="1h")
+    job.finish()
+    due = job.deadline
+    job.wait("30m")
+    job.change(every="1h", retire="2h", tags=("db",))
+    assert (job.state, job.deadline, job.events()) == ("idle", due, ["finished"])
+
+
+def test_a_new_schedule_counts_from_the_change():
+    job = Job(every="1d")
+    job.wait("5h")
+    job.change(every="1h")
+    assert job.deadline == job.now + 65 * 60_000
+
+
+def test_a_shorter_expire_counts_from_the_last_beat():
+    job = Job(expire="1h")
+    job.beat()
+    job.wait("10m")
+    job.beat()
+    job.wait(30)
+    job.change(expire=60)
+    assert job.deadline == job.now + 30_000
+
+
+def test_trouble_outlasts_a_change_until_its_rule_is_dropped():
+    job = Job(expire=60)
+    job.wait(60)
+    job.change(expire="1d")
+    assert (job.state, job.events()) == ("expired", ["expired"])
+    job.change(retire="1d")
+    assert (job.state, job.events()) == ("new", ["recovered"])
+
+
+def test_a_job_that_only_posts_can_be_given_a_schedule():
+    job = Job(expire="2h")
+    job.beat()
+    job.wait("1h")
+    job.change(every="1h")
+    job.wait("1h")
+    job.beat()
+    assert (job.state, job.events()) == ("idle", ["started", "finished"])
