@@ -1,0 +1,32 @@
+"""A client for Tocsin's keys, notifications and watches. It imports no server code."""
+
+from tocsin.client.asynchronous import AsyncClient
+from tocsin.client.blocking import Client
+from tocsin.client.errors import BatchRefused, Refused, TocsinError, Unreachable
+from tocsin.client.handlers import StopListening
+from tocsin.client.job import Job
+from tocsin.client.keys import KeyStatus, new_key
+from tocsin.client.publishing import change
+from tocsin.client.resources import resource, resource_number
+from tocsin.watch_wire import Watch, WatchRules
+from tocsin.wire import Notification, Scope
+
+__all__ = [
+    "AsyncClient",
+    "BatchRefused",
+    "Client",
+    "Job",
+    "KeyStatus",
+    "Notification",
+    "Refused",
+    "Scope",
+    "StopListening",
+    "TocsinError",
+    "Unreachable",
+    "Watch",
+    "WatchRules",
+    "change",
+    "new_key",
+    "resource",
+    "resource_number",
+]

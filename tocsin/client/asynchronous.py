@@ -1,0 +1,80 @@
+"""The client for asyncio and Trio."""
+
+import functools
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from tocsin.client import keys, listener, publishing, subscriptions, watches
+from tocsin.client.async_runtime import AsyncRuntime
+from tocsin.client.base import BaseClient
+from tocsin.client.job import DEFAULT_BEAT_SECONDS, Job
+from tocsin.client.session import Session
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def _awaitable(
+    operation: Callable[Concatenate[Session, _Arguments], Coroutine[Any, Any, _Result]],
+) -> Callable[Concatenate[BaseClient, _Arguments], Coroutine[Any, Any, _Result]]:
+    @functools.wraps(operation)
+    async def method(
+        self: BaseClient, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
+    ) -> _Result:
+        return await operation(self._session, *args, **kwargs)
+
+    return method
+
+
+class AsyncClient(BaseClient):
+    """The methods of `Client`, to be awaited. The tasks of one event loop may share one."""
+
+    _runtime_class = AsyncRuntime
+
+    beat = _awaitable(keys.beat)
+    beat_many = _awaitable(keys.beat_many)
+    start = _awaitable(keys.start)
+    finish = _awaitable(keys.finish)
+    check = _awaitable(keys.check)
+
+    publish = _awaitable(publishing.publish)
+    publish_many = _awaitable(publishing.publish_many)
+    listen = _awaitable(listener.listen)
+    subscribe = _awaitable(subscriptions.subscribe)
+    unsubscribe = _awaitable(subscriptions.unsubscribe)
+    inspect = _awaitable(subscriptions.inspect)
+
+    set_watch = _awaitable(watches.set_watch)
+    set_watches = _awaitable(watches.set_watches)
+    get_watch = _awaitable(watches.get_watch)
+    watch_history = _awaitable(watches.watch_history)
+    list_watches = _awaitable(watches.list_watches)
+    delete_watch = _awaitable(watches.delete_watch)
+    pause_watch = _awaitable(watches.pause_watch)
+    resume_watch = _awaitable(watches.resume_watch)
+    pause_tagged = _awaitable(watches.pause_tagged)
+    resume_tagged = _awaitable(watches.resume_tagged)
+
+    @asynccontextmanager
+    async def job(
+        self, key: keys.Key, *, every: float = DEFAULT_BEAT_SECONDS
+    ) -> AsyncIterator[Job]:
+        """Report the block as a run, beating from a task. Cancellation is a failure too."""
+        job = Job(self._session, key, every)
+        await job.begin()
+        try:
+            yield job
+        except BaseException as error:
+            await job.end(error)
+            raise
+        await job.end(None)
+
+    async def aclose(self) -> None:
+        await self._session.runtime.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()

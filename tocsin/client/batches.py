@@ -1,0 +1,80 @@
+"""Any number of items, sent as batches that fit the server's limits."""
+
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Protocol, TypeVar
+
+import msgspec
+
+from tocsin.client.errors import BatchRefused, TocsinError, is_transient
+from tocsin.client.session import Session, decode
+from tocsin.wire import MOST_BATCH_ITEMS
+
+_MOST_BATCH_BYTES = 1_000_000
+
+
+class _Outcome(Protocol):
+    @property
+    def status(self) -> int: ...
+
+
+_Result = TypeVar("_Result", bound=_Outcome)
+
+
+class _Results(Protocol[_Result]):
+    @property
+    def results(self) -> list[_Result]: ...
+
+
+class _ItemsToRetry(TocsinError):
+    transient = True
+
+
+async def send_all(
+    session: Session, path: str, field: str, items: Iterable[object], reply: type[_Results[_Result]]
+) -> list[_Result]:
+    """One result for each item, or `BatchRefused` with them all."""
+
+    async def send(batch: Sequence[msgspec.Raw]) -> list[_Result]:
+        return decode(await session.call("POST", path, {field: batch}), reply).results
+
+    results: list[_Result] = []
+    for batch in _split(items):
+        results += await _settle(session, batch, send)
+    if any(result.status >= 300 for result in results):
+        raise BatchRefused(results)
+    return results
+
+
+async def _settle(
+    session: Session,
+    batch: Sequence[msgspec.Raw],
+    send: Callable[[Sequence[msgspec.Raw]], Awaitable[list[_Result]]],
+) -> list[_Result]:
+    """Send the batch, then again those of its items that may yet succeed."""
+    results: dict[int, _Result] = {}
+    open_items = list(range(len(batch)))
+
+    async def attempt() -> None:
+        answers = await send([batch[index] for index in open_items])
+        results.update(zip(open_items, answers, strict=True))
+        open_items[:] = [index for index in open_items if is_transient(results[index].status)]
+        if open_items:
+            raise _ItemsToRetry
+
+    with suppress(_ItemsToRetry):
+        await session.retrying(attempt)
+    return list(results.values())
+
+
+def _split(items: Iterable[object]) -> Iterator[list[msgspec.Raw]]:
+    batch: list[msgspec.Raw] = []
+    size = 0
+    for item in map(msgspec.json.encode, items):
+        if batch and (len(batch) == MOST_BATCH_ITEMS or size + len(item) > _MOST_BATCH_BYTES):
+            yield batch
+            batch, size = [], 0
+        batch.append(msgspec.Raw(item))
+        size += len(item)
+    if batch:
+        yield batch

@@ -1,0 +1,76 @@
+"""The client for ordinary code."""
+
+import functools
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from tocsin.client import keys, listener, publishing, subscriptions, watches
+from tocsin.client.base import BaseClient
+from tocsin.client.blocking_runtime import BlockingRuntime, complete
+from tocsin.client.job import DEFAULT_BEAT_SECONDS, Job
+from tocsin.client.session import Session
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def _blocking(
+    operation: Callable[Concatenate[Session, _Arguments], Coroutine[Any, Any, _Result]],
+) -> Callable[Concatenate[BaseClient, _Arguments], _Result]:
+    @functools.wraps(operation)
+    def method(self: BaseClient, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        return complete(operation(self._session, *args, **kwargs))
+
+    return method
+
+
+class Client(BaseClient):
+    """A blocking client. Threads may share one."""
+
+    _runtime_class = BlockingRuntime
+
+    beat = _blocking(keys.beat)
+    beat_many = _blocking(keys.beat_many)
+    start = _blocking(keys.start)
+    finish = _blocking(keys.finish)
+    check = _blocking(keys.check)
+
+    publish = _blocking(publishing.publish)
+    publish_many = _blocking(publishing.publish_many)
+    listen = _blocking(listener.listen)
+    subscribe = _blocking(subscriptions.subscribe)
+    unsubscribe = _blocking(subscriptions.unsubscribe)
+    inspect = _blocking(subscriptions.inspect)
+
+    set_watch = _blocking(watches.set_watch)
+    set_watches = _blocking(watches.set_watches)
+    get_watch = _blocking(watches.get_watch)
+    watch_history = _blocking(watches.watch_history)
+    list_watches = _blocking(watches.list_watches)
+    delete_watch = _blocking(watches.delete_watch)
+    pause_watch = _blocking(watches.pause_watch)
+    resume_watch = _blocking(watches.resume_watch)
+    pause_tagged = _blocking(watches.pause_tagged)
+    resume_tagged = _blocking(watches.resume_tagged)
+
+    @contextmanager
+    def job(self, key: keys.Key, *, every: float = DEFAULT_BEAT_SECONDS) -> Iterator[Job]:
+        """Report the block as a run, beating from a thread. An exception makes it a failure."""
+        job = Job(self._session, key, every)
+        complete(job.begin())
+        try:
+            yield job
+        except BaseException as error:
+            complete(job.end(error))
+            raise
+        complete(job.end(None))
+
+    def close(self) -> None:
+        complete(self._session.runtime.close())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,62 @@
+"""What a call can raise. No message holds a token or a key."""
+
+from collections.abc import Sequence
+from typing import Any
+
+
+class TocsinError(Exception):
+    """A call did not succeed."""
+
+    transient = False
+    """Whether the same call may succeed later."""
+
+    retry_after = 0.0
+    """The pause that the server asked for, in seconds."""
+
+    idempotency_key: str | None = None
+    """Set by `publish`: publishing again with it cannot make a second event."""
+
+
+class Unreachable(TocsinError):
+    """No reply came. A write may or may not have happened."""
+
+    transient = True
+
+
+class Refused(TocsinError):
+    """The server answered with an error status."""
+
+    def __init__(self, status: int, reason: str, retry_after: float = 0) -> None:
+        super().__init__(status, reason)
+        self.status = status
+        self.reason = reason
+        self.retry_after = retry_after
+        self.transient = is_transient(status)
+
+    @property
+    def code(self) -> str:
+        """The stable word that an error of the JSON API starts with."""
+        return self.reason.partition(":")[0]
+
+    def __str__(self) -> str:
+        return f"{self.reason} (HTTP {self.status})"
+
+
+class BatchRefused(TocsinError):
+    """Some items of a batch were refused. `results` has one entry for every item."""
+
+    def __init__(self, results: Sequence[Any]) -> None:
+        super().__init__(results)
+        self.results = results
+
+    def __str__(self) -> str:
+        refused = [index for index, result in enumerate(self.results) if result.status >= 300]
+        first = self.results[refused[0]]
+        return (
+            f"{len(refused)} of {len(self.results)} items were refused, "
+            f"first item {refused[0]}: {first.error} (HTTP {first.status})"
+        )
+
+
+def is_transient(status: int) -> bool:
+    return status in (408, 429, 500, 502, 503, 504)

@@ -1,0 +1,84 @@
+"""The key API."""
+
+import re
+import uuid
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Literal
+
+import msgspec
+
+from tocsin.client.batches import send_all
+from tocsin.client.session import Session, decode
+from tocsin.watch_wire import MOST_OUTPUT_BYTES
+from tocsin.wire import Results
+
+Key = str | uuid.UUID
+
+
+class KeyStatus(msgspec.Struct, frozen=True):
+    """A missing or expired key has no times."""
+
+    state: Literal["normal", "retirable", "expired", "missing"]
+    reset: datetime | None = None
+    refresh: datetime | None = None
+
+
+class _Times(msgspec.Struct):
+    reset: datetime
+    refresh: datetime
+
+
+def new_key() -> str:
+    """A random key. The server learns of it with its first beat."""
+    return str(uuid.uuid4())
+
+
+def checked_key(key: Key) -> str:
+    text = str(key).strip().lower()
+    if not re.fullmatch("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text):
+        raise ValueError("a key is a UUID, 8-4-4-4-12 hex digits: make one with `tocsin key new`")
+    return text
+
+
+async def beat(session: Session, key: Key) -> None:
+    """Create or refresh a key."""
+    await session.request("POST", f"/{checked_key(key)}")
+
+
+async def beat_many(session: Session, keys: Iterable[Key]) -> None:
+    """Create or refresh any number of keys, 1,000 to a request. Needs a token."""
+    await send_all(session, "/v1/batch/beats", "keys", list(map(checked_key, keys)), Results)
+
+
+async def start(session: Session, key: Key, at: datetime | None = None) -> None:
+    """Begin a run: beat, and set the key's reset time to `at` or the server's present."""
+    reset = "now" if at is None else at.astimezone(UTC).isoformat(timespec="milliseconds")
+    await session.request("POST", f"/{checked_key(key)}", {"reset": reset})
+
+
+async def finish(session: Session, key: Key, exit_code: int = 0, output: str = "") -> None:
+    """End a run and delete the key. A watch takes any code but 0 as a failure, with its output."""
+    key = checked_key(key)
+    if exit_code == 0:
+        await session.request("DELETE", f"/{key}")
+        return
+    # The output goes on to alerts, whose readers must not learn the key from a `set -x`.
+    shown = re.sub(key, "<key>", output, flags=re.IGNORECASE).encode(errors="replace")
+    await session.request("DELETE", f"/{key}", {"exit": exit_code}, shown[-MOST_OUTPUT_BYTES:])
+
+
+async def check(
+    session: Session, key: Key, *, expire: int | None = None, retire: int | None = None
+) -> KeyStatus:
+    """Expired: no beat for `expire` seconds. Retirable: started `retire` seconds ago."""
+    # No state maps to 404, so that a wrong URL is an error and not a missing key.
+    query = {"expire": expire, "retire": retire, "missing-status": 204, "expire-status": 409}
+    response = await session.request("GET", f"/{checked_key(key)}", query, also_accept=409)
+    if response.status_code == 204:
+        return KeyStatus("missing")
+    late = response.status_code == 409
+    if late and response.headers.get("Content-Type", "").startswith("text/plain"):
+        return KeyStatus("expired")
+    times = decode(response, _Times)
+    return KeyStatus("retirable" if late else "normal", times.reset, times.refresh)

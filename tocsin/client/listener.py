@@ -1,0 +1,201 @@
+"""The subscriber's side of the protocol: subscribe, reconcile, poll, handle, acknowledge."""
+
+import math
+import time
+from collections.abc import Awaitable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Protocol, TypeVar
+
+from tocsin.client import subscriptions
+from tocsin.client.drain import Changes, draining
+from tocsin.client.errors import Refused, TocsinError
+from tocsin.client.handlers import Handlers, OnError, OnEvent, Reconcile, StopListening
+from tocsin.client.pace import Pace
+from tocsin.client.session import Session, log, pauses
+from tocsin.wire import MOST_BATCH_ITEMS, Delivery, Scope, Subscription
+
+_Reply = TypeVar("_Reply")
+
+_POLL_WAIT_SECONDS = 20
+_STOPPABLE_POLL_WAIT_SECONDS = 1
+_ACKNOWLEDGE_AFTER_SECONDS = 0.5
+
+
+class Stop(Protocol):
+    """An event of `threading`, asyncio or Trio."""
+
+    def is_set(self) -> bool: ...
+
+
+async def listen(
+    session: Session,
+    scope: Scope,
+    *,
+    name: str,
+    on_event: OnEvent,
+    reconcile: Reconcile | None = None,
+    on_error: OnError | None = None,
+    reconcile_on_start: bool = True,
+    attempts: int = 3,
+    lease: int = 30,
+    at_once: int = MOST_BATCH_ITEMS,
+    stop: Stop | None = None,
+) -> None:
+    """Pass the scope's events to `on_event`, at least once each, until stopped.
+
+    `reconcile` rebuilds from the source: at the start, and whenever events may have been lost.
+    Callers with the same `name` share one subscription. A callback that raises is called up to
+    `attempts` times; then `on_error` gets the event and the error, or else `listen` raises it.
+    """
+    if attempts < 1:
+        raise ValueError("`attempts` must be 1 or more")
+    handlers = Handlers(session.runtime, on_event, on_error, attempts)
+    listener = _Listener(session, scope, name, handlers, reconcile, Pace(lease, at_once), stop)
+    with suppress(StopListening):
+        await listener.run(reconcile_on_start)
+
+
+class _OutOfDate(Exception):
+    """The subscription is gone (404), or has another epoch or needs a reset (409)."""
+
+    def __init__(self, gone: bool) -> None:
+        self.gone = gone
+
+
+class _Listener:
+    def __init__(
+        self,
+        session: Session,
+        scope: Scope,
+        name: str,
+        handlers: Handlers,
+        reconcile: Reconcile | None,
+        pace: Pace,
+        stop: Stop | None,
+    ) -> None:
+        self._session = replace(session, retry_for=math.inf, on_retry=self._on_retry)
+        self._scope = scope
+        self._name = name
+        self._handlers = handlers
+        self._reconcile = reconcile
+        self._pace = pace
+        self._stop = stop
+        self._wait = _POLL_WAIT_SECONDS if stop is None else _STOPPABLE_POLL_WAIT_SECONDS
+
+    async def run(self, owes_reconcile: bool) -> None:
+        subscription = await subscriptions.subscribe(self._session, self._scope, self._name)
+        problem: _OutOfDate | None = None
+        backoff = pauses()
+        while True:
+            self._stop_if_asked()
+            try:
+                if problem is not None:
+                    subscription = await self._refresh(subscription, problem)
+                    problem = None
+                elif subscription.reset_required:
+                    self._warn("events were lost, so the subscription is being reset")
+                    subscription = await _current(subscriptions.reset(self._session, subscription))
+                elif owes_reconcile or subscription.reconciliation_required:
+                    # A rebuild that a reset cuts across is owed again, whatever a replica did.
+                    owes_reconcile = True
+                    subscription = await self._rebuild(subscription)
+                    owes_reconcile = False
+                else:
+                    subscription = await self._receive(subscription)
+                    backoff = pauses()
+            except _OutOfDate as error:
+                problem = error
+                await self._session.runtime.sleep(next(backoff) / 4)
+
+    async def _refresh(self, subscription: Subscription, problem: _OutOfDate) -> Subscription:
+        if not problem.gone:
+            return await _current(subscriptions.read(self._session, subscription))
+        self._warn("the subscription is gone, and is being made again")
+        return await subscriptions.subscribe(self._session, self._scope, self._name)
+
+    async def _rebuild(self, subscription: Subscription) -> Subscription:
+        if self._reconcile is not None:
+            changes = Changes()
+            async with draining(self._session, subscription, changes):
+                await self._handlers.persist_with(self._reconcile)
+                while changes and not self._stopping():
+                    await self._handlers.handle(changes.take())
+            # These are acknowledged already, so even a stop waits for them.
+            while changes:
+                await self._handlers.handle(changes.take())
+        return await _current(subscriptions.reconciled(self._session, subscription))
+
+    async def _receive(self, subscription: Subscription) -> Subscription:
+        most, lease = self._pace.most, self._pace.lease
+        batch = await _current(
+            subscriptions.poll(self._session, subscription, most=most, wait=self._wait, lease=lease)
+        )
+        subscription = subscriptions.following(subscription, batch)
+        if batch.deliveries:
+            await self._handle(subscription, batch.deliveries, lease)
+        return subscription
+
+    async def _handle(
+        self, subscription: Subscription, deliveries: list[Delivery], lease: int
+    ) -> None:
+        """Handle what the lease leaves time for; the server hands the rest out again."""
+        began = acknowledged_at = time.monotonic()
+        handled = acknowledged = 0
+        try:
+            for delivery in deliveries:
+                try:
+                    await self._handlers.handle(delivery.event)
+                except StopListening:
+                    handled += 1
+                    raise
+                handled += 1
+                now = time.monotonic()
+                if now - began >= lease or self._stopping():
+                    break
+                if now - acknowledged_at >= _ACKNOWLEDGE_AFTER_SECONDS:
+                    await self._acknowledge(subscription, deliveries[acknowledged:handled])
+                    acknowledged, acknowledged_at = handled, time.monotonic()
+            self._pace.record(handled, time.monotonic() - began)
+            await self._acknowledge(subscription, deliveries[acknowledged:handled])
+        except _OutOfDate:
+            raise
+        except BaseException:
+            await self._acknowledge_on_exit(subscription, deliveries[acknowledged:handled])
+            raise
+
+    async def _acknowledge(self, subscription: Subscription, deliveries: list[Delivery]) -> None:
+        await _current(subscriptions.acknowledge(self._session, subscription, deliveries))
+
+    async def _acknowledge_on_exit(
+        self, subscription: Subscription, deliveries: list[Delivery]
+    ) -> None:
+        """One quick try: failing only means that these events come again."""
+        once = replace(self._session, retry_for=0, timeout=min(self._session.timeout, 2))
+        with once.runtime.shield(), suppress(TocsinError):
+            await subscriptions.acknowledge(once, subscription, deliveries)
+
+    def _on_retry(self, error: TocsinError, failures: int) -> None:
+        self._stop_if_asked()
+        if failures == 1:
+            self._warn(f"{error}; trying again until it works")
+
+    def _stopping(self) -> bool:
+        return self._stop is not None and self._stop.is_set()
+
+    def _stop_if_asked(self) -> None:
+        if self._stopping():
+            raise StopListening
+
+    def _warn(self, message: str) -> None:
+        log.warning("listener %r: %s", self._name, message)
+
+
+async def _current(call: Awaitable[_Reply]) -> _Reply:
+    """Tells the subscription's own 404 and 409 from those that a callback might raise."""
+    try:
+        return await call
+    except Refused as error:
+        if error.status in (404, 409):
+            raise _OutOfDate(gone=error.status == 404) from None
+        raise
