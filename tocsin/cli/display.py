@@ -1,0 +1,51 @@
+"""Tables for people and JSON for scripts."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+import click
+import msgspec
+
+_WIDEST_ALIGNED_CELL = 60
+
+
+def printable(text: str) -> str:
+    """Other people's text, with nothing left in it that a terminal would obey."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def local_time(time: str | None) -> str | None:
+    return time and f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.encode(value))
+
+
+def print_table(rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns, with a dash for each None."""
+    table = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
+    widths = [
+        min(max(map(_width, column)), _WIDEST_ALIGNED_CELL) for column in zip(*table, strict=True)
+    ]
+    lines = (
+        "  ".join(
+            cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
+        )
+        for row in table
+    )
+    click.echo("\n".join(line.rstrip() for line in lines))
+
+
+def counted(number: int, noun: str, plural: str) -> str:
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    spacing = (each for each in text if not unicodedata.combining(each))
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in spacing)

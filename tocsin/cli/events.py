@@ -1,0 +1,167 @@
+"""`tocsin publish`, `tail` and `inspect`: notifications from a shell."""
+
+import re
+import signal
+import sys
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from tocsin.cli.display import local_time, print_json, print_table
+from tocsin.cli.remote import json_option, with_client
+from tocsin.client import Client, Notification, StopListening, TocsinError, resource
+from tocsin.wire import MOST_BATCH_ITEMS, Channel
+
+
+class _Resource(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """`order_42` stands for the same with its thirty digits, and `orders` for `orders_0`."""
+
+    name = "resource"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        match = re.fullmatch("([a-z]{1,12})(?:_([0-9]{1,30}))?", value)
+        if match is None:
+            self.fail(f"{value!r} is not 1 to 12 letters a-z and a number, as in order_42", param)
+        return resource(match[1], int(match[2] or 0))
+
+
+def _short(resource: str) -> str:
+    return re.sub("_0+(?=[0-9])", "_", resource)
+
+
+_owner_option = click.option("--owner", help="The channel's organization, if it is not --org.")
+
+
+@click.command()
+@click.argument("source")
+@click.argument("channel", metavar="RESOURCE", type=_Resource())
+@click.argument("event_type", metavar="TYPE")
+@click.option("--affected", type=_Resource(), help="What changed.  [default: RESOURCE]")
+@click.option(
+    "--revision",
+    type=click.IntRange(0, 2**64 - 1),
+    metavar="NUMBER",
+    help="Its revision.  [default: the time, in microseconds]",
+)
+@click.option("--idempotency-key", help="Makes it safe to run again. Needs --revision.")
+@_owner_option
+@json_option
+@with_client(retry="5s")
+def publish(
+    client: Client,
+    source: str,
+    channel: str,
+    event_type: str,
+    affected: str | None,
+    revision: int | None,
+    idempotency_key: str | None,
+    owner: str | None,
+    as_json: bool,
+) -> None:
+    """Publish an event, and print its id.
+
+    \b
+    tocsin publish shop orders order.paid --affected order_42 --revision 7
+    """
+    if revision is None:
+        if idempotency_key is not None:
+            raise click.UsageError("--idempotency-key needs --revision, or no repeat would match")
+        revision = time.time_ns() // 1_000
+    scope = client.scope(source, channel, owner)
+    event_id = client.publish(scope, event_type, affected or channel, revision, idempotency_key)
+    if as_json:
+        print_json({"id": event_id})
+    else:
+        click.echo(event_id)
+
+
+@click.command()
+@click.argument("source", required=False)
+@click.argument("channel", metavar="[RESOURCE]", type=_Resource(), required=False)
+@click.option("--name", help="Keep the subscription under this name, and resume it next time.")
+@click.option("--count", type=click.IntRange(1), help="Stop after this many events.")
+@_owner_option
+@json_option
+@with_client()
+def tail(
+    client: Client,
+    source: str | None,
+    channel: str | None,
+    name: str | None,
+    count: int | None,
+    owner: str | None,
+    as_json: bool,
+) -> None:
+    """Print a channel's events as they come.
+
+    Without SOURCE and RESOURCE, those of all the organization's watches.
+    """
+    if source is None:
+        source, channel = client.watches_scope().source, client.watches_scope().resource
+    elif channel is None:
+        raise click.UsageError("a channel is a source and a resource, as in `tail shop orders`")
+    scope = client.scope(source, channel, owner)
+    printed = 0
+
+    def show(event: Notification) -> None:
+        nonlocal printed
+        if as_json:
+            print_json(event)
+        else:
+            what = (event.type, _short(event.data.resource), f"revision {event.data.revision}")
+            print_table([(local_time(event.time), *what, f"by {event.data.publisher}")])
+        printed += 1
+        if printed == count:
+            raise StopListening
+
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, frame: sys.exit(128 + number))
+    listener = name or f"tail-{uuid.uuid4()}"
+    subscription = client.subscribe(scope, listener)
+    try:
+        click.echo(f"Listening to {source} {_short(channel)}", err=True)
+        # With a count, whatever it took beyond that would be kept from the next run for a lease.
+        client.listen(
+            scope,
+            name=listener,
+            on_event=show,
+            attempts=1,
+            at_once=1 if count else MOST_BATCH_ITEMS,
+        )
+    finally:
+        if name is None:
+            with suppress(TocsinError):
+                client.unsubscribe(subscription.id)
+
+
+@click.command()
+@json_option
+@with_client()
+def inspect(client: Client, as_json: bool) -> None:
+    """Show channels, their listeners and their backlogs."""
+    inspection = client.inspect()
+    if as_json:
+        print_json(inspection)
+    elif not inspection.channels:
+        click.echo("No channels yet: `tocsin publish` or `tocsin tail` makes one.", err=True)
+    else:
+        channel_headings = ("SOURCE", "RESOURCE", "OWNER", "PUBLISHED")
+        listener_headings = ("LISTENER", "HEALTH", "POLLING", "PENDING", "UNACKED", "REDELIVERED")
+        rows = [row for channel in inspection.channels for row in _rows(channel)]
+        print_table([channel_headings + listener_headings, *rows])
+
+
+def _rows(channel: Channel) -> Iterator[tuple[object, ...]]:
+    scope = channel.scope
+    published = local_time(channel.last_published)
+    start = (scope.source, _short(scope.resource), scope.owner_organization, published)
+    if not channel.listeners:
+        yield start + (None,) * 6
+    for each in channel.listeners:
+        backlog = (each.pending, each.unacknowledged, each.redelivered)
+        yield (*start, each.subject, each.health, "yes" if each.receiving else "no", *backlog)

@@ -1,0 +1,149 @@
+"""Reading the watches of a file: Tocsin's TOML, or Healthchecks' list of checks."""
+
+import hashlib
+import tomllib
+from collections import Counter
+from typing import IO, Any, NamedTuple
+
+import click
+import msgspec
+
+from tocsin.client.keys import checked_key
+from tocsin.client.watches import checked_name
+from tocsin.watch_wire import WatchRules
+
+_MOST_CHARACTERS = 256_000_000
+_MOST_PROBLEMS_SHOWN = 20
+
+
+class Entry(NamedTuple):
+    name: str
+    rules: WatchRules
+    paused: bool = False
+    note: str = ""
+
+
+class _Unchecked(NamedTuple):
+    name: str
+    fields: Any
+    paused: bool = False
+    note: str = ""
+
+
+def read_watches(file: IO[str]) -> list[Entry]:
+    """Every watch of the file, or an error that names those that are wrong."""
+    try:
+        text = file.read(_MOST_CHARACTERS + 1)
+    except UnicodeDecodeError:
+        raise click.UsageError(f"{file.name} is not UTF-8 text: save it as UTF-8") from None
+    try:
+        if len(text) > _MOST_CHARACTERS:
+            raise ValueError(f"it is over the limit of {_MOST_CHARACTERS:,} characters")
+        # No TOML document starts with a brace.
+        found = _from_healthchecks(text) if text.lstrip().startswith("{") else _from_toml(text)
+        return _check_all(found)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise click.UsageError(f"nothing was applied from {file.name}: {error}") from None
+
+
+def _check_all(found: list[_Unchecked]) -> list[Entry]:
+    if not found:
+        raise ValueError("it has no watches")
+    entries, problems = [], []
+    names_by_key: dict[str, str] = {}
+    for name, fields, paused, note in found:
+        try:
+            rules = _checked_rules(fields)
+            if rules.key and names_by_key.setdefault(rules.key, name) != name:
+                raise ValueError(f"it has the same key as {names_by_key[rules.key]!r}")
+            entries.append(Entry(checked_name(name), rules, paused, note))
+        except (ValueError, msgspec.ValidationError) as error:
+            problems.append(f"\n  {name!r}: {error}")
+    if problems:
+        shown = "".join(problems[:_MOST_PROBLEMS_SHOWN])
+        raise ValueError(f"{len(problems):,} of {len(found):,} watches are wrong{shown}")
+    return entries
+
+
+def _checked_rules(fields: Any) -> WatchRules:
+    if not isinstance(fields, dict):
+        raise ValueError("a watch is a table of rules, under a line such as [watches.backup]")
+    for field, value in fields.items():
+        if isinstance(value, dict):
+            raise ValueError('a name with a dot in it needs quotes, as in [watches."db.backup"]')
+        if field not in WatchRules.__struct_fields__:
+            raise ValueError(f"{field!r} is not one of {', '.join(WatchRules.__struct_fields__)}")
+    if "key" in fields:
+        fields = fields | {"key": checked_key(fields["key"])}
+    return msgspec.convert(fields, WatchRules)
+
+
+def _from_toml(text: str) -> list[_Unchecked]:
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(
+            f'it is neither TOML nor JSON of the form {{"checks": [...]}}: {error}'
+        ) from None
+    watches = document.pop("watches", {})
+    if document or not isinstance(watches, dict):
+        stray = next(iter(document), "[[watches]]")
+        raise ValueError(f"it has {stray!r}, but each watch goes under a line [watches.NAME]")
+    return [_Unchecked(name, fields) for name, fields in watches.items()]
+
+
+class _Check(msgspec.Struct):
+    """The fields of a Healthchecks check that have a counterpart here."""
+
+    grace: float
+    name: str = ""
+    slug: str = ""
+    tags: str = ""
+    status: str = ""
+    timeout: float | None = None
+    schedule: str | None = None
+    tz: str | None = None
+    uuid: str | None = None
+    ping_url: str | None = None
+
+    @property
+    def key(self) -> str:
+        # Older versions give the UUID only as the end of a URL.
+        key = self.uuid or (self.ping_url or "").rstrip("/").rpartition("/")[2]
+        if not key:
+            raise ValueError("its checks have no UUIDs: list them with a read-write API key")
+        return key
+
+    @property
+    def title(self) -> str:
+        return " ".join((self.name.strip() or self.slug).replace("/", "-").split())
+
+
+class _Checks(msgspec.Struct):
+    checks: list[_Check]
+
+
+def _from_healthchecks(text: str) -> list[_Unchecked]:
+    try:
+        checks = msgspec.json.decode(text, type=_Checks).checks
+    except msgspec.DecodeError as error:
+        raise ValueError(f"it is not the JSON of Healthchecks' list-checks API: {error}") from None
+    uses = Counter(check.title for check in checks)
+    return [_from_check(check, unique=uses[check.title] == 1) for check in checks]
+
+
+def _from_check(check: _Check, unique: bool) -> _Unchecked:
+    name = check.title
+    if not (name and unique):
+        # Names there may be empty or repeat. This suffix is stable, and does not reveal the key.
+        name = f"{name or 'unnamed'} {hashlib.sha256(check.key.encode()).hexdigest()[:8]}"
+    fields = {"key": check.key, "grace": check.grace, "tags": check.tags.split()}
+    if check.schedule:
+        fields |= {"cron": check.schedule, "timezone": check.tz}
+    else:
+        fields |= {"every": check.timeout}
+    paused = check.status == "paused"
+    notes = [f"renamed from {check.name!r}"] if name != check.name.strip() else []
+    if paused:
+        notes.append("starts paused, and no ping will resume it")
+    return _Unchecked(name, fields, paused, "; ".join(notes))
