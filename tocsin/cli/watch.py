@@ -10,7 +10,6 @@ from tocsin.cli import watch_display
 from tocsin.cli.display import counted, print_json, print_table, printable
 from tocsin.cli.options import Duration
 from tocsin.cli.remote import json_option, with_client
-from tocsin.cli.watch_file import read_watches
 from tocsin.client import BatchRefused, Client, Watch, WatchRules
 from tocsin.client.keys import checked_key
 from tocsin.watch_wire import STATES
@@ -184,6 +183,9 @@ def apply(client: Client, file: IO[str], dry_run: bool, as_json: bool) -> None:
     It is TOML, or the JSON of Healthchecks' list-checks API; - is standard input.
     Watches that it does not name are left alone.
     """
+    # It checks rules with the server's own code, which the other commands need not load.
+    from tocsin.cli.watch_file import read_watches
+
     entries = read_watches(file)
     for entry in entries:
         if entry.note:

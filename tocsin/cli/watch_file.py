@@ -1,6 +1,7 @@
 """Reading the watches of a file: Tocsin's TOML, or Healthchecks' list of checks."""
 
 import hashlib
+import time
 import tomllib
 from collections import Counter
 from typing import IO, Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import IO, Any, NamedTuple
 import click
 import msgspec
 
+from tocsin.actors.watches.rules import read_rules
 from tocsin.client.keys import checked_key
 from tocsin.client.watches import checked_name
 from tocsin.watch_wire import WatchRules
@@ -75,7 +77,9 @@ def _checked_rules(fields: Any) -> WatchRules:
             raise ValueError(f"{field!r} is not one of {', '.join(WatchRules.__struct_fields__)}")
     if "key" in fields:
         fields = fields | {"key": checked_key(fields["key"])}
-    return msgspec.convert(fields, WatchRules)
+    rules = msgspec.convert(fields, WatchRules)
+    read_rules(rules, now_ms=time.time_ns() // 1_000_000)
+    return rules
 
 
 def _from_toml(text: str) -> list[_Unchecked]:
