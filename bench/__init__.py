@@ -1,0 +1,1 @@
+"""Measures Tocsin beside its peers; docs/performance.md has the method."""

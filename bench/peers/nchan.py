@@ -1,0 +1,54 @@
+"""Nchan, nginx's publish and subscribe module, in memory: fast, and nothing survives a restart."""
+
+from bench import wrk
+from bench.connection import Address
+from bench.harness import Bench
+from bench.processes import free_port, is_listening, program
+from bench.workload import peer_message
+
+# 201 with a subscriber waiting, 202 without.
+PUBLISHED = (201, 202)
+_CHANNELS = 100
+_CONFIGURATION = """
+load_module /usr/lib/nginx/modules/ngx_nchan_module.so;
+daemon off;
+master_process off;
+pid nginx.pid;
+events {{ worker_connections 12000; }}
+http {{
+    access_log off;
+    keepalive_requests 1000000000;
+    client_body_temp_path body;
+    proxy_temp_path proxy;
+    fastcgi_temp_path fastcgi;
+    uwsgi_temp_path uwsgi;
+    scgi_temp_path scgi;
+    server {{
+        listen {authority} backlog=4096;
+        nchan_channel_id $arg_channel;
+        location = /publish {{ nchan_publisher; nchan_message_buffer_length 1000; }}
+        location = /poll {{ nchan_subscriber longpoll; }}
+    }}
+}}
+"""
+
+
+class Nchan:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self.address = Address(free_port())
+        folder = bench.folder("nchan")
+        (folder / "nginx.conf").write_text(_CONFIGURATION.format(authority=self.address.authority))
+        command = [program("nginx"), "-p", str(folder), "-c", "nginx.conf", "-e", "stderr"]
+        self.process = bench.spawn("nginx", command)
+        self.process.wait_until(lambda: is_listening(self.address.port))
+
+    def publish(self, channel: int, revision: int) -> bytes:
+        return self.address.request("POST", f"/publish?channel={channel}", peer_message(revision))
+
+    def poll(self, channel: int, headers: dict[str, str] | None = None) -> bytes:
+        return self.address.request("GET", f"/poll?channel={channel}", None, headers)
+
+    def publish_rate(self) -> float:
+        requests = [self.publish(channel, 1) for channel in range(_CHANNELS)]
+        return wrk.rate(self._bench, wrk.Load(self.address, requests, statuses=PUBLISHED))

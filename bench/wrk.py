@@ -1,0 +1,103 @@
+"""Closed-loop load from wrk: each connection sends again as soon as it has its reply."""
+
+import itertools
+import resource
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.connection import CONNECTIONS, REPLY_SECONDS, Address
+from bench.errors import require
+from bench.harness import Bench
+from bench.processes import program
+
+# Slots in a request, one at most. KEY is as long as a key, so it may stand in a body.
+KEY = "<" + "key".center(34, ".") + ">"
+FRESH = "<fresh>"
+
+_SATURATED = 0.9
+_runs = itertools.count(1)
+
+
+@dataclass(frozen=True)
+class Load:
+    """Requests to send in turn, and what every reply must be.
+
+    KEY becomes one of `keys`, at random; FRESH becomes text that is never sent twice.
+    """
+
+    address: Address
+    requests: Sequence[bytes]
+    keys: Sequence[str] = ()
+    statuses: Sequence[int] = (200,)
+    containing: bytes = b""
+    connections: int = CONNECTIONS
+
+
+@dataclass(frozen=True)
+class Outcome:
+    replies: int
+    per_second: float
+    p999_ms: float
+
+
+def rate(bench: Bench, load: Load, seconds: int | None = None) -> float:
+    """Replies a second."""
+    return run(bench, load, seconds).per_second
+
+
+def run(bench: Bench, load: Load, seconds: int | None = None) -> Outcome:
+    plan, keys = bench.scratch / "plan.lua", bench.scratch / "keys"
+    plan.write_text(_plan(load))
+    keys.write_text("".join(load.keys))
+    command = [
+        program("wrk"),
+        "--threads=1",
+        f"--connections={load.connections}",
+        f"--duration={seconds or bench.seconds}s",
+        f"--timeout={REPLY_SECONDS}s",
+        f"--script={Path(__file__).with_name('replay.lua')}",
+        *(load.address.url, "--", str(plan), str(keys)),
+    ]
+    cpu_before = _children_cpu_seconds()
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    cpu_seconds = _children_cpu_seconds() - cpu_before
+    _, reported, report = done.stdout.partition("\nreport\n")
+    require(done.returncode == 0 and reported, f"wrk failed: {done.stdout}{done.stderr}")
+    replies, duration_us, p999_us, broken, wrong, *example = report.split(maxsplit=5)
+    require(wrong == "0", f"{wrong} of {replies} replies were wrong, such as {''.join(example)}")
+    require(broken == "0", f"{broken} connections failed or timed out")
+    require(replies != "0", "no request was answered")
+    duration = float(duration_us) / 1e6
+    if cpu_seconds > _SATURATED * duration:
+        bench.warn(f"wrk used over {_SATURATED:.0%} of its core in a run, and may have limited it")
+    return Outcome(int(replies), int(replies) / duration, float(p999_us) / 1e3)
+
+
+def _children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def _plan(load: Load) -> str:
+    number = next(_runs)
+    statuses = ", ".join(f"[{status}] = true" for status in load.statuses)
+    templates = ",\n".join(map(_template, load.requests))
+    return (
+        f"return {{seed = {number}, run = 'run{number}-', statuses = {{{statuses}}},\n"
+        f"containing = {_literal(load.containing)}, templates = {{{templates}}}}}"
+    )
+
+
+def _template(request: bytes) -> str:
+    for slot, marker in (("key", KEY), ("fresh", FRESH)):
+        head, found, tail = request.partition(marker.encode())
+        if found:
+            return f"{{slot = '{slot}', head = {_literal(head)}, tail = {_literal(tail)}}}"
+    return f"{{head = {_literal(request)}}}"
+
+
+def _literal(data: bytes) -> str:
+    # Python and LuaJIT escape strings alike.
+    return repr(data).removeprefix("b")
