@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from bench.connection import Address, ask_all
+from bench.connection import Address, Response, ask_all
+from bench.delivery import Received
 from bench.errors import require
 from bench.workload import EVENT_TYPE, SOURCE, chunks, resource
 from tocsin import wire
@@ -93,6 +94,9 @@ class Api:
         replies = ask_all(self.address, requests, 201)
         return [msgspec.json.decode(reply, type=wire.Subscription) for reply in replies]
 
+    def channel(self) -> "TocsinChannel":
+        return TocsinChannel(self, self.subscribe([0])[0])
+
     def unsubscribe(self, subscriptions: Iterable[wire.Subscription]) -> None:
         requests = (self.request("DELETE", f"/v1/subscriptions/{s.id}") for s in subscriptions)
         ask_all(self.address, requests, 204)
@@ -106,3 +110,28 @@ class Api:
             live = listener.health in ("ready", "reconciling")
             require(live, f"a subscription is {listener.health}; shorter runs hold fewer events")
         return sum(int(it.pending or 0) + int(it.unacknowledged or 0) for it in listeners)
+
+
+class TocsinChannel:
+    published = (201,)
+
+    def __init__(self, api: Api, subscription: wire.Subscription, number: int = 0) -> None:
+        self._api, self._subscription, self._number = api, subscription, number
+        self._poll = api.poll(subscription)
+        self.publish_address = self.poll_address = api.address
+
+    def publish(self, revision: int) -> bytes:
+        return self._api.publish(self._number, uuid.uuid4().hex, revision)
+
+    def poll(self) -> bytes:
+        return self._poll
+
+    def receive(self, response: Response) -> Received:
+        deliveries = decode_batch(response.expect(200)).deliveries
+        return Received(
+            [int(delivery.event.data.revision) for delivery in deliveries],
+            [self._api.ack(self._subscription, delivery.receipt) for delivery in deliveries],
+        )
+
+    def check_ack(self, response: Response) -> None:
+        response.expect(204)

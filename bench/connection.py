@@ -19,6 +19,7 @@ CONNECTIONS = 64
 
 class Response(NamedTuple):
     status: int
+    headers: dict[bytes, bytes]
     body: bytes
 
     def expect(self, *statuses: int) -> bytes:
@@ -30,6 +31,7 @@ class Response(NamedTuple):
 
 @dataclass(frozen=True)
 class Address:
+    name: str
     port: int
     host: str = HOST
     tls: ssl.SSLContext | None = None
@@ -67,6 +69,7 @@ class Connection:
 
     def __init__(self, address: Address) -> None:
         self._address = address
+        self._headers: dict[bytes, bytes] = {}
         self._chunks: list[bytes] = []
         self._response: Response | None = None
         self._open()
@@ -127,12 +130,16 @@ class Connection:
         response, self._response = self._response, None
         return response
 
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers[name.lower()] = value
+
     def on_body(self, chunk: bytes) -> None:
         self._chunks.append(chunk)
 
     def on_message_complete(self) -> None:
-        self._response = Response(self._parser.get_status_code(), b"".join(self._chunks))
-        self._chunks.clear()
+        status = self._parser.get_status_code()
+        self._response = Response(status, self._headers, b"".join(self._chunks))
+        self._headers, self._chunks = {}, []
         self._reusable = self._parser.should_keep_alive()
 
 

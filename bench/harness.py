@@ -50,14 +50,18 @@ class Bench:
         if text not in self.warnings:
             self.warnings.append(text)
 
+    def cpu_seconds(self) -> float:
+        """Processor time that the running servers have used, together."""
+        return sum(process.cpu_seconds() for process in self._processes if process.running)
+
     def settle(self) -> None:
         """Wait until the servers rest, so that one's leftover work is not charged to the next."""
         servers = [process for process in self._processes if process.running]
         deadline = time.monotonic() + _MOST_SETTLE_SECONDS
         while time.monotonic() < deadline:
-            before = sum(server.cpu_seconds() for server in servers)
+            before = self.cpu_seconds()
             time.sleep(_SETTLE_STEP_SECONDS)
-            used = sum(server.cpu_seconds() for server in servers) - before
+            used = self.cpu_seconds() - before
             if used < 0.015 and not any(server.is_runnable() for server in servers):
                 return
         self.warn("a server was still busy when the next run began")

@@ -35,7 +35,7 @@ class Tocsin:
         self.data = folder / "data"
         trust, tls_flags = _certify(folder) if tls else (None, [])
         self._flags = [*flags, *tls_flags]
-        self.address = Address(free_port(), tls=trust)
+        self.address = Address("Tocsin", free_port(), tls=trust)
         who = ("--subject", "bench", "--org", ORGANIZATION, "--allow", allow)
         token = _output(*TOCSIN, "token", "create", "--data", self.data, *who)
         self.api = Api(self.address, token, ORGANIZATION)

@@ -40,6 +40,7 @@ class Outcome:
     replies: int
     per_second: float
     p999_ms: float
+    server_us_each: float
 
 
 def rate(bench: Bench, load: Load, seconds: int | None = None) -> float:
@@ -60,7 +61,7 @@ def run(bench: Bench, load: Load, seconds: int | None = None) -> Outcome:
         f"--script={Path(__file__).with_name('replay.lua')}",
         *(load.address.url, "--", str(plan), str(keys)),
     ]
-    cpu_before = _children_cpu_seconds()
+    cpu_before, server_before = _children_cpu_seconds(), bench.cpu_seconds()
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     cpu_seconds = _children_cpu_seconds() - cpu_before
     _, reported, report = done.stdout.partition("\nreport\n")
@@ -71,8 +72,11 @@ def run(bench: Bench, load: Load, seconds: int | None = None) -> Outcome:
     require(replies != "0", "no request was answered")
     duration = float(duration_us) / 1e6
     if cpu_seconds > _SATURATED * duration:
-        bench.warn(f"wrk used over {_SATURATED:.0%} of its core in a run, and may have limited it")
-    return Outcome(int(replies), int(replies) / duration, float(p999_us) / 1e3)
+        bench.warn(
+            f"wrk was over {_SATURATED:.0%} busy, and may have held {load.address.name} back"
+        )
+    count, server_us = int(replies), (bench.cpu_seconds() - server_before) * 1e6
+    return Outcome(count, count / duration, float(p999_us) / 1e3, server_us / count)
 
 
 def _children_cpu_seconds() -> float:

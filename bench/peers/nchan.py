@@ -1,10 +1,11 @@
 """Nchan, nginx's publish and subscribe module, in memory: fast, and nothing survives a restart."""
 
 from bench import wrk
-from bench.connection import Address
+from bench.connection import Address, Response
+from bench.delivery import Received
 from bench.harness import Bench
 from bench.processes import free_port, is_listening, program
-from bench.workload import peer_message
+from bench.workload import peer_message, revision_of
 
 # 201 with a subscriber waiting, 202 without.
 PUBLISHED = (201, 202)
@@ -36,7 +37,7 @@ http {{
 class Nchan:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
-        self.address = Address(free_port())
+        self.address = Address("Nchan", free_port())
         folder = bench.folder("nchan")
         (folder / "nginx.conf").write_text(_CONFIGURATION.format(authority=self.address.authority))
         command = [program("nginx"), "-p", str(folder), "-c", "nginx.conf", "-e", "stderr"]
@@ -52,3 +53,31 @@ class Nchan:
     def publish_rate(self) -> float:
         requests = [self.publish(channel, 1) for channel in range(_CHANNELS)]
         return wrk.rate(self._bench, wrk.Load(self.address, requests, statuses=PUBLISHED))
+
+
+class NchanChannel:
+    """A reader says where it is by the last reply's Etag and date; there is nothing to ack."""
+
+    published = PUBLISHED
+
+    def __init__(self, nchan: Nchan, number: int = 0) -> None:
+        self._nchan, self._number = nchan, number
+        self._position: dict[str, str] = {}
+        self.publish_address = self.poll_address = nchan.address
+
+    def publish(self, revision: int) -> bytes:
+        return self._nchan.publish(self._number, revision)
+
+    def poll(self) -> bytes:
+        return self._nchan.poll(self._number, self._position)
+
+    def receive(self, response: Response) -> Received:
+        revision = revision_of(response.expect(200))
+        self._position = {
+            "If-Modified-Since": response.headers[b"last-modified"].decode(),
+            "If-None-Match": response.headers[b"etag"].decode(),
+        }
+        return Received([revision], [])
+
+    def check_ack(self, response: Response) -> None:
+        raise AssertionError("Nchan asks for no acks")

@@ -6,11 +6,12 @@ import time
 from collections.abc import Sequence
 
 from bench import wrk
-from bench.connection import Address
+from bench.connection import Address, Response
+from bench.delivery import Received
 from bench.errors import require
 from bench.harness import Bench
 from bench.processes import HOST, free_port, is_listening, program
-from bench.workload import peer_message
+from bench.workload import peer_message, revision_of
 
 _KEY_SECONDS = 3600
 _QUEUES = 100
@@ -37,7 +38,7 @@ class Webdis:
 
     def start_front_end(self) -> Address:
         """Another Webdis on the same Redis; a blocking read stalls the one that it goes through."""
-        address, folder = Address(free_port()), self._bench.folder("webdis")
+        address, folder = Address("Webdis", free_port()), self._bench.folder("webdis")
         settings = {
             "redis_host": HOST,
             "redis_port": self._redis_port,
@@ -86,3 +87,28 @@ class Webdis:
         require(held >= outcome.replies, f"{outcome.replies} messages pushed, {held} held")
         self.address.ask(self.command("DEL", *queues)).expect(200)
         return outcome.per_second
+
+
+class WebdisChannel:
+    """Redis' reliable queue: a reader moves a message to a second list, and removes it to ack."""
+
+    published = (200,)
+
+    def __init__(self, webdis: Webdis) -> None:
+        self._webdis = webdis
+        self.publish_address = webdis.address
+        self.poll_address = webdis.start_front_end()
+
+    def publish(self, revision: int) -> bytes:
+        return self._webdis.command("LPUSH", "queue", peer_message(revision))
+
+    def poll(self) -> bytes:
+        return self.poll_address.request("GET", "/BLMOVE/queue/work/RIGHT/LEFT/20")
+
+    def receive(self, response: Response) -> Received:
+        message = json.loads(response.expect(200))["BLMOVE"]
+        require(isinstance(message, str), f"BLMOVE gave {message}")
+        return Received([revision_of(message)], [self._webdis.command("LREM", "work/1", message)])
+
+    def check_ack(self, response: Response) -> None:
+        require(response.expect(200) == b'{"LREM":1}', f"LREM gave {response.body!r}")

@@ -1,0 +1,34 @@
+"""From publish to a parked poll through JetStream, against the broker's own client."""
+
+from collections.abc import Iterator
+
+from bench import latencies
+from bench.delivery import at_idle, at_rate
+from bench.harness import Bench
+from bench.latencies import ARRIVALS_PER_SECOND
+from bench.peers.jetstream import JetStream
+from bench.product import Tocsin
+from bench.results import Plot, Row, at_most
+
+ORDER = 80
+
+
+def run(bench: Bench) -> Iterator[Row | Plot]:
+    broker = JetStream(bench)
+    tocsin = Tocsin(bench, "--nats", broker.url).api.channel()
+    phases = {
+        "at idle": bench.alternate(
+            tocsin=lambda: at_idle(tocsin, bench.seconds), nats_py=broker.at_idle
+        ),
+        f"at {ARRIVALS_PER_SECOND}/s": bench.alternate(
+            tocsin=lambda: at_rate(tocsin, bench.seconds, ARRIVALS_PER_SECOND),
+            nats_py=lambda: broker.at_rate(ARRIVALS_PER_SECOND),
+        ),
+    }
+    title = "Publish to parked poll on JetStream"
+    lines: dict[str, latencies.Rounds] = {}
+    for phase, (ours, peer) in phases.items():
+        against = "nats-py pull consumer"
+        yield from latencies.rows(f"{title}, {phase}", ours, peer, against, at_most(1.5, 1))
+        lines |= {f"Tocsin, {phase}": ours, f"nats-py, {phase}": peer}
+    yield latencies.plot("delivery-jetstream", title, lines)
