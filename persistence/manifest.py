@@ -1,0 +1,59 @@
+"""The list of files that make up the store. A file that it does not name does not count."""
+
+from msgspec import Struct
+
+from tocsin.persistence.disk import Disk
+from tocsin.persistence.documents import read_document, write_document
+from tocsin.persistence.errors import Damage
+
+NAME = "MANIFEST"
+SEGMENT_PREFIX, SNAPSHOT_PREFIX = "log", "snapshot"
+
+
+class Segment(Struct, frozen=True):
+    """Holds the frames from `first_frame` up to the next segment's; any more are void."""
+
+    name: str
+    first_frame: int
+    size_bytes: int
+
+
+class Snapshot(Struct, frozen=True):
+    """One shard's actors, as they were before `next_frame`."""
+
+    name: str
+    next_frame: int
+    size_bytes: int
+
+
+class Manifest(Struct, frozen=True):
+    segments: tuple[Segment, ...] = ()
+    snapshots: tuple[Snapshot, ...] = ()  # one for each shard, in order, or none
+    sealed_before: int | None = None  # the next frame, after a clean stop
+    restored: bool = False  # a backup that has not been served yet
+
+    def names(self) -> set[str]:
+        return {file.name for file in self.segments} | {file.name for file in self.snapshots}
+
+
+def store_files(disk: Disk) -> list[str]:
+    """The segments and snapshots that are there, named by the manifest or not."""
+    prefixes = (f"{SEGMENT_PREFIX}-", f"{SNAPSHOT_PREFIX}-")
+    return [name for name in disk.names() if name.startswith(prefixes) and _has_marker(name)]
+
+
+def _has_marker(name: str) -> bool:
+    marker = name.rpartition("-")[2]
+    return len(marker) == 16 and not marker.strip("0123456789abcdef")
+
+
+def read_manifest(disk: Disk) -> Manifest:
+    """The manifest; an empty one in a directory that has never been served."""
+    manifest = read_document(disk, NAME, Manifest)
+    if manifest is None and store_files(disk):
+        raise Damage(NAME, 0, "the file is missing")
+    return manifest or Manifest()
+
+
+def write_manifest(disk: Disk, manifest: Manifest) -> None:
+    write_document(disk, NAME, manifest)

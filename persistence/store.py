@@ -1,0 +1,241 @@
+"""The commit log and its snapshots, for the one process that holds the directory's lock."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import trio
+from msgspec.structs import replace
+
+from tocsin.persistence.disk import Disk, File
+from tocsin.persistence.drafts import write_blank_segment, write_snapshot
+from tocsin.persistence.frames import Frame, encode_frame, marker_of, new_name
+from tocsin.persistence.manifest import (
+    SEGMENT_PREFIX,
+    SNAPSHOT_PREFIX,
+    Manifest,
+    Segment,
+    read_manifest,
+    store_files,
+    write_manifest,
+)
+from tocsin.persistence.reader import read_log
+
+log = logging.getLogger(__name__)
+
+SEGMENT_BYTES = 8 * 1024 * 1024
+# A hop to a thread and back costs more than a quick sync; a slow one must not hold up reads.
+_QUICK_SYNC_SECONDS = 0.001
+
+# Gives one shard's state: the first frame that it lacks, and the parts of its snapshot.
+Capture = Callable[[], tuple[int, Iterable[Any]]]
+
+
+@dataclass(frozen=True)
+class StoreStatistics:
+    frames: int
+    written_bytes: int
+    sync_seconds: float
+    snapshots: int
+    disk_bytes: int
+
+
+class Store:
+    """Call `replay`, then `start_segment`, then `append`, one call at a time.
+
+    After any OSError from those two, only `start_segment` may be called. It disowns whatever
+    the failed write left behind, so nothing is ever written after a doubtful frame.
+    """
+
+    def __init__(self, disk: Disk, segment_bytes: int = SEGMENT_BYTES) -> None:
+        self.disk = disk
+        self.manifest = read_manifest(disk)
+        self.next_frame = 0
+        # Held to change the manifest, and to read files that a change might remove.
+        self.lock = trio.Lock()
+        self.on_sync: Callable[[float], None] | None = None
+        self._segment_bytes = segment_bytes
+        self._file: File | None = None
+        self._marker, self._offset = b"", 0
+        self._spare: tuple[str, File] | None = None
+        self._spare_wanted = trio.Event()
+        self._drafts: set[str] = set()
+        self._grown, self._awaited_bytes = trio.Event(), math.inf
+        self._usual_sync_seconds = self._sync_seconds = 0.0
+        self._frames = self._written_bytes = self._snapshots = 0
+        # Blank space counts too, or restarts would pile up segments.
+        self._bytes_since_snapshot = sum(segment.size_bytes for segment in self.manifest.segments)
+
+    def replay(self) -> Iterator[Frame]:
+        """Every kept frame. Reading to the end finds the number of the next."""
+        if self.manifest.segments:
+            self.next_frame = self.manifest.segments[-1].first_frame
+        for frame in read_log(self.disk, self.manifest):
+            self.next_frame = max(self.next_frame, frame.number + 1)
+            yield frame
+
+    def reread(self) -> Iterator[Frame]:
+        """The frames committed so far, for a caller that holds `lock`."""
+        return read_log(self.disk, replace(self.manifest, sealed_before=self.next_frame))
+
+    async def append(self, payload: bytes) -> None:
+        """Make one frame durable."""
+        full = self._offset + len(payload) > self._segment_bytes
+        # Without a spare the file grows instead, which is slower but holds nobody up.
+        if full and self._offset and self._spare and not self.lock.locked():
+            await self.start_segment()
+        frame = encode_frame(self._marker, self.next_frame, payload)
+        if self._usual_sync_seconds < _QUICK_SYNC_SECONDS:
+            seconds = self._write(frame)
+        else:
+            seconds = await self.disk.offload(partial(self._write, frame))
+        self.next_frame += 1
+        self._offset += len(frame)
+        self._bytes_since_snapshot += len(frame)
+        if self._offset * 2 > self._segment_bytes and self._spare is None:
+            self._spare_wanted.set()
+        if self._bytes_since_snapshot >= self._awaited_bytes:
+            self._grown.set()
+        self._usual_sync_seconds += (seconds - self._usual_sync_seconds) / 16
+        self._frames += 1
+        self._written_bytes += len(frame)
+        self._sync_seconds += seconds
+        if self.on_sync:
+            self.on_sync(seconds)
+
+    def _write(self, frame: bytes) -> float:
+        assert self._file is not None
+        started = time.perf_counter()
+        self._file.write_synced(self._offset, frame)
+        return time.perf_counter() - started
+
+    async def start_segment(self) -> None:
+        """End the current segment before `next_frame`, and go on in a blank one."""
+        async with self.lock:
+            if not self.manifest.segments:
+                # Segments without a manifest mean damage, so an empty one comes first.
+                await self._install(self.manifest)
+            elif not self._marker:
+                # A killed process may have left its last frame in the page cache alone.
+                await self.disk.offload(partial(self.disk.sync, self.manifest.segments[-1].name))
+                await self._install(self.manifest)
+                await self._remove_unnamed()  # what a crash left may be what fills the disk
+            self._close_segment()
+            self._spare = self._spare or await self._blank_segment()
+            name, file = self._spare
+            segments = (
+                *self.manifest.segments,
+                Segment(name, self.next_frame, self._segment_bytes),
+            )
+            await self._install(replace(self.manifest, segments=segments, sealed_before=None))
+            self._drafts.discard(name)
+            self._spare, self._file, self._marker, self._offset = None, file, marker_of(name), 0
+
+    async def keep_a_spare(self) -> None:
+        """Have the next segment ready before the current one is full."""
+        while True:
+            await self._spare_wanted.wait()
+            try:
+                name, file = await self._blank_segment()
+            except OSError as error:
+                log.warning("cannot prepare the next log segment: %s", error)
+                await trio.sleep(5)
+            else:
+                if self._spare is None:
+                    self._spare = name, file
+                else:
+                    file.close()
+                    self._drafts.discard(name)
+            self._spare_wanted = trio.Event()
+
+    async def _blank_segment(self) -> tuple[str, File]:
+        name = new_name(SEGMENT_PREFIX)
+        self._drafts.add(name)
+        try:
+            write = partial(write_blank_segment, self.disk, name, self._segment_bytes)
+            return name, await self.disk.offload(write)
+        except BaseException:
+            self._drafts.discard(name)
+            raise
+
+    async def grown_to(self, size_bytes: int) -> None:
+        """Wait until the log has grown by this much since the last snapshot."""
+        self._grown, self._awaited_bytes = trio.Event(), size_bytes
+        if self._bytes_since_snapshot < size_bytes:
+            await self._grown.wait()
+
+    async def snapshot(self, shards: Sequence[Capture]) -> None:
+        """Write each shard's snapshot in turn, then let go of the files that they replace."""
+        names = [new_name(f"{SNAPSHOT_PREFIX}-{shard}") for shard in range(len(shards))]
+        covered_bytes, snapshots = self._bytes_since_snapshot, []
+        self._drafts.update(names)
+        try:
+            try:
+                for name, capture in zip(names, shards, strict=True):
+                    snapshots.append(await write_snapshot(self.disk, name, *capture()))
+            except OSError:
+                for snapshot in snapshots:  # on a full disk, the log needs the room more
+                    self.disk.remove(snapshot.name)
+                raise
+            needed = min(snapshot.next_frame for snapshot in snapshots)
+            async with self.lock:
+                old = self.manifest.segments
+                kept = [each for each, later in pairwise(old) if later.first_frame > needed]
+                segments = (*kept, *old[-1:])
+                await self._install(
+                    replace(self.manifest, segments=segments, snapshots=tuple(snapshots))
+                )
+                await self._remove_unnamed()
+        finally:
+            self._drafts.difference_update(names)
+        self._bytes_since_snapshot -= covered_bytes
+        self._snapshots += 1
+
+    async def clear_restored_mark(self) -> None:
+        async with self.lock:
+            await self._install(replace(self.manifest, restored=False))
+
+    async def seal(self) -> None:
+        """Record a clean stop, after which a bad last frame is damage and not a torn tail."""
+        async with self.lock:
+            await self._install(replace(self.manifest, sealed_before=self.next_frame))
+            self.close()
+            self._drafts.clear()
+            await self._remove_unnamed()
+
+    def close(self) -> None:
+        self._close_segment()
+        if self._spare:
+            self._spare[1].close()
+            self._spare = None
+
+    def _close_segment(self) -> None:
+        file, self._file = self._file, None
+        if file:
+            with suppress(OSError):  # all that counts in it has been synced
+                file.close()
+
+    async def _install(self, manifest: Manifest) -> None:
+        await self.disk.offload(partial(write_manifest, self.disk, manifest))
+        self.manifest = manifest
+
+    async def _remove_unnamed(self) -> None:
+        """Safe only while the manifest on disk is sure to be `self.manifest`."""
+        for name in set(store_files(self.disk)) - self.manifest.names() - self._drafts:
+            await self.disk.offload(partial(self.disk.remove, name))
+
+    def statistics(self) -> StoreStatistics:
+        files = self.manifest.segments + self.manifest.snapshots
+        return StoreStatistics(
+            self._frames,
+            self._written_bytes,
+            self._sync_seconds,
+            self._snapshots,
+            sum(file.size_bytes for file in files),
+        )
