@@ -1,0 +1,56 @@
+"""Every kind of actor, wired together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from operator import attrgetter
+from typing import Any
+
+from tocsin.actors.housekeeping import Calendar, Housekeeper, Retention
+from tocsin.actors.keys import Keys, refresh_of
+from tocsin.actors.limits import Limits
+from tocsin.actors.notifications.ledgers import Ledgers, oldest_of
+from tocsin.actors.notifications.log import EmbeddedLog, EventLog
+from tocsin.actors.notifications.pressure import Pressure
+from tocsin.actors.notifications.subscriptions import Subscriptions
+from tocsin.actors.refusals import Unavailable
+from tocsin.actors.runtime.kind import Kind
+from tocsin.actors.runtime.supervisor import Child
+from tocsin.actors.runtime.system import Runtime
+
+
+class Actors:
+    def __init__(self, runtime: Runtime, limits: Limits, issuer: str = "tocsin") -> None:
+        self.runtime, self.limits, self.issuer = runtime, limits, issuer
+        self.keys = Keys(limits, runtime.clock)
+        self.subscriptions = Subscriptions(limits, runtime)
+        self.channels = self.subscriptions.channels
+        self.ledgers = Ledgers(limits, self.channels)
+        self.log: EventLog = EmbeddedLog(runtime, self.ledgers)
+        calendar = Calendar()
+        self.kinds: list[Kind[Any]] = [
+            self.keys,
+            self.subscriptions,
+            self.channels,
+            self.ledgers,
+            calendar,
+        ]
+        retentions = [
+            Retention(self.keys, limits.key_retention, refresh_of),
+            Retention(self.subscriptions, limits.subscription_retention, attrgetter("active_at")),
+            Retention(self.channels, limits.event_retention, attrgetter("last_used")),
+            Retention(self.ledgers, limits.idempotency_window, oldest_of),
+        ]
+        pressure = Pressure(limits, runtime, self.subscriptions)
+        self._housekeeper = Housekeeper(runtime, calendar, pressure, retentions)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        runtime = self.runtime
+        async with runtime.running(self.kinds):
+            if runtime.store.manifest.restored:
+                await self.subscriptions.lose_all("restored")
+                await runtime.store.clear_restored_mark()
+            with suppress(Unavailable):
+                await self._housekeeper.settle()
+            async with runtime.supervisor.running([Child("housekeeper", self._housekeeper.run)]):
+                yield

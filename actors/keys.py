@@ -1,0 +1,117 @@
+"""The key actor: when a job last began (`reset`) and when it was last heard from (`refresh`)."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice, repeat
+from typing import Any
+
+from tocsin.actors.limits import Limits
+from tocsin.actors.refusals import Unavailable
+from tocsin.actors.runtime.clock import Clock
+from tocsin.actors.runtime.kind import NOTHING, Decision, Event, Kind, Sweep, Value
+
+YEAR_ONE = -62_135_596_800_000
+
+# What a Check finds, in order of precedence.
+MISSING, EXPIRED, RETIRABLE, NORMAL = range(4)
+
+# The state is both times in one integer, which is a third the size of any object with two.
+_REFRESH_BITS = 45
+_REFRESH_MASK = (1 << _REFRESH_BITS) - 1
+_PACKED_BYTES = 12
+
+
+def refresh_of(state: int) -> int:
+    return state & _REFRESH_MASK
+
+
+def reset_of(state: int) -> int:
+    return (state >> _REFRESH_BITS) + YEAR_ONE
+
+
+class Beat(Value, frozen=True):
+    """Move `refresh`, and `reset` too if one is given; a future one means now."""
+
+    reset: int | None = None
+
+
+class Check(Value, frozen=True):
+    """The reply is what was found, then `reset` and `refresh`."""
+
+    expire: int | None = None
+    retire: int | None = None
+
+
+class Delete(Value, frozen=True):
+    pass
+
+
+class Beaten(Event, frozen=True, tag="key.beat"):
+    at: int
+    reset: int | None
+
+
+class Deleted(Event, frozen=True, tag="key.deleted"):
+    pass
+
+
+class Keys(Kind[int]):
+    """The id is the UUID's 16 bytes."""
+
+    name = "key"
+    events = (Beaten, Deleted)
+
+    def __init__(self, limits: Limits, clock: Clock) -> None:
+        super().__init__()
+        self._limits, self._started = limits, clock.started
+
+    def decide(self, id: bytes, state: int | None, message: Any, now: int) -> Decision:
+        if type(message) is Beat:
+            reset = message.reset
+            if state is None and self.count() >= self._limits.max_keys:
+                raise Unavailable(
+                    "key_limit",
+                    f"the server holds its limit of {self._limits.max_keys} keys (--max-keys)",
+                )
+            if state is None or now - (state & _REFRESH_MASK) >= self._limits.key_retention:
+                reset = now if reset is None else reset
+            return (Beaten(now, reset if reset is None or reset < now else now),), None
+        if type(message) is Check:
+            return (), self._check(state, message, now)
+        if state is None or (type(message) is Sweep and refresh_of(state) >= message.before):
+            return NOTHING
+        return (Deleted(),), None
+
+    def _check(self, state: int | None, check: Check, now: int) -> tuple[int, int, int]:
+        if state is None:
+            return MISSING, 0, 0
+        reset, refresh = (state >> _REFRESH_BITS) + YEAR_ONE, state & _REFRESH_MASK
+        # A stamp from a clock that was ahead would never age, and a dead job would look well.
+        if refresh > now:
+            refresh = self._started
+        if reset > now:
+            reset = self._started
+        if now - refresh >= self._limits.key_retention:
+            return MISSING, 0, 0
+        if check.expire is not None and now - refresh >= check.expire:
+            return EXPIRED, reset, refresh
+        if check.retire is not None and now - reset >= check.retire:
+            return RETIRABLE, reset, refresh
+        return NORMAL, reset, refresh
+
+    def evolve(self, state: int | None, change: Any) -> int | None:
+        if type(change) is Deleted:
+            return None
+        at: int = change.at
+        if change.reset is None and state is not None:
+            return state & ~_REFRESH_MASK | at
+        reset: int = at if change.reset is None else change.reset
+        return (reset - YEAR_ONE) << _REFRESH_BITS | at
+
+    def dump(self, table: Mapping[bytes, int]) -> Iterator[Any]:
+        ids, states = iter(table), iter(table.values())
+        while part := list(islice(ids, 1024)):
+            yield part, list(map(int.to_bytes, islice(states, 1024), repeat(_PACKED_BYTES)))
+
+    def load(self, table: dict[bytes, int], part: Any) -> None:
+        ids, states = part
+        table.update(zip(ids, map(int.from_bytes, states), strict=True))

@@ -1,0 +1,55 @@
+"""A published event as both logs carry it."""
+
+import msgspec
+
+from tocsin.actors.notifications.names import Owner, digest, organization_id, random_digits
+from tocsin.actors.runtime.kind import Value
+from tocsin.times import format_time
+from tocsin.wire import Notification, NotificationData, Publish, Scope
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Entry(Value, frozen=True):
+    """The event, and what every process needs to recognise a retry of its publish."""
+
+    ledger: bytes  # of the publisher's organization
+    key: bytes  # 16 bytes: the caller and its idempotency key
+    fingerprint: bytes  # 8 bytes: the parsed body
+    id: bytes  # the event id's thirty digits
+    at: int
+    scope: Scope
+    event: bytes
+
+
+def new_entry(owner: Owner, key: str, publish: Publish, issuer: str, now: int) -> Entry:
+    id, scope = random_digits(), publish.scope
+    return Entry(
+        organization_id(owner.organization),
+        digest(owner, key),
+        digest(scope, publish.event_type, publish.affected_resource, publish.revision, size=8),
+        id,
+        now,
+        scope,
+        cloud_event(id, publish, owner, issuer, now),
+    )
+
+
+def cloud_event(id: bytes, publish: Publish, publisher: Owner, issuer: str, now: int) -> bytes:
+    """The JSON that subscribers get. It is made once, however many of them there are."""
+    scope = publish.scope
+    return _encode(
+        Notification(
+            "1.0",
+            f"evt_{id.decode()}",
+            scope.source,
+            publish.event_type,
+            scope.resource,
+            format_time(now),
+            "application/json",
+            issuer,
+            scope.owner_organization,
+            publisher.organization,
+            NotificationData(publish.affected_resource, publish.revision, publisher.subject),
+        )
+    )

@@ -1,0 +1,39 @@
+"""The event log: what puts published events in order before the ledgers take them in."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from tocsin.actors.notifications.entries import Entry
+from tocsin.actors.notifications.ledgers import Ledgers
+from tocsin.actors.runtime.kind import Caller
+from tocsin.actors.runtime.system import Runtime
+
+
+class EventLog(Protocol):
+    """While it cannot be reached, a log also sets `Subscriptions.outage`."""
+
+    def publish(self, entry: Entry, caller: Caller) -> None:
+        """Answer with the ledger's reply, once that is on this process's disk."""
+
+    def publish_all(self, entries: Sequence[Entry], caller: Caller) -> None:
+        """The same for several, in order, with one list of replies."""
+
+    async def catch_up(self) -> None:
+        """Take in every event whose publish has been answered anywhere, or raise Unavailable."""
+
+
+class EmbeddedLog:
+    """With one process, the commit log's own order is all the order that is needed."""
+
+    def __init__(self, runtime: Runtime, ledgers: Ledgers) -> None:
+        self._runtime, self._ledgers = runtime, ledgers
+
+    def publish(self, entry: Entry, caller: Caller) -> None:
+        self._runtime.send(self._ledgers, entry.ledger, entry, caller)
+
+    def publish_all(self, entries: Sequence[Entry], caller: Caller) -> None:
+        ledgers = self._ledgers
+        self._runtime.send_all([(ledgers, entry.ledger, entry) for entry in entries], caller)
+
+    async def catch_up(self) -> None:
+        """A publish is answered after it has been taken in, so there is nothing to wait for."""

@@ -1,0 +1,90 @@
+"""What can be asked of a subscription."""
+
+import os
+from typing import Protocol
+
+from tocsin.actors.notifications.names import Owner
+from tocsin.actors.notifications.subscription_state import Subscription
+from tocsin.actors.refusals import Unavailable
+from tocsin.actors.runtime.kind import Value
+from tocsin.wire import Scope
+
+
+class Subscriber(Protocol):
+    @property
+    def owner(self) -> Owner: ...
+
+    def check_reading(self, scope: Scope, now: int) -> None:
+        """Raise a Refusal unless it may read the scope at this moment."""
+
+
+class NewEpoch(Value, frozen=True):
+    """Made by the sender, so that deciding needs no randomness."""
+
+    epoch: str
+    secret: bytes
+    outage: Unavailable | None  # why the log's end is unknown, and so "from now on" too
+
+    @staticmethod
+    def random(outage: Unavailable | None = None) -> "NewEpoch":
+        return NewEpoch(os.urandom(32).hex(), os.urandom(16), outage)
+
+
+class Subscribe(Value, frozen=True):
+    """Sent to an unused id. The reply is the id and state: an earlier one's, on a retry."""
+
+    owner: Owner
+    key: bytes
+    scope: Scope
+    start: NewEpoch
+
+
+class Describe(Value, frozen=True):
+    """The reply to this, to Reset and to Reconcile is the state."""
+
+    by: Subscriber
+
+
+class Reset(Value, frozen=True):
+    by: Subscriber
+    epoch: str
+    start: NewEpoch
+
+
+class Reconcile(Value, frozen=True):
+    by: Subscriber
+    epoch: str
+
+
+class Unsubscribe(Value, frozen=True):
+    by: Subscriber
+
+
+class Acknowledge(Value, frozen=True):
+    """The reply says for each receipt's digits whether they are of this epoch."""
+
+    by: Subscriber
+    epoch: str
+    receipts: list[bytes]
+
+
+class Poll(Value, frozen=True):
+    """The reply is a Handout."""
+
+    by: Subscriber
+    most: int
+    lease: int
+    until: int
+    epoch: str | None = None  # set while it waits
+
+
+class Handout(Value, frozen=True):
+    state: Subscription
+    positions: list[int]
+    events: list[tuple[int, bytes]]  # when accepted, and the JSON
+
+
+class Lose(Value, frozen=True):
+    """Events that the subscription is owed are, or may be, gone."""
+
+    cause: str

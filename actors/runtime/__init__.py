@@ -1,0 +1,1 @@
+"""What every kind of actor shares: mailboxes, shards, timers, persistence and restarts."""

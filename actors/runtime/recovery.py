@@ -1,0 +1,69 @@
+"""Actors' states to snapshots, and snapshots and events back to states."""
+
+import functools
+import operator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+import cbor2
+
+from tocsin.actors.runtime.journal import Undo
+from tocsin.actors.runtime.kind import SHARDS, Event, Kind, from_plain
+from tocsin.persistence.frames import Frame
+from tocsin.persistence.reader import read_snapshot
+from tocsin.persistence.store import Store
+
+Tables = dict[Kind[Any], dict[bytes, Any]]
+
+
+class Records:
+    """Reads the records of a frame: each is an actor's id and one of its events."""
+
+    def __init__(self, kinds: Sequence[Kind[Any]]) -> None:
+        self.kind_of = {event: kind for kind in kinds for event in kind.events}
+        any_event: Any = functools.reduce(operator.or_, self.kind_of)
+        self._type = list[tuple[bytes, any_event]]
+
+    def decode(self, frame: Frame) -> list[tuple[bytes, Event]]:
+        records: list[tuple[bytes, Event]] = from_plain(cbor2.loads(frame.payload), self._type)
+        return records
+
+
+def recover(
+    kinds: Sequence[Kind[Any]], store: Store, frames: Iterable[Frame], shards: Collection[int]
+) -> dict[int, Tables]:
+    """The durable state of some shards: each one's snapshot, then the events since."""
+    by_name = {kind.name: kind for kind in kinds}
+    states: dict[int, Tables] = {shard: {kind: {} for kind in kinds} for shard in shards}
+    first_frames = dict.fromkeys(shards, 0)
+    for shard, snapshot in enumerate(store.manifest.snapshots):
+        if shard in shards:
+            first_frames[shard] = snapshot.next_frame
+            for name, part in read_snapshot(store.disk, snapshot):
+                by_name[name].load(states[shard][by_name[name]], part)
+
+    records = Records(kinds)
+    for frame in frames:
+        lacking = {shard: states[shard] for shard in shards if first_frames[shard] <= frame.number}
+        for id, event in records.decode(frame) if lacking else ():
+            if tables := lacking.get(id[-1] % SHARDS):
+                kind = records.kind_of[type(event)]
+                table = tables[kind]
+                state = kind.evolve(table.get(id), event)
+                if state is None:
+                    table.pop(id, None)
+                else:
+                    table[id] = state
+    return states
+
+
+def capture(kinds: Sequence[Kind[Any]], shard: int, not_durable: Iterable[Undo]) -> Iterator[Any]:
+    """A shard's durable state, copied now and turned into a snapshot's parts at leisure."""
+    tables = {kind: kind.tables[shard].copy() for kind in kinds}
+    for kind, id, old in not_durable:
+        if id[-1] % SHARDS == shard:
+            if old is None:
+                tables[kind].pop(id, None)
+            else:
+                tables[kind][id] = old
+    return ((kind.name, part) for kind, table in tables.items() for part in kind.dump(table))

@@ -1,0 +1,232 @@
+"""The runtime as the rest of the program sees it: start it, send to it, stop it."""
+
+import logging
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import trio
+
+from tocsin.actors.refusals import Refusal, Unavailable
+from tocsin.actors.runtime.clock import Clock
+from tocsin.actors.runtime.kind import SHARDS, Caller, Kind
+from tocsin.actors.runtime.recovery import Tables, capture, recover
+from tocsin.actors.runtime.shard import Addressed, Shard
+from tocsin.actors.runtime.supervisor import Child, Supervisor
+from tocsin.actors.runtime.turns import Turns
+from tocsin.persistence.store import Store
+
+log = logging.getLogger(__name__)
+
+MAILBOX_MESSAGES = 16_384
+MAILBOX_BATCHES = 256
+_LEAST_SNAPSHOT_AFTER_BYTES = 16 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class RuntimeStatistics:
+    actors: Mapping[str, int]
+    mailboxes: Sequence[int]
+    parked: int
+    timers: int
+    actor_restarts: int
+    task_restarts: Mapping[str, int]
+    storage_faults: int
+
+
+class Awaited:
+    """A caller that is a task."""
+
+    def __init__(self) -> None:
+        self.gone = False
+        self._answered = trio.Event()
+        self._reply: Any = None
+
+    def answer(self, reply: Any) -> None:
+        self._reply = reply
+        self._answered.set()
+
+    async def reply(self) -> Any:
+        await self._answered.wait()
+        if isinstance(self._reply, Refusal):
+            raise self._reply
+        return self._reply
+
+
+class Runtime:
+    """No reply leaves before all the state that it could show is durable."""
+
+    def __init__(self, store: Store, clock: Clock, snapshot_after_bytes: int | None = None) -> None:
+        self.store, self.clock = store, clock
+        self.kinds: list[Kind[Any]] = []
+        self.shards: list[Shard] = []
+        self.supervisor = Supervisor()
+        self._turns = Turns(store, clock, self.shards)
+        self.shards += [Shard(clock, self._turns) for _ in range(SHARDS)]
+        self._journal, self._stash = self._turns.journal, self._turns.stash
+        self._snapshot_after_bytes = snapshot_after_bytes
+
+    def send(self, kind: Kind[Any], id: bytes, message: Any, caller: Caller) -> None:
+        shard = self.shards[id[-1] % SHARDS]
+        mailbox = shard.mailbox
+        if not mailbox:
+            shard.bell.ring()
+        elif len(mailbox) >= MAILBOX_MESSAGES:
+            raise _overloaded()
+        mailbox.append((kind, id, message, caller))
+
+    def send_all(self, messages: Sequence[Addressed], caller: Caller) -> None:
+        """A turn for each, in order and in one commit; the reply lists theirs. None may park.
+
+        Batches are also handled in the order in which they were sent.
+        """
+        shard = self.shards[0]
+        if len(shard.batches) >= MAILBOX_BATCHES:
+            raise _overloaded()
+        shard.batches.append((messages, caller))
+        shard.bell.ring()
+
+    async def ask(self, kind: Kind[Any], id: bytes, message: Any) -> Any:
+        """Send, and return the reply or raise the Refusal. Cancelling undoes nothing."""
+        caller = Awaited()
+        self.send(kind, id, message, caller)
+        try:
+            return await caller.reply()
+        finally:
+            self.abandon(caller)
+
+    async def ask_all(self, messages: Sequence[Addressed]) -> list[Any]:
+        caller = Awaited()
+        self.send_all(messages, caller)
+        replies: list[Any] = await caller.reply()
+        return replies
+
+    async def tell_many(self, messages: Sequence[Addressed]) -> None:
+        """Any number of messages, a slice to a commit. Raises the first Refusal."""
+        for start in range(0, len(messages), 256):
+            for reply in await self.ask_all(messages[start : start + 256]):
+                if isinstance(reply, Refusal):
+                    raise reply
+
+    async def barrier(self) -> None:
+        """Return once what was read since the last `await` is durable; raise if it was undone."""
+        caller = Awaited()
+        self._journal.replies.append((caller, None))
+        self._journal.settle()
+        await caller.reply()
+
+    def abandon(self, caller: Caller) -> None:
+        """The caller has left: its message takes nothing if it is parked, and will not park."""
+        caller.gone = True
+        if parked := self._stash.by_caller.get(caller):
+            parked.wake()
+
+    def parked_at(self, id: bytes) -> int:
+        return self._stash.count(id)
+
+    def wake_parked(self) -> None:
+        """Have every parked message decided again, because something outside has changed."""
+        self._stash.wake_all()
+
+    def stop_parking(self) -> None:
+        self._stash.closed = True
+        self._stash.wake_all()
+
+    @property
+    def writable_since(self) -> int | None:
+        """When the present run of accepting writes began; None while they are refused."""
+        return self._journal.writable_since
+
+    @asynccontextmanager
+    async def running(self, kinds: Sequence[Kind[Any]]) -> AsyncIterator[None]:
+        """Load the actors and run them. A block that ends without an error seals the log."""
+        self.kinds += kinds
+        for shard, tables in recover(kinds, self.store, self.store.replay(), range(SHARDS)).items():
+            self._install(shard, tables)
+        children = [
+            Child("journal", self._journal.run, most_restarts=0),
+            Child("spare segments", self.store.keep_a_spare),
+            *(
+                Child(f"shard {number}", shard.run, partial(self._rebuild, number))
+                for number, shard in enumerate(self.shards)
+            ),
+            Child("snapshots", self._keep_the_log_short),
+        ]
+        try:
+            await self._journal.open()
+            async with self.supervisor.running(children):
+                yield
+                await self._pause()
+            if self.writable_since is not None:
+                try:
+                    await self.store.seal()
+                except OSError as error:
+                    log.warning("the log could not be sealed, which loses nothing: %s", error)
+        finally:
+            self.store.close()
+
+    async def _pause(self) -> None:
+        """Take no more turns, and wait until memory and disk agree."""
+        self._turns.paused = True
+        with suppress(Refusal):
+            await self.barrier()
+
+    async def _rebuild(self, shard: int) -> None:
+        """Replace a failed shard's states with those on disk. All wait: turns cross shards."""
+        async with self.store.lock:
+            try:
+                await self._pause()
+                read = partial(recover, self.kinds, self.store, self.store.reread(), [shard])
+                self._install(shard, (await self.store.disk.offload(read))[shard])
+            finally:
+                self._turns.paused = False
+                for each in self.shards:
+                    each.bell.ring()
+        self._stash.wake_all()
+
+    def _install(self, shard: int, tables: Tables) -> None:
+        for kind, table in tables.items():
+            if kind.has_index or kind.has_deadline:
+                for id in list(kind.tables[shard]):
+                    self._turns.restore(kind, id, None)
+                for id, state in table.items():
+                    self._turns.restore(kind, id, state)
+            else:
+                kind.tables[shard] = table
+
+    async def snapshot(self) -> None:
+        """Write every shard's snapshot, and drop the segments that they make needless."""
+
+        def capture_shard(shard: int) -> tuple[int, Iterator[Any]]:
+            return self.store.next_frame, capture(self.kinds, shard, self._journal.not_durable())
+
+        await self.store.snapshot([partial(capture_shard, shard) for shard in range(SHARDS)])
+
+    async def _keep_the_log_short(self) -> None:
+        while True:
+            # In proportion to the state, so that a write pays a fixed share of a snapshot.
+            state_bytes = sum(snapshot.size_bytes for snapshot in self.store.manifest.snapshots)
+            due = self._snapshot_after_bytes or max(_LEAST_SNAPSHOT_AFTER_BYTES, state_bytes // 2)
+            await self.store.grown_to(due)
+            try:
+                await self.snapshot()
+            except OSError as error:
+                log.warning("a snapshot failed and will be tried again: %s", error)
+                await trio.sleep(10)
+
+    def statistics(self) -> RuntimeStatistics:
+        return RuntimeStatistics(
+            actors={kind.name: kind.count() for kind in self.kinds},
+            mailboxes=[len(shard.mailbox) + len(shard.batches) for shard in self.shards],
+            parked=len(self._stash.by_caller),
+            timers=sum(len(shard.timers) for shard in self.shards),
+            actor_restarts=self._turns.actor_restarts,
+            task_restarts=dict(self.supervisor.restarts),
+            storage_faults=self._journal.faults,
+        )
+
+
+def _overloaded() -> Unavailable:
+    return Unavailable("overloaded", "the server's mailboxes are full; try again shortly")
