@@ -158,7 +158,7 @@ class AckBatch(Body, frozen=True):
     receipts: Annotated[list[str], _BATCH_SIZE]
 
 
-class Result(Body, frozen=True, omit_defaults=True):
+class Result(Struct, frozen=True, omit_defaults=True, gc=False):
     """What one item of a batch would have got as a request of its own."""
 
     status: int
@@ -166,5 +166,5 @@ class Result(Body, frozen=True, omit_defaults=True):
     error: str | None = None
 
 
-class Results(Body, frozen=True):
+class Results(Struct, frozen=True):
     results: list[Result]

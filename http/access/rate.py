@@ -1,0 +1,19 @@
+"""A limit on each organization's publishes."""
+
+from tocsin.actors.runtime.clock import SECOND
+
+
+class RateLimit:
+    """A bucket for each organization that holds one second's worth, or one at the least."""
+
+    def __init__(self, per_second: float) -> None:
+        self.per_second = per_second
+        self._buckets: dict[str, tuple[float, int]] = {}
+
+    def take(self, organization: str, now: int) -> bool:
+        size = max(self.per_second, 1)
+        level, filled_at = self._buckets.get(organization, (size, now))
+        level = min(size, level + (now - filled_at) * self.per_second / SECOND)
+        allowed = level >= 1
+        self._buckets[organization] = level - allowed, now
+        return allowed

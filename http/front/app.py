@@ -1,0 +1,138 @@
+"""The Quart-Trio application, which serves every route."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import quart
+import trio
+from quart_trio import QuartTrio
+from werkzeug.exceptions import HTTPException, MethodNotAllowed
+
+from tocsin.actors.refusals import NotFound, Refusal
+from tocsin.http.exchange import (
+    HEAD_BYTES,
+    JSON_BYTES,
+    SEND_SECONDS,
+    Api,
+    Postponed,
+    Request,
+    Route,
+)
+from tocsin.http.front.hypercorn_link import Peer
+from tocsin.http.replies import Head, HeadTooLarge, NotAllowed, Response, TooSlow, as_json, as_text
+
+
+def create_app(api: Api, routes: Sequence[Route]) -> QuartTrio:
+    app = QuartTrio("tocsin", static_folder=None)
+    app.config.update(MAX_CONTENT_LENGTH=None, RESPONSE_TIMEOUT=SEND_SECONDS)
+    app.url_map.merge_slashes = app.url_map.strict_slashes = False  # never redirect
+    for route in routes:
+        app.add_url_rule(
+            route.path,
+            f"{route.method} {route.path}",
+            partial(_serve, api, route),
+            methods=[route.method],
+            provide_automatic_options=False,
+        )
+    app.register_error_handler(404, _no_route)
+    app.register_error_handler(405, _no_route)
+    return app
+
+
+class _Awaited(Request):
+    """A request with a task of its own, which waits for the response."""
+
+    def __init__(self, route: Route, values: Sequence[bytes], scope: Any) -> None:
+        self.route, self.values, self.gone = route, values, False
+        self.method, self.query = scope["method"], scope["query_string"]
+        headers: dict[bytes, bytes] = {}
+        for name, value in scope["headers"]:  # Quart's own view of them is decoded as latin-1
+            headers[name] = headers[name] + b"\n" + value if name in headers else value
+        self.headers = headers
+        self.render = lambda response: response
+        self.responded = trio.Event()
+
+    def respond(self, head: Head, body: bytes) -> None:
+        self.response = head, body
+        self.responded.set()
+
+
+async def _serve(api: Api, route: Route, **values: str) -> quart.Response:
+    scope: Any = quart.request.scope
+    request = _Awaited(route, [value.encode() for value in values.values()], scope)
+    peer: Peer = scope["state"]["peer"]
+    # A client that leaves cancels this task; a message already sent runs its course regardless.
+    with peer.waiting(partial(api.actors.runtime.abandon, request)):
+        try:
+            _check_head_size(scope)
+            await _operate(api, request, peer)
+        except Refusal as refusal:
+            request.answer(refusal)
+        except Exception:
+            request.answer(request.failure())
+        await request.responded.wait()
+    return _for_quart(request.response)
+
+
+async def _operate(api: Api, request: _Awaited, peer: Peer) -> None:
+    route, unread = request.route, True
+    while True:
+        try:
+            if unread:
+                if route.body_kept is None and route.body_limit > JSON_BYTES:
+                    api.gate.identify(request.headers)  # strangers may not fill our memory
+                request.body, unread = await _read_body(request, peer), False
+            if (response := route.operation(api, request)) is not None:
+                request.answer(await response)
+            return
+        except Postponed as postponed:
+            await postponed.wait()
+
+
+def _check_head_size(scope: Any) -> None:
+    size = len(scope["raw_path"]) + len(scope["query_string"])
+    if size + sum(len(name) + len(value) + 4 for name, value in scope["headers"]) > HEAD_BYTES:
+        raise HeadTooLarge("head_too_large", f"keep the URL and headers within {HEAD_BYTES} bytes")
+
+
+async def _read_body(request: Request, peer: Peer) -> bytes | None:
+    route = request.route
+    if (quart.request.content_length or 0) > route.body_limit:
+        return None
+    body, size = bytearray(), 0
+    with trio.move_on_at(min(peer.request_deadline, trio.current_time() + SEND_SECONDS)):
+        async for piece in quart.request.body:
+            size += len(piece)
+            if size > route.body_limit:
+                return None
+            body += piece
+            if route.body_kept is not None:
+                del body[: max(len(body) - route.body_kept, 0)]
+        return bytes(body)
+    raise TooSlow("too_slow", f"send the whole request within {SEND_SECONDS} seconds")
+
+
+async def _no_route(error: HTTPException) -> quart.Response:
+    with trio.move_on_after(1):  # a body that is read leaves the connection fit for reuse
+        size = 0
+        async for piece in quart.request.body:
+            if (size := size + len(piece)) > JSON_BYTES:
+                break
+    if not isinstance(error, MethodNotAllowed):
+        return _for_quart(as_json(NotFound("no_such_route", "see /openapi.json for the routes")))
+    allowed = ", ".join(sorted(error.valid_methods or ()))
+    explain = as_json if "/" in quart.request.path.strip("/") else as_text
+    response = _for_quart(explain(NotAllowed("method_not_allowed", f"use one of {allowed}")))
+    response.headers["allow"] = allowed
+    return response
+
+
+def _for_quart(response: Response) -> quart.Response:
+    head, body = response
+    converted = quart.current_app.response_class(body, head.status, head.fields)
+    if "content-type" not in head.fields:
+        del converted.headers["content-type"]
+    if not head.has_length:
+        del converted.headers["content-length"]
+    return converted

@@ -1,0 +1,177 @@
+"""One connection in the express lane: bytes in, an operation called, bytes out. No task."""
+
+import socket
+from selectors import EVENT_READ, EVENT_WRITE
+from typing import TYPE_CHECKING
+
+from tocsin.actors.refusals import Refusal
+from tocsin.http.exchange import JSON_BYTES, Postponed, Request, Route
+from tocsin.http.front.heads import LANE_HEAD_BYTES, read_fields
+from tocsin.http.replies import Head
+
+if TYPE_CHECKING:
+    from tocsin.http.front.lane import Lane
+
+_READ_BYTES = 256 * 1024
+# Work on more input than this waits its turn, so that it cannot hold up small requests.
+_LARGE_BYTES = 8 * 1024
+
+
+class Connection(Request):
+    """It has one request under way at most, and is that request's caller."""
+
+    __slots__ = (
+        "busy",
+        "closing",
+        "deadline",
+        "lane",
+        "needed",
+        "sock",
+        "unread",
+        "unsent",
+        "watched",
+    )
+
+    def __init__(self, lane: "Lane", sock: socket.socket, deadline: float) -> None:
+        self.lane, self.sock, self.deadline = lane, sock, deadline
+        self.unread = b""
+        self.unsent: bytes | memoryview = b""
+        self.needed = 0  # the size of a request whose body is still arriving
+        self.watched = 0
+        self.busy = self.closing = self.gone = False
+
+    def on_ready(self) -> None:
+        if self.unsent:
+            self._flush()
+            return
+        try:
+            data = self.sock.recv(_READ_BYTES if self.needed else 16_384)
+        except BlockingIOError:
+            return
+        except OSError:
+            self.close()
+            return
+        if not data:
+            self._on_end_of_input()
+        elif not (self.busy or self.unread or len(data) > _LARGE_BYTES):
+            self._take(data)
+        else:
+            self.unread += data
+            if self.busy:
+                if len(self.unread) > JSON_BYTES:
+                    self.lane.watch(self, 0)
+            elif len(self.unread) >= self.needed:
+                self.go_on()
+
+    def _on_end_of_input(self) -> None:
+        """A client may shut its sending side and still read the reply; a poll ends at once."""
+        self.lane.api.actors.runtime.abandon(self)
+        if self.busy:
+            self.lane.watch(self, 0)
+        elif self.unread:
+            self.lane.hand_over(self, self.unread)
+        else:
+            self.close()
+
+    def go_on(self) -> None:
+        """Queue up to take the next request from what has been read."""
+        self.busy = True
+        self.lane.queue(self)
+
+    def resume(self) -> None:
+        if self.sock.fileno() >= 0:
+            data, self.unread, self.busy = self.unread, b"", False
+            self.lane.watch(self, EVENT_READ)
+            self._take(data)
+
+    def _take(self, data: bytes) -> None:
+        lane = self.lane
+        for match, route in lane.request_lines.get(data[0], ()):  # noqa: B007
+            if line := match(data):
+                break
+        else:
+            return lane.hand_over(self, data)
+        start = data.find(b"\r\n\r\n", 0, LANE_HEAD_BYTES) + 4
+        fields = read_fields(data[line.end() : start]) if start > 4 else None
+        if fields is None:
+            return lane.hand_over(self, data)
+        self.headers, length, closing = fields
+        end = start + length
+        if length > JSON_BYTES and not self._may_send(route, length):
+            return lane.hand_over(self, data)
+        if end > len(data):
+            self.unread, self.needed, self.deadline = data, end, lane.request_deadline
+            return None
+        id, query, minor_version = line.groups(b"")
+        self.route, self.method, self.values, self.query = route, route.method, (id,), query
+        self.body, self.unread, self.needed = data[start:end], data[end:], 0
+        self.busy, self.closing = True, closing or minor_version == b"0"
+        try:
+            route.operation(lane.api, self)
+        except Refusal as refusal:
+            self.answer(refusal)
+        except Postponed:
+            lane.hand_over(self, data)
+        except Exception:
+            self.answer(self.failure())
+        self.body = None
+        return None
+
+    def _may_send(self, route: Route, length: int) -> bool:
+        """Whether to hold a large body in memory: Hypercorn can drop one as it arrives."""
+        try:
+            self.lane.api.gate.identify(self.headers)
+        except (Refusal, Postponed):
+            return False
+        return length <= route.body_limit and route.body_kept is None
+
+    def respond(self, head: Head, body: bytes) -> None:
+        lane = self.lane
+        closing = self.closing = self.closing or lane.api.stopping
+        ending = lane.closing_fields if closing else lane.usual_fields
+        if head.has_length:
+            data = b"%bcontent-length: %d\r\n%b%b" % (head.wire, len(body), ending, body)
+        else:
+            data = head.wire + ending
+        try:
+            sent = self.sock.send(data)
+        except BlockingIOError:
+            sent = 0
+        except OSError:
+            return self.close()
+        if sent < len(data):
+            self.unsent, self.deadline = memoryview(data)[sent:], lane.request_deadline
+            lane.watch(self, EVENT_WRITE)
+        elif closing or self.unread or self.gone:
+            self._after_reply()
+        else:
+            self.busy, self.deadline = False, lane.idle_deadline
+        return None
+
+    def _flush(self) -> None:
+        try:
+            self.unsent = self.unsent[self.sock.send(self.unsent) :] or b""
+        except BlockingIOError:
+            return
+        except OSError:
+            self.close()
+            return
+        if not self.unsent:
+            self._after_reply()
+
+    def _after_reply(self) -> None:
+        self.busy, self.deadline = False, self.lane.idle_deadline
+        if self.closing or (self.gone and not self.unread):
+            self.close()
+        elif self.unread:
+            self.lane.watch(self, 0)
+            self.go_on()
+        else:
+            self.lane.watch(self, EVENT_READ)
+
+    def close(self) -> None:
+        if self.busy:
+            self.lane.api.actors.runtime.abandon(self)
+        self.unread = self.unsent = b""
+        self.lane.forget(self)
+        self.sock.close()

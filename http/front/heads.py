@@ -1,0 +1,63 @@
+"""Which request heads the express lane takes: those that it understands without any doubt."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import httptools
+
+from tocsin.http.exchange import HEAD_BYTES, Route
+
+# Well under the limit, so that Hypercorn alone decides about heads that come near it.
+LANE_HEAD_BYTES = HEAD_BYTES // 2
+# As long as a key or a subscription's id, which no fixed part of any path is.
+_ID = rb"([0-9a-z_-]{35,36})"
+_UNUSUAL = frozenset((b"transfer-encoding", b"expect", b"upgrade", b"proxy-connection"))
+
+Matcher = Callable[[bytes], re.Match[bytes] | None]
+
+
+def request_lines(routes: Sequence[Route]) -> dict[int, list[tuple[Matcher, Route]]]:
+    """The express routes by their method's first byte, each with a pattern for its request line.
+
+    Its groups are the id, if any; the query; and the minor version.
+    """
+    lines: dict[int, list[tuple[Matcher, Route]]] = {}
+    for route in routes:
+        if route.express:
+            path, ids = re.subn(rb"<\w+>", lambda _: _ID, route.path.encode())
+            pattern = rb"%b %b%b(?:\?([!-~]*))? HTTP/1\.([01])\r\n"
+            line = re.compile(pattern % (route.method.encode(), path, b"" if ids else b"()"))
+            lines.setdefault(ord(route.method[0]), []).append((line.match, route))
+    return lines
+
+
+class Fields(NamedTuple):
+    headers: dict[bytes, bytes]
+    body_bytes: int
+    closing: bool
+
+
+@lru_cache(maxsize=256)
+def read_fields(block: bytes) -> Fields | None:
+    """The header lines, through the empty one. A client mostly sends the same ones again."""
+    found: dict[bytes, bytes] = {}
+    parser = httptools.HttpRequestParser(SimpleNamespace(on_header=found.__setitem__))
+    try:
+        parser.feed_data(b"POST / HTTP/1.1\r\n" + block)
+    except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+        return None
+    headers = {name.lower(): value.rstrip(b" \t") for name, value in found.items()}
+    length = headers.get(b"content-length", b"0")
+    connection = headers.get(b"connection", b"keep-alive").lower()
+    if (
+        len(headers) + 1 != block.count(b"\n")  # a repeated or folded line
+        or b"host" not in headers
+        or not _UNUSUAL.isdisjoint(headers)
+        or connection not in (b"keep-alive", b"close")
+        or not (length.isdigit() and len(length) < 10)
+    ):
+        return None
+    return Fields(headers, int(length), connection == b"close")

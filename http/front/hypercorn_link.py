@@ -1,0 +1,195 @@
+"""Runs Hypercorn's protocols on a connection that was accepted, and maybe begun, elsewhere.
+
+This is the one module that uses classes outside Hypercorn's public API. It stands in for
+Hypercorn's own connection loop, which has no write deadline, lets an exception end the whole
+server, and cannot give a connection back.
+"""
+
+import logging
+import math
+import socket
+import ssl
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import trio
+from hypercorn.app_wrappers import ASGIWrapper
+from hypercorn.config import Config
+from hypercorn.events import Closed, Event, RawData, Updated
+from hypercorn.protocol import ProtocolWrapper
+from hypercorn.protocol.h11 import H11Protocol
+from hypercorn.trio.task_group import TaskGroup
+from hypercorn.trio.worker_context import WorkerContext
+from hypercorn.typing import ConnectionState
+
+from tocsin.http.exchange import HEAD_BYTES, KEEP_ALIVE_SECONDS, SEND_SECONDS
+
+log = logging.getLogger(__name__)
+
+_LINGER_SECONDS = 2
+_BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError, OSError)
+
+
+def tls_context(certfile: str, keyfile: str) -> ssl.SSLContext | None:
+    return Config.from_mapping(certfile=certfile, keyfile=keyfile).create_ssl_context()
+
+
+class Peer:
+    """What a request's task needs to know about its connection."""
+
+    def __init__(self) -> None:
+        self.request_deadline = math.inf
+        self._left = False
+        self._on_leaving: set[Callable[[], None]] = set()
+
+    @contextmanager
+    def waiting(self, on_leaving: Callable[[], None]) -> Iterator[None]:
+        """Call back when the client has stopped sending, and at the end of the block."""
+        if self._left:
+            on_leaving()
+        self._on_leaving.add(on_leaving)
+        try:
+            yield
+        finally:
+            self._on_leaving.remove(on_leaving)
+            on_leaving()
+
+    def leave(self) -> None:
+        self._left = True
+        for on_leaving in self._on_leaving:
+            on_leaving()
+
+
+class Hypercorn:
+    def __init__(self, app: Any, tls: ssl.SSLContext | None) -> None:
+        self.app, self.tls = ASGIWrapper(app), tls
+        self.context = WorkerContext(None)
+        self.config = Config.from_mapping(
+            errorlog=log,
+            include_server_header=False,
+            h11_max_incomplete_size=HEAD_BYTES,
+            keep_alive_max_requests=math.inf,
+            # Quart empties this queue at once; a bound can deadlock a reply that comes early.
+            max_app_queue_size=math.inf,
+        )
+
+
+class Link:
+    def __init__(self, hypercorn: Hypercorn, sock: socket.socket, *, gives_back: bool) -> None:
+        self.busy = False
+        self._hypercorn, self._gives_back = hypercorn, gives_back
+        self._socket = trio.socket.from_stdlib_socket(sock)
+        self._peer = Peer()
+        self._writing = trio.StrictFIFOLock()
+        self._reading = trio.CancelScope(deadline=trio.current_time() + SEND_SECONDS)
+        self._between_requests = False
+        self._unread: bytes | None = None
+
+    async def serve(self, data: bytes) -> bytes | None:
+        """Serve, starting with bytes already read.
+
+        Returns the unread bytes, if the connection is given back; or else None, having closed it.
+        """
+        try:
+            await self._converse(data)
+            if self._unread is None:
+                await self._linger()
+        except* _BROKEN:
+            self._unread = None
+        except* Exception as errors:
+            log.warning("a connection failed: %s", type(errors.exceptions[0]).__name__)
+            self._unread = None
+        finally:
+            if self._unread is None:
+                self.abort()
+        return self._unread
+
+    def abort(self) -> None:
+        self._reading.cancel()
+        self._socket.close()
+
+    async def _converse(self, data: bytes) -> None:
+        hypercorn, alpn = self._hypercorn, None
+        self._transport = trio.SocketStream(self._socket)
+        self._stream: trio.abc.Stream = self._transport
+        async with TaskGroup() as tasks:
+            protocol = None
+            with self._reading, suppress(*_BROKEN):
+                if hypercorn.tls:
+                    self._stream = tls = trio.SSLStream(
+                        self._transport, hypercorn.tls, server_side=True, https_compatible=True
+                    )
+                    await tls.do_handshake()
+                    alpn = tls.selected_alpn_protocol()
+                state = ConnectionState({"peer": self._peer})
+                self._protocol = protocol = ProtocolWrapper(
+                    *(hypercorn.app, hypercorn.config, hypercorn.context, tasks, state),
+                    *(hypercorn.tls is not None, None, None, self._send, alpn),
+                )
+                await protocol.initiate()
+                await self._read(data or await self._stream.receive_some())
+            if protocol and self._unread is None:
+                await protocol.handle(Closed())
+
+    async def _read(self, data: bytes | bytearray) -> None:
+        while True:
+            if self._unread is not None:  # these bytes came in just as it was given back
+                self._unread += data
+                return
+            if self._between_requests and self._is_http1():
+                self._between_requests = False
+                self._reading.deadline = trio.current_time() + SEND_SECONDS
+            if not data:
+                self._peer.leave()
+            await self._protocol.handle(RawData(bytes(data)))
+            if not data:
+                # A client may shut its sending side and still read the reply.
+                if self.busy and self._is_http1():
+                    await trio.sleep_forever()
+                return
+            data = await self._stream.receive_some()
+
+    def _is_http1(self) -> bool:
+        return isinstance(self._protocol.protocol, H11Protocol)
+
+    async def _send(self, event: Event) -> None:
+        if self._unread is not None:
+            # Hypercorn's reader woke up to the next request, which is no longer its own.
+            await trio.lowlevel.checkpoint_if_cancelled()
+        elif isinstance(event, RawData):
+            await self._write(event.data)
+        elif isinstance(event, Updated):
+            self._set_busy(not event.idle)
+        else:
+            self.busy = False
+            self._reading.cancel()
+
+    def _set_busy(self, busy: bool) -> None:
+        self.busy, self._between_requests = busy, not busy
+        protocol = self._protocol.protocol
+        if busy:
+            self._peer.request_deadline = self._reading.deadline if self._is_http1() else math.inf
+            self._reading.deadline = math.inf
+        elif self._gives_back and isinstance(protocol, H11Protocol):
+            self._unread = protocol.connection.trailing_data[0]
+            self._reading.cancel()
+        else:
+            self._reading.deadline = trio.current_time() + KEEP_ALIVE_SECONDS
+
+    async def _write(self, data: bytes) -> None:
+        if not data:
+            return
+        # Shielded: on HTTP/2, one cancelled request must not cut a frame that others follow.
+        with trio.move_on_after(SEND_SECONDS, shield=True), suppress(*_BROKEN):
+            async with self._writing:
+                await self._stream.send_all(data)
+            return
+        self.abort()
+
+    async def _linger(self) -> None:
+        """Closing on unread input sends a reset, which can overtake an early refusal."""
+        with trio.move_on_after(_LINGER_SECONDS):
+            await self._transport.send_eof()
+            while await self._transport.receive_some():
+                pass

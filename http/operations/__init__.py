@@ -1,0 +1,1 @@
+"""Each operation: decode, authorize, send a message, encode. None knows which way it came in."""

@@ -1,0 +1,121 @@
+"""Reads a key and its query. Python's own parsers all accept more than the API does."""
+
+import difflib
+import re
+from binascii import unhexlify
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+from tocsin.actors.keys import YEAR_ONE, Beat, Check
+from tocsin.actors.refusals import Forbidden, Invalid
+from tocsin.actors.runtime.clock import MINUTE, SECOND
+from tocsin.http.decoding import parameters, single_values, whole_number
+
+_KEY = re.compile(rb"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}").fullmatch
+_RANDOM_KEY = re.compile(
+    rb"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
+).fullmatch
+_UNIX_TIME = re.compile(r"(-?)0*([0-9]+)").fullmatch
+_RFC_3339 = re.compile(
+    r"([0-9]{4})-([0-9]{2})-([0-9]{2})[Tt ]([0-9]{2}):([0-9]{2}):([0-5][0-9]|60)(?:\.([0-9]+))?"
+    r"(?:[Zz]|([-+ ])([01][0-9]|2[0-3]):([0-5][0-9]))"
+).fullmatch
+_NEAR_MISS = re.compile(r"expir.*|retir.*|reset.*|.*status", re.IGNORECASE | re.DOTALL).fullmatch
+
+# In the order of the findings of a Check.
+_DEFAULT_STATUSES = {
+    "missing-status": "404",
+    "expire-status": "404",
+    "retire-status": "409",
+    "normal-status": "200",
+}
+_NAMES = ("expire", "retire", "reset", *_DEFAULT_STATUSES)
+_FAR_FUTURE = 2**62  # the actor turns any future time into now
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def any_key(text: bytes) -> bytes:
+    if not _KEY(text):
+        if _KEY(text.lower()):
+            raise Invalid("key_invalid", "the key has capitals; write it in lower case")
+        raise Invalid(
+            "key_invalid", "the key is not a UUID; write 8-4-4-4-12 hex digits, in lower case"
+        )
+    return unhexlify(text.replace(b"-", b""))
+
+
+def random_key(text: bytes) -> bytes:
+    """A key that may be written to: one that nobody could have guessed."""
+    if not _RANDOM_KEY(text):
+        any_key(text)
+        raise Forbidden(
+            "key_not_random", "the key is not a version 4 UUID; make one with `tocsin key new`"
+        )
+    return unhexlify(text.replace(b"-", b""))
+
+
+@dataclass(frozen=True, slots=True)
+class KeyQuery:
+    beat: Beat
+    check: Check
+    statuses: tuple[int, ...]
+
+
+@lru_cache(maxsize=1024)
+def key_query(query: bytes) -> KeyQuery:
+    """Every parameter is checked, whether or not this method uses it."""
+    for name, _ in parameters(query):
+        if name not in _NAMES and _NEAR_MISS(name):
+            # Ignoring it would leave a check green for ever.
+            [meant] = difflib.get_close_matches(name.lower()[:40], _NAMES, n=1, cutoff=0)
+            raise Invalid("parameter_invalid", f"unknown parameter {name[:40]!r}; write {meant}")
+    values = single_values(query, _NAMES)
+    expire, retire = (
+        whole_number(name, values[name], 0, 2**31 - 1) * SECOND if name in values else None
+        for name in ("expire", "retire")
+    )
+    statuses = tuple(
+        _status(name, values.get(name, usual)) for name, usual in _DEFAULT_STATUSES.items()
+    )
+    reset = _reset(values["reset"]) if "reset" in values else None
+    return KeyQuery(Beat(reset), Check(expire, retire), statuses)
+
+
+def _status(name: str, text: str) -> int:
+    if text not in ("200", "204", "404", "409"):
+        raise Invalid("parameter_invalid", f"{name} must be 200, 204, 404 or 409")
+    return int(text)
+
+
+def _reset(text: str) -> int:
+    if text == "now":
+        return _FAR_FUTURE
+    if unix := _UNIX_TIME(text):
+        time: int | None = min(int(unix[1] + unix[2][:18]) * SECOND, _FAR_FUTURE)
+    else:
+        time = _rfc_3339(text)
+    if time is None:
+        raise Invalid(
+            "parameter_invalid",
+            "reset must be now, Unix seconds, or a date and time with a zone, as in"
+            " 2030-01-31T12:00:00Z",
+        )
+    if time < YEAR_ONE:
+        raise Invalid("parameter_invalid", "reset is before the year 1; send a later time")
+    return time
+
+
+def _rfc_3339(text: str) -> int | None:
+    match = _RFC_3339(text)
+    if match is None:
+        return None
+    year, month, day, hour, minute, second = map(int, match.groups()[:6])
+    fraction, sign, offset_hours, offset_minutes = match.groups("0")[6:]
+    try:
+        whole_minute = datetime(year, month, day, hour, minute, tzinfo=UTC)
+    except ValueError:
+        return None
+    offset = (int(offset_hours) * 60 + int(offset_minutes)) * (-MINUTE if sign == "-" else MINUTE)
+    within_minute = second * SECOND + int(fraction[:3].ljust(3, "0"))
+    return (whole_minute - _EPOCH) // timedelta(milliseconds=1) + within_minute - offset

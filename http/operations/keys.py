@@ -1,0 +1,96 @@
+"""The key API. It has no authentication: the key is the secret."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from tocsin.actors.keys import EXPIRED, MISSING, Beat, Delete
+from tocsin.actors.refusals import Invalid, Refusal
+from tocsin.http.decoding import JsonBody
+from tocsin.http.exchange import BATCH_BYTES, Api, Request, Route
+from tocsin.http.operations.batches import send_batch
+from tocsin.http.operations.key_input import any_key, key_query, random_key
+from tocsin.http.replies import JSON, NO_CONTENT, TEXT, Head, LengthRequired, Response, as_text
+from tocsin.times import format_second
+from tocsin.wire import BeatBatch, Result
+
+_BODY_BYTES = 1024 * 1024
+_DONE: Response = Head(200), b""
+_BEATEN = Result(200)
+_BEAT = Beat()
+_BEATS = JsonBody(BeatBatch)
+_ABSENCES = {
+    MISSING: b"the key is missing; POST to it to create it\n",
+    EXPIRED: b"the key has expired; POST to it to refresh it\n",
+}
+
+
+def check(api: Api, request: Request) -> None:
+    id, query = any_key(request.values[0]), key_query(request.query)
+    request.render = _finding(query.statuses)
+    api.actors.runtime.send(api.actors.keys, id, query.check, request)
+
+
+@lru_cache(maxsize=256)
+def _finding(statuses: tuple[int, ...]) -> Callable[[tuple[int, int, int]], Response]:
+    heads = [Head(status, TEXT if n in _ABSENCES else JSON) for n, status in enumerate(statuses)]
+
+    def render(reply: tuple[int, int, int]) -> Response:
+        found, reset, refresh = reply
+        head = heads[found]
+        if not head.has_length:
+            return NO_CONTENT
+        if found in _ABSENCES:
+            return head, _ABSENCES[found]
+        began, heard = format_second(reset // 1000), format_second(refresh // 1000)
+        return head, f'{{"reset":"{began}Z","refresh":"{heard}Z"}}'.encode()
+
+    return render
+
+
+def beat(api: Api, request: Request) -> None:
+    id, headers = random_key(request.values[0]), request.headers
+    if b"content-length" not in headers or b"transfer-encoding" in headers:
+        raise LengthRequired(
+            "length_required", "send a Content-Length header, as in curl -d '' URL"
+        )
+    if request.body is None:
+        raise Invalid("body_too_large", f"the body is over {_BODY_BYTES} bytes; send an empty one")
+    message = key_query(request.query).beat if request.query else _BEAT
+    request.render = _done
+    api.actors.runtime.send(api.actors.keys, id, message, request)
+
+
+def delete(api: Api, request: Request) -> None:
+    id = any_key(request.values[0])
+    key_query(request.query)
+    request.render = _done
+    api.actors.runtime.send(api.actors.keys, id, Delete(), request)
+
+
+def _done(_: None) -> Response:
+    return _DONE
+
+
+def beat_all(api: Api, request: Request) -> None:
+    api.gate.identify(request.headers)
+    keys = api.actors.keys
+    items: list[Any] = []
+    for key in _BEATS.of(request).keys:
+        try:
+            items.append((keys, random_key(key.encode()), _BEAT))
+        except Refusal as refusal:
+            items.append(refusal)
+    send_batch(api.actors.runtime.send_all, items, request, lambda _: _BEATEN)
+
+
+def _key_route(method: str, operation: Callable[[Api, Request], None]) -> Route:
+    return Route(method, "/<key>", operation, _BODY_BYTES, 0, as_text, express=True)
+
+
+ROUTES = (
+    _key_route("GET", check),
+    _key_route("POST", beat),
+    _key_route("DELETE", delete),
+    Route("POST", "/v1/batch/beats", beat_all, BATCH_BYTES, express=True),
+)

@@ -1,0 +1,103 @@
+"""Responses, and how a Refusal becomes one."""
+
+from functools import lru_cache
+from http import HTTPStatus
+
+import msgspec
+
+from tocsin.actors import refusals
+from tocsin.actors.refusals import Refusal
+from tocsin.wire import Error
+
+JSON = "application/json"
+TEXT = "text/plain; charset=utf-8"
+
+Field = tuple[str, str]
+encode_json = msgspec.json.Encoder().encode
+
+
+class Head:
+    """A status and header fields. Never cached by anyone, unless the fields say otherwise."""
+
+    __slots__ = ("fields", "has_length", "status", "wire")
+
+    def __init__(self, status: int, media_type: str | None = None, *fields: Field) -> None:
+        self.status, self.has_length = status, status not in (204, 304)
+        self.fields = {"cache-control": "no-store", **dict(fields)}
+        if media_type and self.has_length:
+            self.fields["content-type"] = media_type
+        lines = [f"HTTP/1.1 {status} {HTTPStatus(status).phrase}"]
+        lines += [f"{name}: {value}" for name, value in self.fields.items()]
+        self.wire = "".join(f"{line}\r\n" for line in lines).encode()
+
+
+Response = tuple[Head, bytes]
+
+JSON_OK, JSON_CREATED = Head(200, JSON), Head(201, JSON)
+NO_CONTENT: Response = Head(204), b""
+
+
+class NotAllowed(Refusal):
+    """The path exists, but not with this method."""
+
+
+class TooSlow(Refusal):
+    pass
+
+
+class LengthRequired(Refusal):
+    pass
+
+
+class TooLarge(Refusal):
+    pass
+
+
+class NotJson(Refusal):
+    pass
+
+
+class Unprocessable(Refusal):
+    """A field is missing, unknown or of the wrong type."""
+
+
+class HeadTooLarge(Refusal):
+    pass
+
+
+STATUS_OF: dict[type[Refusal], int] = {
+    refusals.Invalid: 400,
+    refusals.Unauthenticated: 401,
+    refusals.Forbidden: 403,
+    refusals.NotFound: 404,
+    NotAllowed: 405,
+    TooSlow: 408,
+    refusals.Conflict: 409,
+    LengthRequired: 411,
+    TooLarge: 413,
+    NotJson: 415,
+    Unprocessable: 422,
+    refusals.TooMany: 429,
+    HeadTooLarge: 431,
+    refusals.Failed: 500,
+    refusals.Unavailable: 503,
+}
+_FIELD_OF = {
+    401: ("www-authenticate", "Bearer"),
+    429: ("retry-after", "1"),
+    503: ("retry-after", "1"),
+}
+
+
+@lru_cache
+def _refusal_head(status: int, media_type: str) -> Head:
+    fields = [_FIELD_OF[status]] if status in _FIELD_OF else []
+    return Head(status, media_type, ("x-content-type-options", "nosniff"), *fields)
+
+
+def as_json(refusal: Refusal) -> Response:
+    return _refusal_head(STATUS_OF[type(refusal)], JSON), encode_json(Error(str(refusal)))
+
+
+def as_text(refusal: Refusal) -> Response:
+    return _refusal_head(STATUS_OF[type(refusal)], TEXT), f"{refusal.advice}\n".encode()

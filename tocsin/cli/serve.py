@@ -1,0 +1,103 @@
+"""`tocsin serve`."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import trio
+
+from tocsin.actors.limits import Limits
+from tocsin.actors.refusals import Unavailable
+from tocsin.cli.errors import one_line
+from tocsin.cli.options import Duration, data_option, option
+from tocsin.durations import format_duration
+from tocsin.logs import configure_logging
+from tocsin.settings import Settings, SettingsError
+
+_DAY = 86_400
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_DEFAULTS = {
+    each.name: each.default for kind in (Settings, Limits) for each in dataclasses.fields(kind)
+}
+
+
+def _default(name: str) -> Any:
+    return _DEFAULTS[name.removeprefix("--").replace("-", "_")]
+
+
+def _duration(
+    name: str, help: str, least: float, most: float = 3650 * _DAY
+) -> Callable[[Any], Any]:
+    return option(
+        name,
+        type=Duration(least, most),
+        default=format_duration(_default(name) / 1000),
+        callback=lambda _context, _option, seconds: round(seconds * 1000),
+        help=help,
+    )
+
+
+def _count(name: str, help: str) -> Callable[[Any], Any]:
+    return option(name, type=click.IntRange(1), default=_default(name), metavar="N", help=help)
+
+
+def _address(_context: click.Context, _option: click.Parameter, text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (host and "/" not in host and port.isascii() and port.isdigit() and int(port) < 65_536):
+        raise click.BadParameter(f"{text!r} is not HOST:PORT, as in 127.0.0.1:8470 or [::]:8470")
+    return host.removeprefix("[").removesuffix("]"), int(port)
+
+
+@click.command()
+@data_option
+@option(
+    "--bind",
+    default="{}:{}".format(*_default("bind")),
+    callback=_address,
+    metavar="HOST:PORT",
+    help="Where to listen.",
+)
+@option("--certfile", type=_FILE, help="A certificate chain, in PEM: serve TLS and HTTP/2.")
+@option("--keyfile", type=_FILE, help="Its private key, in PEM.")
+@option("--no-express", is_flag=True, help="Serve every request through Quart, which is slower.")
+@option("--issuer", default=_default("issuer"), help="What events give as their ownerissuer.")
+@_duration("--poll-wait", "How long a poll waits for an event.", 0, 60)
+@_duration("--ack-wait", "How long before an unacknowledged event comes again.", 0.1, 3600)
+@_duration("--event-retention", "How long an event may stay unacknowledged.", 1)
+@_duration("--key-retention", "How long a key lasts without a beat; 8d at least.", 8 * _DAY)
+@_duration("--subscription-retention", "How long an unused subscription lasts.", 120)
+@_count("--max-keys", "Keys in all.")
+@_count("--max-backlog", "Unacknowledged events of a subscription, before it must reset.")
+@_count("--max-subscriptions", "Subscriptions of an organization.")
+@_count("--max-watches", "Watches of an organization.")
+@_count("--max-held-per-org", "Events held for an organization's subscriptions.")
+@_count("--max-held", "Events held in all.")
+@_count("--max-idempotency-keys", "Publishes of an organization that a retry can find.")
+@option(
+    "--publish-rate",
+    type=click.FloatRange(0),
+    default=0,
+    metavar="N",
+    help="Events a second for an organization; 0 is no limit.",
+)
+@option(
+    "--snapshot-after",
+    type=click.IntRange(1024),
+    metavar="BYTES",
+    help="Log between snapshots.  [default: 16 MiB, or half the snapshots' size]",
+)
+def serve(no_express: bool, **options: Any) -> None:
+    """Run the server.
+
+    Every option is also TOCSIN_<NAME> in the environment. A duration is seconds, or 90s, 5m, 2h
+    or 35d.
+    """
+    from tocsin.server import serve_until_signalled  # half a second that --help can do without
+
+    names = options.keys() & {each.name for each in dataclasses.fields(Limits)}
+    limits = Limits(**{name: options.pop(name) for name in names})
+    configure_logging()
+    with one_line(SettingsError, Unavailable):
+        trio.run(serve_until_signalled, Settings(express=not no_express, limits=limits, **options))

@@ -1,0 +1,25 @@
+"""What `tocsin serve` was asked to do. Times are in milliseconds."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tocsin.actors.limits import Limits
+
+
+@dataclass(frozen=True)
+class Settings:
+    data: Path
+    bind: tuple[str, int] = ("127.0.0.1", 8470)
+    certfile: Path | None = None
+    keyfile: Path | None = None
+    express: bool = True
+    issuer: str = "tocsin"
+    poll_wait: int = 20_000
+    ack_wait: int = 30_000
+    publish_rate: float = 0
+    snapshot_after: int | None = None
+    limits: Limits = field(default_factory=Limits)
+
+
+class SettingsError(Exception):
+    """The server cannot start as asked. It reads as one line for the operator."""
