@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+export PATH := $(PATH):/usr/sbin
+
+.PHONY: run test test-browser test-schema soak lint bench bench-quick
+
+# Options for the server: make run ARGS='--nats nats://127.0.0.1:4222'
+run: $(VENV)/has-server
+	$(BIN)/tocsin serve $(ARGS)
+
+test: $(VENV)/has-test need-nats-server need-nodejs
+	$(BIN)/pytest -n 2 $(ARGS)
+
+test-browser: $(VENV)/has-test $(VENV)/has-browser need-chromium
+	$(BIN)/pytest -m browser $(ARGS)
+
+test-schema: $(VENV)/has-test $(VENV)/has-schema
+	$(BIN)/pytest -m schema $(ARGS)
+
+soak: $(VENV)/has-test need-nats-server
+	$(BIN)/pytest -m soak $(ARGS)
+
+lint: $(VENV)/has-lint $(VENV)/has-bench
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+BENCH_NEEDS := $(VENV)/has-bench $(addprefix need-,nats-server wrk webdis redis-server nchan)
+
+bench: $(BENCH_NEEDS)
+	$(BIN)/python -m bench $(ARGS)
+
+bench-quick: $(BENCH_NEEDS)
+	$(BIN)/python -m bench --quick $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(if $(filter server,$*),,[$*])'
+	@touch $@
+
+need-%:
+	@scripts/need $*

@@ -1,0 +1,73 @@
+"""The actors, or the whole server, inside a test's own Trio run and on its (mock) clock."""
+
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import httpx
+import trio
+
+from tests.support.accounts import Account, issue_token
+from tocsin import listening
+from tocsin.actors.assembly import Actors
+from tocsin.actors.limits import Limits
+from tocsin.actors.runtime.clock import Clock
+from tocsin.actors.runtime.system import Runtime
+from tocsin.first_start import issue_admin_token
+from tocsin.http.access.records import access_register
+from tocsin.http.front.lane import Lane
+from tocsin.persistence.disk import Disk
+from tocsin.persistence.store import Store
+from tocsin.server import serving
+from tocsin.settings import Settings
+
+NEW_YEAR = 1_893_456_000  # 2030-01-01T00:00:00Z, a Tuesday: the wall's time at a mock clock's 0
+SEGMENT_BYTES = 64 * 1024
+
+
+class ThreadlessDisk(Disk):
+    """Real files. A mock clock takes a wait for a thread as idleness, and would jump over it."""
+
+    async def offload(self, work):
+        await trio.lowlevel.checkpoint()
+        return work()
+
+
+def trio_clock(wall_offset=0):
+    return Clock(lambda: NEW_YEAR + wall_offset + trio.current_time(), trio.current_time)
+
+
+@asynccontextmanager
+async def running_actors(folder, *, disk=None, clock=None, snapshot_after=None, **limits):
+    """Enter it again on the same folder for a restart."""
+    store = Store(disk or ThreadlessDisk(folder), SEGMENT_BYTES)
+    actors = Actors(Runtime(store, clock or trio_clock(), snapshot_after), Limits(**limits))
+    async with actors.running():
+        yield actors
+
+
+@dataclass
+class Running:
+    settings: Settings
+    lane: Lane
+    port: int
+    http: httpx.AsyncClient
+
+    def account(self, subject="orders", org="acme", **details):
+        token = issue_token(self.settings.data, subject, org, **details)
+        self.lane.api.gate.adopt(access_register(self.settings.data).read())
+        return Account(self.http, token, org)
+
+
+@asynccontextmanager
+async def running_server(folder, *, disk=None, clock=None, **settings):
+    """On real sockets: use `mock_clock` and `jump`, never `autojump_clock`."""
+    settings = Settings(folder, **settings)
+    issue_admin_token(folder)
+    store = Store(disk or ThreadlessDisk(folder), SEGMENT_BYTES)
+    with listening.bind("127.0.0.1", 0) as listener:
+        url, port = listening.url_of(listener, settings), listener.getsockname()[1]
+        async with (
+            serving(settings, store, clock or trio_clock(), listener, grace_seconds=0) as lane,
+            httpx.AsyncClient(base_url=url, timeout=None, trust_env=False, verify=False) as http,
+        ):
+            yield Running(settings, lane, port, http)
