@@ -1,5 +1,6 @@
 """Running a command as if nothing stood in between, while keeping the end of its output."""
 
+import errno
 import os
 import select
 import signal
@@ -8,6 +9,7 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from types import FrameType
 from typing import IO
 
@@ -60,11 +62,8 @@ class Child:
                 signal.signal(number, handler)
 
     def _run(self) -> int:
-        stdout, stderr = _capture()
         try:
-            process = self._process = subprocess.Popen(
-                self._command, stdout=stdout, stderr=stderr, close_fds=False
-            )
+            process = self._process = _spawn(self._command)
         except OSError as error:
             self._complain(f"cannot run {self._command[0]}: {error.strerror}")
             return _EXIT_NOT_FOUND if isinstance(error, FileNotFoundError) else _EXIT_NOT_EXECUTABLE
@@ -130,6 +129,33 @@ def _write_all(target: int, chunk: bytes) -> None:
             rest = rest[os.write(target, rest) :]
         except BlockingIOError:
             select.select([], [target], [])
+
+
+def _spawn(command: Sequence[str]) -> subprocess.Popen[bytes]:
+    stdout, stderr = _capture()
+
+    def spawn(words: Sequence[str]) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            words, stdout=stdout, stderr=stderr, close_fds=False, env=_environment()
+        )
+
+    try:
+        return spawn(command)
+    except OSError as error:
+        if error.errno != errno.ENOEXEC:
+            raise
+        # A script without a #! line, which cron's shell would have run.
+        return spawn(["/bin/sh", "-c", 'exec "$@"', "sh", *command])
+
+
+def _environment() -> dict[bytes, bytes] | None:
+    """As it was given: in cron's bare locale Python adds LC_CTYPE, which changes what grep does."""
+    try:
+        given = Path("/proc/self/environ").read_bytes()
+    except OSError:
+        return None
+    pairs = (variable.partition(b"=") for variable in given.split(b"\0"))
+    return {name: value for name, equals, value in pairs if name and equals}
 
 
 def _capture() -> tuple[int | None, int | None]:

@@ -10,6 +10,7 @@ import msgspec
 
 from tocsin.client.batches import send_all
 from tocsin.client.session import Session, decode
+from tocsin.client.settings import KEY_FORM
 from tocsin.watch_wire import MOST_OUTPUT_BYTES
 from tocsin.wire import Results
 
@@ -36,7 +37,7 @@ def new_key() -> str:
 
 def checked_key(key: Key) -> str:
     text = str(key).strip().lower()
-    if not re.fullmatch("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text):
+    if not KEY_FORM.fullmatch(text):
         raise ValueError("a key is a UUID, 8-4-4-4-12 hex digits: make one with `tocsin key new`")
     return text
 

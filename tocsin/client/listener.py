@@ -116,15 +116,22 @@ class _Listener:
 
     async def _rebuild(self, subscription: Subscription) -> Subscription:
         if self._reconcile is not None:
-            changes = Changes()
+            await self._reconcile_and_replay(subscription, self._reconcile)
+        return await _current(subscriptions.reconciled(self._session, subscription))
+
+    async def _reconcile_and_replay(self, subscription: Subscription, reconcile: Reconcile) -> None:
+        changes = Changes()
+        try:
             async with draining(self._session, subscription, changes):
-                await self._handlers.persist_with(self._reconcile)
+                await self._handlers.persist_with(reconcile)
                 while changes and not self._stopping():
                     await self._handlers.handle(changes.take())
             # These are acknowledged already, so even a stop waits for them.
             while changes:
                 await self._handlers.handle(changes.take())
-        return await _current(subscriptions.reconciled(self._session, subscription))
+        finally:
+            if changes:
+                self._warn(f"ended before replaying {len(changes)} changes: they await a reconcile")
 
     async def _receive(self, subscription: Subscription) -> Subscription:
         most, lease = self._pace.most, self._pace.lease

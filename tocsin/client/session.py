@@ -13,7 +13,7 @@ import msgspec
 from tocsin import __version__
 from tocsin.client.errors import Refused, TocsinError, Unreachable
 from tocsin.client.runtime import Runtime
-from tocsin.client.settings import checked_organization, checked_token
+from tocsin.client.settings import KEY_FORM, checked_organization, checked_token
 from tocsin.wire import Error
 
 log = logging.getLogger("tocsin.client")
@@ -130,12 +130,12 @@ def decode(response: httpx.Response, kind: type[_Reply]) -> _Reply:
 
 
 def _reason(response: httpx.Response) -> str:
+    """Another server's error page is apt to quote the path, and so a key."""
     if response.headers.get("Content-Type", "").startswith("text/plain"):
-        return response.text.strip()[:300] or response.reason_phrase
+        return KEY_FORM.sub("<key>", response.text).strip()[:300] or response.reason_phrase
     try:
         return msgspec.json.decode(response.content, type=Error).error
     except msgspec.DecodeError:
-        # A proxy's page or a redirect: both are apt to quote the path, and so a key.
         return f"{response.reason_phrase or 'An error'}, from something other than Tocsin"
 
 

@@ -10,6 +10,7 @@ import httpx
 
 DEFAULT_URL = "http://127.0.0.1:8470"
 DEFAULT_ORGANIZATION = "default"
+KEY_FORM = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def setting(given: str | None, name: str, default: str) -> str:
