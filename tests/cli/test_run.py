@@ -1,0 +1,154 @@
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.processes import ROOT, TOCSIN, wait_until
+from tocsin.client import new_key
+
+
+@pytest.fixture
+def key():
+    return new_key()
+
+
+@pytest.fixture
+def start(proxy, key):
+    def start(script, *options, url=proxy.url, before=(), **popen):
+        command = [*TOCSIN, "run", "--url", url, "--key", key, *options]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        job = ["sh", "-c", script] if isinstance(script, str) else script
+        return subprocess.Popen([*before, *command, *job], **pipes | popen)
+
+    return start
+
+
+def outcome(process, given=None):
+    out, err = process.communicate(given, timeout=30)
+    return process.returncode, out, err
+
+
+def test_input_and_output_pass_through_while_it_beats(start, proxy, key):
+    process = start("cat; echo note >&2", "--beat-every", "0.01", "--", stdin=subprocess.PIPE)
+    wait_until(lambda: len(proxy.exchanges) >= 3)
+    data = bytes(range(256)) * 4_096
+    assert outcome(process, data) == (0, data, b"note\n")
+    first, *beats, last = (each.line for each in proxy.exchanges)
+    assert (first, set(beats), last) == (
+        f"POST /{key}?reset=now",
+        {f"POST /{key}"},
+        f"DELETE /{key}",
+    )
+
+
+def test_a_failure_sends_its_code_and_the_end_of_its_output_in_order(start, proxy, key):
+    script = f"seq 9000; printf '\\377' >&2; echo {key}; echo gave up >&2; exit 7"
+    code, out, _ = outcome(start(script, stderr=subprocess.STDOUT))
+    assert code == 7
+    assert out.endswith(f"9000\n\xff{key}\ngave up\n".encode("latin-1"))
+    finish = proxy.exchanges[-1]
+    assert (finish.line, finish.status, len(finish.body)) == (f"DELETE /{key}?exit=7", 200, 10_000)
+    assert finish.body.endswith("9000\n\ufffd<key>\ngave up\n".encode())
+
+
+def test_output_can_be_withheld(start, proxy):
+    assert outcome(start("echo private; exit 1", "--withhold-output")) == (1, b"private\n", b"")
+    assert proxy.exchanges[-1].body == b""
+
+
+def test_the_command_runs_without_a_server(start, dead_url, key):
+    code, out, err = outcome(start("echo done; exit 4", "--retry", "0", url=dead_url))
+    assert (code, out) == (4, b"done\n")
+    assert b"cannot be reported" in err and key.encode() not in err
+
+
+def test_signals_reach_the_command_and_its_death_is_reported(start, proxy):
+    script = "trap 'echo usr1' USR1; trap 'echo int' INT; echo ready; while :; do sleep 0.01; done"
+    process = start(script, start_new_session=True)
+    assert process.stdout.readline() == b"ready\n"
+    for number, word in ((signal.SIGUSR1, b"usr1\n"), (signal.SIGINT, b"int\n")):
+        process.send_signal(number)
+        assert process.stdout.readline() == word
+    process.terminate()
+    assert outcome(process)[0] == 143
+    assert proxy.exchanges[-1].line.endswith("?exit=143")
+
+
+def test_a_signal_that_comes_before_the_command_is_not_lost(start, proxy):
+    starting, release = proxy.hold_reply("POST")
+    process = start(["sleep", "30"])
+    assert starting.wait(30)
+    process.terminate()
+    release.set()
+    assert outcome(process)[0] == 143
+    assert proxy.exchanges[-1].line.endswith("?exit=143")
+
+
+def test_ctrl_c_in_a_terminal_is_not_sent_a_second_time(start):
+    # The command leaves the terminal's process group, so any INT that it gets came from us.
+    job = (
+        "import os, signal as s; os.setpgid(0, 0); both = {s.SIGINT, s.SIGTERM};"
+        "s.pthread_sigmask(s.SIG_BLOCK, both); print(flush=True); print(s.sigwait(both).name)"
+    )
+    login = "import os, sys; os.login_tty(os.dup(0)); os.execv(sys.argv[1], sys.argv[1:])"
+    keyboard, terminal = pty.openpty()
+    process = start(
+        [sys.executable, "-c", job], before=[sys.executable, "-c", login], stdin=terminal
+    )
+    with open(keyboard, "r+b", buffering=0) as screen, open(terminal):
+        screen.readline()
+        screen.write(b"\x03")
+        assert screen.read(2) == b"^C"
+        process.terminate()
+        assert screen.readline() == b"SIGTERM\r\n"
+        assert outcome(process)[0] == 0
+
+
+def test_a_signal_that_nohup_ignores_stays_ignored(start):
+    process = start("kill -HUP $$; echo alive", before=["nohup"], stdin=subprocess.DEVNULL)
+    assert outcome(process) == (0, b"alive\n", b"")
+
+
+@pytest.mark.parametrize(("path", "code"), [("missing", 127), ("", 126)])
+def test_a_command_that_cannot_start_is_a_failure(start, proxy, tmp_path, path, code):
+    returned, _, err = outcome(start([tmp_path / path]))
+    assert returned == code
+    assert err.startswith(b"tocsin: cannot run")
+    assert (proxy.exchanges[-1].line[-9:], proxy.exchanges[-1].body) == (f"?exit={code}", err)
+
+
+def test_a_script_without_a_shebang_runs_in_the_environment_that_cron_gave(start, tmp_path):
+    script = tmp_path / "job"
+    script.write_text('echo "$1, ${LC_CTYPE-no locale}, $SUM"')
+    script.chmod(0o700)
+    bare = {"PYTHONPATH": str(ROOT), "SUM": "1+1=2"}
+    assert outcome(start([script, "a b"], env=bare)) == (0, b"a b, no locale, 1+1=2\n", b"")
+
+
+def test_a_daemon_left_behind_does_not_hold_it_up(start):
+    code, out, _ = outcome(start("sleep 60 & echo $!"))
+    os.kill(int(out), signal.SIGKILL)
+    assert code == 0
+
+
+def test_a_reader_that_leaves_ends_the_command_as_a_pipe_would(start):
+    process = start(["yes"], stderr=None)
+    process.stdout.close()
+    assert process.wait(30) == 128 + signal.SIGPIPE
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_output_that_cannot_be_written_is_a_failure(start, proxy):
+    with open("/dev/full", "wb") as full:
+        code, _, err = outcome(start("echo dump", stdout=full))
+    assert code == 74
+    assert b"No space left" in err and b"No space left" in proxy.exchanges[-1].body
+
+
+def test_a_malformed_key_is_an_error_and_nothing_runs(start, proxy):
+    code, out, err = outcome(start("echo ran", "--key", "backup"))
+    assert (code, out, proxy.exchanges) == (2, b"", [])
+    assert b"tocsin key new" in err

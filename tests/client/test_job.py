@@ -1,0 +1,139 @@
+import asyncio
+import itertools
+import math
+import re
+import sys
+import threading
+from datetime import UTC, datetime
+from urllib.parse import unquote
+
+import anyio
+import pytest
+
+from tests.support.processes import wait_until
+from tocsin.client import AsyncClient, Client, new_key
+
+BEAT = "POST /[^?]*$"
+START = "POST .*reset="
+
+
+def signals(proxy):
+    """What reached the server, with each stretch of beats as one."""
+    lines = (re.sub("/[0-9a-f-]{36}", "", each.line) for each in proxy.exchanges if each.status)
+    return [line.strip() for line, _ in itertools.groupby(lines)]
+
+
+def test_a_job_starts_beats_and_finishes(any_client, client, proxy):
+    key = new_key()
+    with any_client.job(key, every=0.01):
+        wait_until(lambda: len(proxy.seen(BEAT)) >= 2)
+        assert client.check(key).state == "normal"
+    assert signals(proxy) == ["POST ?reset=now", "POST", "DELETE"]
+    assert client.check(key).state == "missing"
+
+
+def test_an_exception_passes_through_and_is_reported_without_the_key(any_client, proxy):
+    key = new_key()
+    error = LookupError(f"{'x' * 20_000} no row for {key.upper()}")
+    with pytest.raises(LookupError) as caught, any_client.job(key):
+        raise error
+    assert caught.value is error
+    [finish] = proxy.seen("DELETE")
+    assert (finish.line, finish.status) == (f"DELETE /{key}?exit=1", 200)
+    assert len(finish.body) == 10_000
+    assert finish.body.endswith(b"no row for <key>\n")
+
+
+@pytest.mark.parametrize(
+    ("code", "finish"),
+    [
+        (0, "DELETE"),
+        (None, "DELETE"),
+        (3, "DELETE ?exit=3"),
+        (-1, "DELETE ?exit=1"),
+        ("no disk", "DELETE ?exit=1"),
+    ],
+)
+def test_sys_exit_is_reported_by_its_code(proxied, proxy, code, finish):
+    with pytest.raises(SystemExit), proxied.job(new_key()):
+        sys.exit(code)
+    assert signals(proxy)[-1] == finish
+
+
+def test_the_finish_waits_for_a_beat_that_is_on_its_way(any_client, client, proxy):
+    key = new_key()
+    finished = threading.Event()
+    proxy.spoil("DELETE", lambda forward: (forward(), finished.set())[0])
+    proxy.spoil(BEAT, lambda forward: (finished.wait(0.1), forward())[1])
+    with any_client.job(key, every=0.01):
+        wait_until(lambda: proxy.seen(BEAT))
+    wait_until(lambda: all(each.status for each in proxy.exchanges))
+    assert client.check(key).state == "missing"
+
+
+def test_a_late_start_has_its_original_time_and_comes_before_any_beat(proxied, proxy):
+    proxy.lose_request("", times=math.inf)
+    before = datetime.now(UTC).replace(microsecond=0)
+    with proxied.job(new_key(), every=0.01):
+        inside = datetime.now(UTC)
+        wait_until(lambda: len(proxy.exchanges) >= 4)
+        proxy.heal()
+        wait_until(lambda: proxy.seen(BEAT))
+    start, *rest = signals(proxy)
+    assert before <= datetime.fromisoformat(unquote(start.partition("=")[2])) <= inside
+    assert rest == ["POST", "DELETE"]
+
+
+def test_a_job_that_ends_during_an_outage_still_reports_both_ends(proxied, proxy):
+    proxy.lose_request(START, times=2)
+    proxy.answer("DELETE", 503)
+    with proxied.job(new_key()) as job:
+        job.fail(9, "out of tape")
+    assert [line.partition("=")[0] for line in signals(proxy)] == ["POST ?reset", "DELETE ?exit"]
+    assert proxy.exchanges[-1].body == b"out of tape"
+
+
+def test_a_job_runs_without_a_server_and_says_so(dead_url, caplog):
+    with Client(dead_url, retry_for=0.05) as client, client.job(new_key(), every=0.01):
+        threading.Event().wait(0.05)
+    assert [message.partition(":")[0] for message in caplog.messages] == [
+        "the job goes on, but cannot be reported",
+        "the end of the job was not reported",
+    ]
+
+
+def test_a_job_begins_while_its_start_is_unanswered(proxied, proxy, monkeypatch):
+    monkeypatch.setattr("tocsin.client.job._WAIT_FOR_START_SECONDS", 0.01)
+    _, release = proxy.hold_reply(START)
+    with proxied.job(new_key()):
+        release.set()
+    assert signals(proxy) == ["POST ?reset=now", "DELETE"]
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_a_cancelled_job_is_a_failure_and_stays_cancelled(proxy, backend):
+    async def main():
+        async with AsyncClient(proxy.url) as client:
+            with anyio.CancelScope() as scope:
+                async with client.job(new_key()):
+                    scope.cancel()
+                    await anyio.sleep_forever()
+        return scope.cancelled_caught
+
+    assert anyio.run(main, backend=backend)
+    assert signals(proxy) == ["POST ?reset=now", "DELETE ?exit=1"]
+
+
+def test_asyncios_own_timeout_fails_the_job_too(proxy):
+    async def main():
+        async with (
+            AsyncClient(proxy.url) as client,
+            asyncio.timeout(None) as timeout,
+            client.job(new_key()),
+        ):
+            timeout.reschedule(0)
+            await asyncio.Event().wait()
+
+    with pytest.raises(TimeoutError):
+        asyncio.run(main())
+    assert signals(proxy) == ["POST ?reset=now", "DELETE ?exit=1"]

@@ -1,0 +1,337 @@
+import json
+import math
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import anyio
+import pytest
+
+from tests.client.fixtures import MAX_BACKLOG
+from tests.support.accounts import Account
+from tests.support.processes import wait_until
+from tocsin.client import (
+    AsyncClient,
+    Client,
+    Refused,
+    StopListening,
+    change,
+    resource,
+    resource_number,
+)
+
+POLL = "GET .*/events"
+RECONCILED = "/reconciled"
+
+
+class Recorder:
+    """Notes each event as its resource's number, and each reconcile as "rebuild"."""
+
+    def __init__(self):
+        self.calls = []
+
+    def on_event(self, event):
+        self.calls.append(resource_number(event.data.resource))
+
+    def reconcile(self):
+        self.calls.append("rebuild")
+
+
+class Channel:
+    """One scope, and its subscription as the server sees it."""
+
+    def __init__(self, server, client, scope):
+        self._server, self._client, self.scope = server, client, scope
+
+    def publish(self, *numbers, revision=1):
+        changes = (change(self.scope, "changed", resource("item", n), revision) for n in numbers)
+        self._client.publish_many(changes)
+
+    def subscription(self):
+        return self._client.subscribe(self.scope, "test")
+
+    def post(self, action):
+        """What another replica would do."""
+        subscription = self.subscription()
+        path = f"/v1/subscriptions/{subscription.id}/{action}"
+        account = Account(self._server.http, self._server.token, "default")
+        account.expect(200, "POST", path, {"epoch": subscription.epoch})
+
+    def listener(self):
+        channels = self._client.inspect().channels
+        found = [
+            each
+            for channel in channels
+            if channel.scope == self.scope
+            for each in channel.listeners
+        ]
+        return found[0] if found else None
+
+    def backlog(self):
+        listener = self.listener()
+        return int(listener.pending) + int(listener.unacknowledged)
+
+    def wait_until_ready(self):
+        wait_until(lambda: (listener := self.listener()) and listener.health == "ready")
+
+    def wait_until_settled(self):
+        self.wait_until_ready()
+        wait_until(lambda: self.backlog() == 0)
+
+    def listen(self, client, recorder=None, **options):
+        callbacks = (
+            {"on_event": recorder.on_event, "reconcile": recorder.reconcile} if recorder else {}
+        )
+        client.listen(self.scope, name="test", **callbacks | options)
+
+    @contextmanager
+    def listening(self, client, recorder=None, **options):
+        stop = threading.Event()
+        with ThreadPoolExecutor() as pool:
+            running = pool.submit(self.listen, client, recorder, stop=stop, **options)
+            try:
+                yield
+            finally:
+                stop.set()
+                running.result(30)
+
+
+@pytest.fixture
+def channel(server, client, scope):
+    return Channel(server, client, scope)
+
+
+@pytest.fixture
+def recorder():
+    return Recorder()
+
+
+@pytest.fixture(autouse=True)
+def polls_that_never_park(monkeypatch):
+    """So that a stop takes no time."""
+    monkeypatch.setattr("tocsin.client.listener._STOPPABLE_POLL_WAIT_SECONDS", 0)
+
+
+def stop(event):
+    raise StopListening
+
+
+def test_it_reconciles_then_handles_and_acknowledges_in_order(any_client, channel, recorder):
+    with channel.listening(any_client, recorder):
+        channel.wait_until_ready()
+        channel.publish(*range(30))
+        channel.wait_until_settled()
+    assert recorder.calls == ["rebuild", *range(30)]
+
+
+@pytest.mark.parametrize(("on_start", "calls"), [(True, ["rebuild", 5]), (False, [5])])
+def test_a_restarted_program_resumes_its_subscription(client, channel, recorder, on_start, calls):
+    channel.post("reconciled")
+    before = channel.subscription()
+    channel.publish(5)
+    with channel.listening(client, recorder, reconcile_on_start=on_start):
+        channel.wait_until_settled()
+    assert recorder.calls == calls
+    assert channel.subscription() == before
+
+
+def test_an_event_is_acknowledged_only_after_its_handler_returns(client, channel):
+    channel.post("reconciled")
+    channel.publish(1)
+    backlogs = []
+    channel.listen(client, on_event=lambda event: stop(backlogs.append(channel.backlog())))
+    assert (backlogs, channel.backlog()) == ([1], 0)
+
+
+def test_a_long_rebuild_outlasts_the_backlog_and_replays_the_newest_of_each(
+    any_client, proxy, channel
+):
+    seen = []
+
+    def rebuild():
+        for revision in (1, 3, 2):
+            channel.publish(*range(MAX_BACKLOG - 1), revision=revision)
+            wait_until(lambda: channel.backlog() == 0)
+        seen.append("rebuilt")
+
+    def on_event(event):
+        seen.append((event.data.revision, len(proxy.seen(RECONCILED))))
+
+    with channel.listening(any_client, on_event=on_event, reconcile=rebuild):
+        channel.wait_until_settled()
+    assert seen == ["rebuilt", *[("3", 0)] * (MAX_BACKLOG - 1)]
+    assert proxy.seen("/reset") == []
+
+
+def test_a_rebuild_holds_a_limited_number_of_changes(client, channel, recorder, monkeypatch):
+    monkeypatch.setattr("tocsin.client.drain.MOST_HELD_CHANGES", 3)
+
+    def rebuild():
+        channel.publish(*range(10))
+        wait_until(lambda: channel.backlog() == 7)
+
+    with channel.listening(client, recorder, reconcile=rebuild, attempts=1):
+        channel.wait_until_settled()
+    assert recorder.calls == list(range(10))
+
+
+def test_a_rebuild_that_fails_is_still_owed(client, channel, recorder, caplog):
+    def fail():
+        channel.publish(1, 2)
+        wait_until(lambda: channel.backlog() == 0)
+        raise LookupError
+
+    with pytest.raises(LookupError):
+        channel.listen(client, recorder, reconcile=fail, attempts=1)
+    assert "ended before replaying 2 changes" in caplog.text
+    with channel.listening(client, recorder, reconcile_on_start=False):
+        channel.wait_until_ready()
+    assert recorder.calls == ["rebuild"]
+
+
+def test_a_rebuild_that_a_replicas_reset_cuts_across_is_done_again(
+    proxied, proxy, channel, recorder
+):
+    def rebuild():
+        if not recorder.calls:
+            channel.post("reset")
+            channel.post("reconciled")
+        recorder.reconcile()
+
+    with channel.listening(proxied, recorder, reconcile=rebuild):
+        wait_until(lambda: [each.status for each in proxy.seen(RECONCILED)] == [409, 200])
+    assert recorder.calls == ["rebuild", "rebuild"]
+    assert proxy.seen("/reset") == []
+
+
+def test_an_overflow_is_reset_once_even_if_that_reply_is_lost(proxied, proxy, channel, recorder):
+    channel.post("reconciled")
+    channel.publish(*range(MAX_BACKLOG + 1))
+    proxy.lose_reply("/reset")
+    with channel.listening(proxied, recorder, reconcile_on_start=False):
+        channel.wait_until_ready()
+    assert recorder.calls == ["rebuild"]
+    assert [each.status for each in proxy.seen("/reset")] == [200, 409]
+
+
+def test_a_stale_acknowledgement_adopts_the_new_epoch(proxied, proxy, channel, recorder):
+    channel.post("reconciled")
+    channel.publish(1)
+    options = {"on_event": lambda event: channel.post("reset"), "reconcile_on_start": False}
+    with channel.listening(proxied, recorder, **options):
+        wait_until(lambda: proxy.seen(RECONCILED))
+    assert [each.status for each in proxy.seen("/acks")] == [409]
+    assert (recorder.calls, proxy.seen("/reset")) == (["rebuild"], [])
+
+
+def test_a_deleted_subscription_is_made_again(client, channel, recorder):
+    with channel.listening(client, recorder):
+        channel.wait_until_ready()
+        client.unsubscribe(channel.subscription().id)
+        channel.wait_until_ready()
+        channel.publish(1)
+        channel.wait_until_settled()
+    assert recorder.calls == ["rebuild", "rebuild", 1]
+
+
+def test_it_outlasts_refusals_and_lost_replies_without_reconciling(
+    proxied, proxy, channel, recorder
+):
+    proxy.lose_reply("POST /v1/subscriptions$")
+    proxy.lose_reply(RECONCILED)
+    proxy.answer(POLL, 429)
+    proxy.answer(POLL, 503)
+    proxy.lose_reply("/acks")
+    with channel.listening(proxied, recorder):
+        channel.wait_until_ready()
+        channel.publish(1, 2)
+        channel.wait_until_settled()
+    assert recorder.calls == ["rebuild", 1, 2]
+
+
+def test_it_can_be_stopped_during_an_outage(proxied, proxy, channel, recorder, caplog):
+    proxy.lose_request("", times=math.inf)
+    with channel.listening(proxied, recorder):
+        wait_until(lambda: len(proxy.exchanges) >= 2)
+    assert recorder.calls == []
+    assert len(caplog.messages) == 1
+
+
+def test_a_bad_token_ends_it(server, channel, recorder):
+    with Client(server.url, "wrong") as stranger, pytest.raises(Refused) as caught:
+        channel.listen(stranger, recorder)
+    assert caught.value.status == 401
+
+
+def test_a_poison_event_goes_to_on_error_and_the_rest_go_on(any_client, channel, recorder):
+    def on_event(event):
+        recorder.on_event(event)
+        if recorder.calls[-1] == 1:
+            raise Refused(404, "a callback's own 404 is not the subscription's")
+
+    def on_error(event, error):
+        recorder.calls.append(error.status)
+
+    channel.post("reconciled")
+    channel.publish(0, 1, 2)
+    with channel.listening(any_client, on_event=on_event, on_error=on_error, attempts=2):
+        channel.wait_until_settled()
+    assert recorder.calls == [0, 1, 1, 404, 2]
+
+
+def test_without_on_error_it_raises_and_only_what_was_handled_is_acknowledged(client, channel):
+    channel.post("reconciled")
+    channel.publish(3, 2, 1, 0, 4)
+    with pytest.raises(ZeroDivisionError):
+        channel.listen(
+            client, on_event=lambda event: 1 / resource_number(event.data.resource), attempts=1
+        )
+    assert channel.backlog() == 2
+
+
+def test_the_blocking_client_refuses_an_async_handler(client, channel):
+    async def never_run(event):
+        pass
+
+    channel.post("reconciled")
+    channel.publish(1)
+    with pytest.raises(TypeError, match="use AsyncClient"):
+        channel.listen(client, on_event=never_run, on_error=print)
+    assert channel.backlog() == 1
+
+
+def test_events_whose_lease_ran_out_in_hand_are_left_to_come_again(
+    proxied, proxy, channel, recorder
+):
+    def on_event(event):
+        recorder.on_event(event)
+        if recorder.calls == [0, 1]:
+            time.sleep(1.05)
+
+    channel.post("reconciled")
+    channel.publish(*range(5))
+    with channel.listening(proxied, on_event=on_event, lease=1):
+        channel.wait_until_settled()
+    assert recorder.calls == [0, 1, 2, 3, 4]
+    taken = [len(json.loads(each.reply)["deliveries"]) for each in proxy.seen(POLL)]
+    assert [count for count in taken if count] == [1, 4, 1, 1, 1]
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+@pytest.mark.parametrize("stage", ["on_event", "reconcile"])
+def test_cancellation_ends_it_and_leaves_the_work_owed(server, channel, backend, stage):
+    async def main():
+        async def hang(*event):
+            cancel_scope.cancel()
+            await anyio.sleep_forever()
+
+        async with AsyncClient(server.url, server.token) as client:
+            with anyio.CancelScope() as cancel_scope:
+                await client.listen(channel.scope, name="test", **{"on_event": print, stage: hang})
+        return cancel_scope.cancelled_caught
+
+    channel.subscription()
+    channel.publish(1)
+    assert anyio.run(main, backend=backend)
+    assert channel.backlog() == 1 or channel.listener().health == "reconciling"

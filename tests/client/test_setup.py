@@ -1,0 +1,192 @@
+"""What the client does before, or without, a Tocsin server."""
+
+import logging
+import math
+import ssl
+import subprocess
+import sys
+import traceback
+
+import pytest
+import trustme
+
+from tests.client.proxy import Proxy
+from tocsin.client import (
+    AsyncClient,
+    Client,
+    Refused,
+    TocsinError,
+    Unreachable,
+    new_key,
+    resource,
+    resource_number,
+)
+from tocsin.client.pace import Pace
+
+TOKEN = "very-secret-token"
+
+
+@pytest.fixture
+def stranger(dead_url):
+    """A web server that is not Tocsin, and says what the test tells it to."""
+    proxy = Proxy(dead_url)
+    yield proxy
+    proxy.close()
+
+
+def test_importing_the_client_loads_no_server_code():
+    program = "import sys, tocsin.client; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    server = ("tocsin.actors", "tocsin.http", "tocsin.persistence", "quart", "hypercorn", "nats")
+    assert "tocsin.client.listener" in loaded
+    assert [name for name in loaded if name.startswith(server)] == []
+
+
+def test_both_clients_have_the_same_methods():
+    assert set(vars(Client)) ^ set(vars(AsyncClient)) == {
+        *("close", "__enter__", "__exit__"),
+        *("aclose", "__aenter__", "__aexit__"),
+    }
+
+
+def test_settings_come_from_the_environment_without_stray_whitespace(monkeypatch, stranger):
+    monkeypatch.setenv("TOCSIN_URL", f"{stranger.url}/behind/a/proxy/\r")
+    monkeypatch.setenv("TOCSIN_TOKEN", f"{TOKEN}\r\n")
+    monkeypatch.setenv("TOCSIN_ORG", "Åbo 🔔")
+    stranger.answer("DELETE", 204)
+    with Client() as client:
+        assert client.delete_watch("50% of a? #b")
+    [request] = stranger.exchanges
+    assert request.line == "DELETE /behind/a/proxy/v1/watches/50%25%20of%20a%3F%20%23b"
+    assert request.headers["Authorization"] == f"Bearer {TOKEN}"
+    assert request.headers["X-EventCanon-Organization"].encode("latin-1").decode() == "Åbo 🔔"
+
+
+def test_a_token_function_is_asked_before_each_call_and_keys_go_without(stranger):
+    stranger.answer("", 204, times=3)
+    with Client(stranger.url, iter(["first", "second"]).__next__) as client:
+        client.delete_watch("a")
+        client.beat(new_key())
+        client.delete_watch("a")
+    sent = [each.headers["Authorization"] for each in stranger.exchanges]
+    assert sent == ["Bearer first", None, "Bearer second"]
+
+
+def test_the_environments_proxy_is_used_unless_the_host_is_exempt(monkeypatch, stranger, dead_url):
+    monkeypatch.setenv("http_proxy", stranger.url)
+    monkeypatch.setenv("no_proxy", "example.org")
+    stranger.answer("POST", 200, times=2)
+    key = new_key()
+    with Client(dead_url, retry_for=0) as client:
+        client.beat(key)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Client(dead_url, retry_for=0) as client, pytest.raises(Unreachable):
+        client.beat(key)
+    assert [each.line for each in stranger.exchanges] == [f"POST {dead_url}/{key}"]
+
+
+def test_a_certificate_is_verified_and_a_bad_one_is_not_retried(dead_url):
+    authority = trustme.CA()
+    served, trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.create_default_context()
+    authority.issue_cert("127.0.0.1").configure_cert(served)
+    authority.configure_trust(trusting)
+    secure = Proxy(dead_url, tls=served)
+    secure.answer("POST", 200)
+    with (
+        Client(secure.url, retry_for=math.inf) as client,
+        pytest.raises(Unreachable, match="CERTIFICATE_VERIFY_FAILED"),
+    ):
+        client.beat(new_key())
+    with Client(secure.url, tls=trusting) as client:
+        client.beat(new_key())
+    secure.close()
+    assert len(secure.exchanges) == 1
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["127.0.0.1:8470", "ftp://127.0.0.1", "http://", "http://[::1", "http://u:hunter2@127.0.0.1"],
+)
+def test_a_malformed_url_is_refused_without_being_echoed(url):
+    with pytest.raises(ValueError, match="the server's URL") as caught:
+        Client(url)
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda client: client.beat("../v1/events"), "a key is a UUID"),
+        (lambda client: client.beat_many([new_key(), ""]), "a key is a UUID"),
+        (lambda client: client.job(new_key(), every=0).__enter__(), "positive"),
+        (lambda client: client.get_watch(".."), "not a watch name"),
+        (lambda client: client.publish(None, "a", "b", 1, "a b"), "idempotency key"),
+        (lambda client: client.listen(None, name="a", on_event=print, lease=0.5), "whole seconds"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_sent(stranger, call, message):
+    with Client(stranger.url, TOKEN) as client, pytest.raises(ValueError, match=message):
+        call(client)
+    assert stranger.exchanges == []
+
+
+def test_no_secret_is_in_a_log_an_error_or_a_repr(stranger, caplog):
+    caplog.set_level(logging.DEBUG)
+    key = new_key()
+    stranger.answer("POST", 200)
+    stranger.answer("GET /v1", 401)
+    for kind in ("text/html", "text/plain"):
+        stranger.answer("GET", 404, f"No such page: /{key}".encode(), {"Content-Type": kind})
+    with Client(stranger.url, TOKEN, retry_for=0) as client:
+        with client.job(key) as job:
+            shown = [repr(client), repr(vars(client)), repr(job)]
+        broken = Client(stranger.url, f"{TOKEN}\nrest")
+        for call in (client.inspect, broken.inspect, *[lambda: client.check(key)] * 3):
+            with pytest.raises((TocsinError, ValueError)) as caught:
+                call()
+            shown += traceback.format_exception(caught.value)
+    everything = "".join(shown) + caplog.text
+    assert "was not reported" in caplog.text
+    assert key not in everything and TOKEN not in everything
+
+
+def test_a_wrong_server_is_never_taken_for_a_verdict_on_the_key(stranger):
+    stranger.answer("GET", 404, b"not found", {"Content-Type": "text/plain"})
+    stranger.answer("GET", 200, b"<h1>Welcome</h1>")
+    with Client(stranger.url) as client:
+        with pytest.raises(Refused, match="not found"):
+            client.check(new_key())
+        with pytest.raises(TocsinError, match="check the URL"):
+            client.check(new_key())
+
+
+def test_a_call_gives_up_at_once_if_told_to_wait_past_its_time(stranger):
+    stranger.answer("POST", 429, b'{"error": "rate_limited: wait"}', {"Retry-After": "30"}, 9)
+    with Client(stranger.url, retry_for=20) as client, pytest.raises(Refused) as caught:
+        client.beat(new_key())
+    error = caught.value
+    assert (error.code, error.retry_after, error.transient) == ("rate_limited", 30, True)
+    assert len(stranger.exchanges) == 1
+
+
+def test_numbers_survive_the_trip_through_a_resource_and_other_ids_stay_apart():
+    assert resource("order", 42) == resource("order", "42") == f"order_{'0' * 28}42"
+    assert resource_number(resource("order", 10**30 - 1)) == 10**30 - 1
+    others = {resource("order", each) for each in (7, "007", -7, 10**30 + 7, "\u0667", "seven")}
+    assert len(others) == 6
+    assert {len(each) for each in others} == {36}
+    with pytest.raises(ValueError, match="1 to 12 letters"):
+        resource("Order", 1)
+
+
+def test_the_pace_rises_with_quick_handlers_and_drops_at_once_with_a_slow_one():
+    pace = Pace(lease=30, at_once=1_000)
+    taken = []
+    for _ in range(7):
+        taken.append(pace.most)
+        pace.record(pace.most, pace.most * 1e-5)
+    assert (taken, pace.lease) == ([1, 4, 16, 64, 256, 1_000, 1_000], 30)
+    pace.record(2, 100)
+    assert (pace.most, pace.lease) == (1, 150)
+    pace.record(1, 5_000)
+    assert (pace.most, pace.lease) == (1, 3_600)
