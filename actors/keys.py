@@ -5,9 +5,9 @@ from itertools import islice, repeat
 from typing import Any
 
 from tocsin.actors.limits import Limits
-from tocsin.actors.refusals import Unavailable
+from tocsin.actors.refusals import NotFound, Unavailable
 from tocsin.actors.runtime.clock import Clock
-from tocsin.actors.runtime.kind import NOTHING, Decision, Event, Kind, Sweep, Value
+from tocsin.actors.runtime.kind import NOTHING, Decision, Event, Kind, Sweep, Tell, Value
 
 YEAR_ONE = -62_135_596_800_000
 
@@ -42,7 +42,25 @@ class Check(Value, frozen=True):
 
 
 class Delete(Value, frozen=True):
-    pass
+    """The fields say how the run ended, which matters only to a watch."""
+
+    failed: bool = False
+    exit_code: int | None = None
+    output: bytes | None = None
+
+
+class IfWatched(Value, frozen=True):
+    """Handle the message only if the key has a watch."""
+
+    message: Beat | Check | Delete
+
+
+class Watcher(Value, frozen=True):
+    """The actor that is told of a key's signals; of plain beats only if it needs them."""
+
+    kind: Kind[Any]
+    id: bytes
+    needs_beats: bool
 
 
 class Beaten(Event, frozen=True, tag="key.beat"):
@@ -62,24 +80,37 @@ class Keys(Kind[int]):
 
     def __init__(self, limits: Limits, clock: Clock) -> None:
         super().__init__()
+        self.watchers: dict[bytes, Watcher] = {}  # by key; they keep this up to date
         self._limits, self._started = limits, clock.started
 
     def decide(self, id: bytes, state: int | None, message: Any, now: int) -> Decision:
+        if type(message) is Check:
+            return (), self._check(state, message, now)
+        watcher = self.watchers.get(id)
         if type(message) is Beat:
             reset = message.reset
-            if state is None and self.count() >= self._limits.max_keys:
+            if state is None and watcher is None and self.count() >= self._limits.max_keys:
                 raise Unavailable(
                     "key_limit",
                     f"the server holds its limit of {self._limits.max_keys} keys (--max-keys)",
                 )
             if state is None or now - (state & _REFRESH_MASK) >= self._limits.key_retention:
                 reset = now if reset is None else reset
-            return (Beaten(now, reset if reset is None or reset < now else now),), None
-        if type(message) is Check:
-            return (), self._check(state, message, now)
-        if state is None or (type(message) is Sweep and refresh_of(state) >= message.before):
-            return NOTHING
-        return (Deleted(),), None
+            beaten = Beaten(now, reset if reset is None or reset < now else now)
+            if watcher is not None and (watcher.needs_beats or message.reset is not None):
+                return (beaten, Tell(watcher.kind, watcher.id, message)), None
+            return (beaten,), None
+        if type(message) is IfWatched:
+            if watcher is None:
+                raise NotFound("key_not_watched", "this key has no watch; see `tocsin watch set`")
+            return self.decide(id, state, message.message, now)
+        deleted = () if state is None else (Deleted(),)
+        if type(message) is Sweep:
+            # A watched key stays, though it reads as missing: its watch counts from `refresh`.
+            stale = state is not None and refresh_of(state) < message.before
+            return (deleted, None) if stale and watcher is None else NOTHING
+        told = () if watcher is None else (Tell(watcher.kind, watcher.id, message),)
+        return (*deleted, *told), None
 
     def _check(self, state: int | None, check: Check, now: int) -> tuple[int, int, int]:
         if state is None:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, get_args
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from tocsin.wire import MOST_BATCH_ITEMS, Body, Scope, Time, matching
 
@@ -37,7 +37,21 @@ Duration = Annotated[float | str, Meta(description="Seconds, or text such as 90s
 _FEW = Meta(max_length=MOST_LABELS)
 
 
-class WatchRules(Body, frozen=True, omit_defaults=True):
+class _Reply(Struct, frozen=True, gc=False):
+    """Unknown fields are let through, so that a client can read a later server's replies."""
+
+
+class _HidesKey:
+    """Keeps the key out of logs and tracebacks."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        text, key = super().__repr__(), getattr(self, "key", None)
+        return text.replace(key, "<key>") if key else text
+
+
+class WatchRules(_HidesKey, Body, frozen=True, omit_defaults=True):
     """What a watch expects of its job. A rule that is left out goes back to its default."""
 
     expire: Duration | None = None
@@ -61,7 +75,7 @@ class WatchBatch(Body, frozen=True):
     watches: Annotated[list[NamedWatchRules], Meta(min_length=1, max_length=MOST_BATCH_ITEMS)]
 
 
-class WatchResult(Body, frozen=True, omit_defaults=True):
+class WatchResult(_HidesKey, _Reply, frozen=True, omit_defaults=True):
     """What one watch of a batch would have got as a request of its own."""
 
     status: int
@@ -70,11 +84,11 @@ class WatchResult(Body, frozen=True, omit_defaults=True):
     error: str | None = None
 
 
-class WatchResults(Body, frozen=True):
+class WatchResults(_Reply, frozen=True):
     results: list[WatchResult]
 
 
-class Run(Body, frozen=True):
+class Run(_Reply, frozen=True):
     """A run that has ended. One that sent no start has no duration."""
 
     started_at: Time | None
@@ -85,7 +99,7 @@ class Run(Body, frozen=True):
     output: str | None
 
 
-class Change(Body, frozen=True):
+class Change(_Reply, frozen=True):
     """Something that happened to a watch, the state that followed, and the event it raised."""
 
     time: Time
@@ -95,14 +109,14 @@ class Change(Body, frozen=True):
     revision: str
 
 
-class History(Body, frozen=True):
+class History(_Reply, frozen=True):
     """Newest first."""
 
     runs: list[Run]
     changes: list[Change]
 
 
-class Watch(Body, frozen=True):
+class Watch(_HidesKey, _Reply, frozen=True):
     """A watch as it stands. Durations are seconds; `runs` are the newest, without output."""
 
     id: WatchId
@@ -133,7 +147,7 @@ class Watch(Body, frozen=True):
     runs: list[Run]
 
 
-class WatchPage(Body, frozen=True):
+class WatchPage(_Reply, frozen=True):
     """`counts` has every state, and follows the tag filter alone."""
 
     watches: list[Watch]
@@ -156,7 +170,7 @@ class ResumeTagged(Body, frozen=True):
     tag: Tag
 
 
-class Matched(Body, frozen=True):
+class Matched(_Reply, frozen=True):
     """How many watches have the tag."""
 
     matched: int

@@ -63,6 +63,23 @@ def hear(status: Status, refresh_ms: int | None) -> Status:
     return replace(status, signal_ms=refresh_ms)
 
 
+def rewind(rules: Rules, status: Status, now_ms: int) -> Status:
+    """Bring back to the present the times that were stamped by a clock that was ahead."""
+
+    def at_most(time_ms: int | None, latest_ms: int | None) -> int | None:
+        return None if time_ms is None or latest_ms is None else min(time_ms, latest_ms)
+
+    return replace(
+        status,
+        since_ms=min(status.since_ms, now_ms),
+        armed_ms=min(status.armed_ms, now_ms),
+        signal_ms=at_most(status.signal_ms, now_ms),
+        run_ms=at_most(status.run_ms, now_ms),
+        slot_ms=at_most(status.slot_ms, rules.slot_after(now_ms + EARLY_MS)),
+        holds=(),
+    )
+
+
 def beat(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Step:
     after = replace(status, signal_ms=now_ms, expired=False)
     if status.run_ms is not None:
@@ -172,9 +189,10 @@ def _meet_slot(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> 
     elif status.missed or slot_ms + rules.grace_ms <= now_ms or slot_ms < listening_ms:
         # Working off old slots one by one would leave a healthy job on the edge of grace for ever.
         met_ms = _nearest_slot(rules, now_ms)
+    elif slot_ms <= now_ms + EARLY_MS:
+        met_ms = slot_ms
     else:
-        # If the slot is too far ahead to be met, it is also the first one after that horizon.
-        met_ms = min(slot_ms, now_ms + EARLY_MS)
+        return status
     return replace(status, slot_ms=rules.slot_after(met_ms), missed=False)
 
 

@@ -32,6 +32,8 @@ _DEFAULT_STATUSES = {
 }
 _NAMES = ("expire", "retire", "reset", *_DEFAULT_STATUSES)
 _FAR_FUTURE = 2**62  # the actor turns any future time into now
+START = Beat(_FAR_FUTURE)
+_EXIT_CODE = re.compile(r"-?[0-9]{1,10}").fullmatch
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -82,6 +84,18 @@ def key_query(query: bytes) -> KeyQuery:
     return KeyQuery(Beat(reset), Check(expire, retire), statuses)
 
 
+def exit_code(query: bytes) -> int | None:
+    """The `exit` of a DELETE. It may be negative or large, as some systems report a crash."""
+    for name, _ in parameters(query):
+        if name != "exit" and name.lower().startswith("exit"):
+            # Ignoring it would turn a failure into a success.
+            raise Invalid("parameter_invalid", f"unknown parameter {name[:40]!r}; write exit")
+    text = single_values(query, ("exit",)).get("exit")
+    if text is not None and not _EXIT_CODE(text):
+        raise Invalid("parameter_invalid", "exit must be the job's exit code, a whole number")
+    return None if text is None else int(text)
+
+
 def _status(name: str, text: str) -> int:
     if text not in ("200", "204", "404", "409"):
         raise Invalid("parameter_invalid", f"{name} must be 200, 204, 404 or 409")
@@ -94,7 +108,7 @@ def _reset(text: str) -> int:
     if unix := _UNIX_TIME(text):
         time: int | None = min(int(unix[1] + unix[2][:18]) * SECOND, _FAR_FUTURE)
     else:
-        time = _rfc_3339(text)
+        time = rfc_3339(text)
     if time is None:
         raise Invalid(
             "parameter_invalid",
@@ -106,7 +120,7 @@ def _reset(text: str) -> int:
     return time
 
 
-def _rfc_3339(text: str) -> int | None:
+def rfc_3339(text: str) -> int | None:
     match = _RFC_3339(text)
     if match is None:
         return None

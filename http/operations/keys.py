@@ -9,12 +9,16 @@ from tocsin.actors.refusals import Invalid, Refusal
 from tocsin.http.decoding import JsonBody
 from tocsin.http.exchange import BATCH_BYTES, Api, Request, Route
 from tocsin.http.operations.batches import send_batch
-from tocsin.http.operations.key_input import any_key, key_query, random_key
+from tocsin.http.operations.key_input import any_key, exit_code, key_query, random_key
 from tocsin.http.replies import JSON, NO_CONTENT, TEXT, Head, LengthRequired, Response, as_text
 from tocsin.times import format_second
+from tocsin.watch_wire import MOST_OUTPUT_BYTES
 from tocsin.wire import BeatBatch, Result
 
 _BODY_BYTES = 1024 * 1024
+# A failure counts whatever its body's size; past this, without its output.
+OUTPUT_BYTES = 64 * _BODY_BYTES
+OUTPUT_BYTES_KEPT = MOST_OUTPUT_BYTES + 36  # so that a key cut in two can still be masked
 _DONE: Response = Head(200), b""
 _BEATEN = Result(200)
 _BEAT = Beat()
@@ -56,7 +60,11 @@ def beat(api: Api, request: Request) -> None:
         )
     if request.body is None:
         raise Invalid("body_too_large", f"the body is over {_BODY_BYTES} bytes; send an empty one")
-    message = key_query(request.query).beat if request.query else _BEAT
+    message = _BEAT
+    if query := request.query:
+        message = key_query(query).beat
+        if b"exit=" in query and exit_code(query):  # as a beat, the failure would look like health
+            raise Invalid("parameter_invalid", "exit goes with DELETE, not with POST")
     request.render = _done
     api.actors.runtime.send(api.actors.keys, id, message, request)
 
@@ -64,8 +72,10 @@ def beat(api: Api, request: Request) -> None:
 def delete(api: Api, request: Request) -> None:
     id = any_key(request.values[0])
     key_query(request.query)
+    code = exit_code(request.query) if request.query else None
+    message = Delete(True, code, request.body) if code else Delete(False, code)
     request.render = _done
-    api.actors.runtime.send(api.actors.keys, id, Delete(), request)
+    api.actors.runtime.send(api.actors.keys, id, message, request)
 
 
 def _done(_: None) -> Response:
@@ -91,6 +101,6 @@ def _key_route(method: str, operation: Callable[[Api, Request], None]) -> Route:
 ROUTES = (
     _key_route("GET", check),
     _key_route("POST", beat),
-    _key_route("DELETE", delete),
+    Route("DELETE", "/<key>", delete, OUTPUT_BYTES, OUTPUT_BYTES_KEPT, as_text, express=True),
     Route("POST", "/v1/batch/beats", beat_all, BATCH_BYTES, express=True),
 )

@@ -134,10 +134,3 @@ def test_long_schedules(cron, first, second):
     assert job.events() == ["finished"]
     job.wait("1m")
     assert job.events() == ["missed"]
-
-
-def test_a_slot_set_by_a_clock_that_ran_ahead_is_put_right_by_the_next_signal():
-    job = Job("2027-01-05T12:00", cron=HOURLY)
-    job.now = job.listening = ms("2026-01-05T12:00")
-    job.finish()
-    assert job.status.slot_ms == ms("2026-01-05T13:00")

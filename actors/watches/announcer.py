@@ -1,0 +1,42 @@
+"""A watch's change as an ordinary notification, on its own channel and its organization's."""
+
+from functools import lru_cache
+
+from tocsin.actors.notifications.channels import Append, Channels
+from tocsin.actors.notifications.entries import cloud_event
+from tocsin.actors.notifications.names import Owner, channel_id, digest
+from tocsin.actors.runtime.kind import Tell
+from tocsin.actors.watches.machine import Entry
+from tocsin.actors.watches.state import Watch
+from tocsin.watch_wire import ALL_WATCHES, EVENT_TYPE_PREFIX, WATCH_SOURCE
+from tocsin.wire import Publish, Scope
+
+
+@lru_cache(maxsize=4_096)
+def all_watches(organization: str) -> Scope:
+    return Scope(WATCH_SOURCE, organization, ALL_WATCHES)
+
+
+class Announcer:
+    def __init__(self, channels: Channels, issuer: str) -> None:
+        self._channels, self._issuer = channels, issuer
+
+    def announce(self, watch: Watch, entry: Entry) -> list[Tell]:
+        scopes = [all_watches(watch.organization)]
+        # Opening a channel for each of 200,000 watches would crowd all others out of inspection.
+        if self._channels.get(channel_id(watch.scope)) is not None:
+            scopes.append(watch.scope)
+        # One id on both channels, since it is one event; the key makes it unguessable.
+        seed = digest(watch.key, watch.id, entry.revision)
+        id = b"%030d" % (int.from_bytes(seed) % 10**30)
+        publisher = Owner(self._issuer, WATCH_SOURCE, watch.organization)
+        tells = []
+        for scope in scopes:
+            news = Publish(
+                scope, f"{EVENT_TYPE_PREFIX}{entry.event}", watch.id, str(entry.revision)
+            )
+            event = cloud_event(id, news, publisher, self._issuer, entry.time_ms)
+            tells.append(
+                Tell(self._channels, channel_id(scope), Append(scope, entry.time_ms, event))
+            )
+        return tells

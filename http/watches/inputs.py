@@ -1,0 +1,67 @@
+"""Who may use the watch API, and its requests as messages."""
+
+from uuid import UUID
+
+import msgspec
+
+from tocsin import watch_wire as wire
+from tocsin.actors.refusals import Forbidden, Invalid
+from tocsin.actors.watches.messages import Identity, Pause, Put
+from tocsin.actors.watches.rules import read_duration, read_rules
+from tocsin.http.access.gate import Member
+from tocsin.http.exchange import Api, Request
+from tocsin.http.operations.key_input import rfc_3339
+
+_YEAR_10_000 = 253_402_300_800_000
+
+
+def admit_writer(api: Api, request: Request) -> Member:
+    return api.gate.admit(request.headers, "watch")
+
+
+def admit_reader(api: Api, request: Request) -> Member:
+    member = api.gate.admit(request.headers, "watch", "inspect")
+    if not (sees_keys(member) or member.may_use(wire.WATCH_SOURCE)):
+        raise Forbidden("source_forbidden", "the token is limited to other sources")
+    return member
+
+
+def sees_keys(member: Member) -> bool:
+    return "watch" in member.permissions
+
+
+def watch_name(request: Request) -> str:
+    try:
+        name: str = msgspec.convert(request.values[0].decode(), wire.WatchName)
+    except msgspec.ValidationError:
+        raise Invalid(
+            "name_invalid",
+            "a name is 1 to 200 characters, without /, control characters or a space at either end",
+        ) from None
+    return name
+
+
+def put_message(organization: str, name: str, body: wire.WatchRules, now: int) -> Put:
+    try:
+        rules = read_rules(body, now)
+    except ValueError as error:
+        raise Invalid("invalid_rules", str(error)) from None
+    key = None if body.key is None else UUID(body.key).bytes
+    return Put(organization, name, rules, key, Identity.random())
+
+
+def pause_message(body: wire.Pause, now: int) -> Pause:
+    try:
+        duration = read_duration("duration", body.duration)
+    except ValueError as error:
+        raise Invalid("invalid_pause", str(error)) from None
+    if body.until is None:
+        return Pause(None if duration is None else now + duration)
+    if duration is not None:
+        raise Invalid("invalid_pause", "give until or duration, not both")
+    until = rfc_3339(body.until)
+    if until is None or not now < until < _YEAR_10_000:
+        raise Invalid(
+            "invalid_pause", "until must be a future time with a zone, as in 2040-01-31T12:00:00Z"
+        )
+    return Pause(until)
