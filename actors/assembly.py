@@ -16,6 +16,8 @@ from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.kind import Kind
 from tocsin.actors.runtime.supervisor import Child
 from tocsin.actors.runtime.system import Runtime
+from tocsin.actors.watches.actor import Watches
+from tocsin.actors.watches.announcer import Announcer
 
 
 class Actors:
@@ -26,12 +28,14 @@ class Actors:
         self.channels = self.subscriptions.channels
         self.ledgers = Ledgers(limits, self.channels)
         self.log: EventLog = EmbeddedLog(runtime, self.ledgers)
+        self.watches = Watches(limits, runtime, self.keys, Announcer(self.channels, issuer))
         calendar = Calendar()
         self.kinds: list[Kind[Any]] = [
             self.keys,
             self.subscriptions,
             self.channels,
             self.ledgers,
+            self.watches,
             calendar,
         ]
         retentions = [

@@ -2,6 +2,7 @@
 
 from tocsin.http.exchange import Route
 from tocsin.http.operations import delivery, events, health, inspection, keys, subscriptions
+from tocsin.http.watches import bulk, listing, pings, public, single
 
 ROUTES: tuple[Route, ...] = (
     *keys.ROUTES,
@@ -9,5 +10,10 @@ ROUTES: tuple[Route, ...] = (
     *delivery.ROUTES,
     *subscriptions.ROUTES,
     *inspection.ROUTES,
+    *single.ROUTES,
+    *listing.ROUTES,
+    *bulk.ROUTES,
+    *pings.ROUTES,
+    *public.ROUTES,
     *health.ROUTES,
 )
