@@ -14,7 +14,10 @@ import click
 from tocsin.cli.display import local_time, print_json, print_table
 from tocsin.cli.remote import json_option, with_client
 from tocsin.client import Client, Notification, StopListening, TocsinError, resource
+from tocsin.watch_wire import ALL_WATCHES, WATCH_SOURCE
 from tocsin.wire import MOST_BATCH_ITEMS, Channel
+
+_NAME_LOOKUP_SECONDS = 10
 
 
 class _Resource(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -31,6 +34,25 @@ class _Resource(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 
 def _short(resource: str) -> str:
     return re.sub("_0+(?=[0-9])", "_", resource)
+
+
+class _Names:
+    """A resource as people know it. A watch's event holds its id, and not its name."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._watches: dict[str, str] = {}
+        self._next_lookup = 0.0
+
+    def of(self, event: Notification) -> str:
+        changed = event.data.resource
+        unknown = event.source == WATCH_SOURCE and changed not in self._watches
+        if unknown and time.monotonic() >= self._next_lookup:
+            # A token that may only subscribe gets ids.
+            with suppress(TocsinError):
+                self._watches = {watch.id: watch.name for watch in self._client.list_watches()}
+            self._next_lookup = time.monotonic() + _NAME_LOOKUP_SECONDS
+        return self._watches.get(changed) or _short(changed)
 
 
 _owner_option = click.option("--owner", help="The channel's organization, if it is not --org.")
@@ -101,10 +123,11 @@ def tail(
     Without SOURCE and RESOURCE, those of all the organization's watches.
     """
     if source is None:
-        source, channel = client.watches_scope().source, client.watches_scope().resource
+        source, channel = WATCH_SOURCE, ALL_WATCHES
     elif channel is None:
         raise click.UsageError("a channel is a source and a resource, as in `tail shop orders`")
     scope = client.scope(source, channel, owner)
+    names = _Names(client)
     printed = 0
 
     def show(event: Notification) -> None:
@@ -112,7 +135,7 @@ def tail(
         if as_json:
             print_json(event)
         else:
-            what = (event.type, _short(event.data.resource), f"revision {event.data.revision}")
+            what = (event.type, names.of(event), f"revision {event.data.revision}")
             print_table([(local_time(event.time), *what, f"by {event.data.publisher}")])
         printed += 1
         if printed == count:

@@ -37,7 +37,7 @@ def read_watches(file: IO[str]) -> list[Entry]:
     try:
         text = file.read(_MOST_CHARACTERS + 1)
     except UnicodeDecodeError:
-        raise click.UsageError(f"{file.name} is not UTF-8 text: save it as UTF-8") from None
+        raise click.UsageError("the file is not UTF-8 text: save it as UTF-8") from None
     try:
         if len(text) > _MOST_CHARACTERS:
             raise ValueError(f"it is over the limit of {_MOST_CHARACTERS:,} characters")
@@ -45,7 +45,7 @@ def read_watches(file: IO[str]) -> list[Entry]:
         found = _from_healthchecks(text) if text.lstrip().startswith("{") else _from_toml(text)
         return _check_all(found)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise click.UsageError(f"nothing was applied from {file.name}: {error}") from None
+        raise click.UsageError(f"the file was not applied: {error}") from None
 
 
 def _check_all(found: list[_Unchecked]) -> list[Entry]:

@@ -1,0 +1,135 @@
+import json
+import uuid
+
+import pytest
+
+from tests.support.processes import ROOT
+from tocsin.client import WatchRules, new_key
+
+CHECKS = ROOT / "tests/client/data/healthchecks.json"
+
+
+@pytest.fixture
+def name():
+    """The server is shared, so each test has a name, which also serves as its tag."""
+    return uuid.uuid4().hex
+
+
+def test_a_watch_is_set_shown_paused_resumed_and_deleted(cli, client, name):
+    key = new_key()
+    rules = ["--cron", "30 2 * * *", "--timezone", "Asia/Tokyo", "--retire", "1h", "--no-alerts"]
+    printed = cli("watch", "set", name, *rules, "--key", key.upper()).stdout
+    assert key in printed
+    assert "cron 30 2 * * * (Asia/Tokyo), grace 5m, retire 1h" in printed
+    assert client.get_watch(name).alerts == ()
+
+    cli("watch", "pause", name, "--until", "2099-01-31T08:00+02:00")
+    shown = json.loads(cli("watch", "show", name, "--json").stdout)
+    assert (shown["state"], shown["paused_until"][:16]) == ("paused", "2099-01-31T06:00")
+    assert shown["history"]["changes"][0]["cause"] == "paused"
+    assert cli("watch", "resume", name).stdout == f"Resumed {name}: new.\n"
+
+    cli("watch", "delete", name)
+    assert "no watch named" in cli("watch", "delete", name, expect=1).stderr
+
+
+def test_a_jobs_own_key_variable_is_not_taken_for_the_watchs(cli, name, monkeypatch):
+    monkeypatch.setenv("TOCSIN_KEY", key := new_key())
+    assert json.loads(cli("watch", "set", name, "--expire", "1h", "--json").stdout)["key"] != key
+
+
+def test_a_failure_is_listed_first_and_its_output_cannot_drive_the_terminal(cli, client, name):
+    rules = WatchRules(every="1d", tags=(name,))
+    client.set_watch(f"a {name}", rules)
+    with client.job(client.set_watch(f"z 鐘 {name}", rules).key) as job:
+        job.fail(3, "first\n\x1b]0;title\x07second")
+    heading, failed, new = cli("watch", "list", "--tag", name).stdout.splitlines()
+    # The wide character takes two columns.
+    assert failed.index("failed") + 1 == new.index("new") == heading.index("STATE")
+    listed = cli("watch", "list", "--search", name, "--state", "trouble", "--json").stdout
+    assert [watch["state"] for watch in json.loads(listed)] == ["failed"]
+    shown = cli("watch", "show", f"z 鐘 {name}").stdout
+    assert shown.endswith("  first\n  \\x1b]0;title\\x07second\n")
+
+
+def test_watches_are_paused_by_tag_and_listed_across_pages(cli, client, name):
+    client.set_watches({f"{name} {n}": WatchRules(expire="1d", tags=(name,)) for n in range(501)})
+    assert cli("watch", "pause", "--tag", name, "--for", "2h").stdout == "Paused 501 watches.\n"
+    assert len(cli("watch", "list", "--tag", name, "--state", "paused").stdout.splitlines()) == 502
+    assert json.loads(cli("watch", "resume", "--tag", name, "--json").stdout) == {"matched": 501}
+    assert "no watch has that tag" in cli("watch", "pause", "--tag", "typo", expect=1).stderr
+    assert "either" in cli("watch", "pause", expect=2).stderr
+
+
+def test_tail_follows_every_watch_by_name(cli, client, name):
+    watch = client.set_watch(name, WatchRules(retire="1h"))
+    subscription = client.subscribe(client.watches_scope(), name)
+    client.start(watch.key)
+    line = cli("tail", "--name", name, "--count", "1").stdout
+    client.unsubscribe(subscription.id)
+    assert line.split()[2:4] == ["tocsin.watch.started", name]
+
+
+def test_toml_from_windows_is_applied_and_applied_again(cli, client, name, tmp_path):
+    file = tmp_path / "watches.txt"
+    file.write_bytes(f'\ufeff[watches."{name}.ö"]\r\nexpire = 90\r\nretire = "2h"\r\n'.encode())
+    assert "expire 90s, retire 2h" in cli("watch", "apply", file, "--dry-run").stdout
+    [first] = json.loads(cli("watch", "apply", file, "--json").stdout)
+    [again] = json.loads(cli("watch", "apply", "-", "--json", input=file.read_bytes()).stdout)
+    watch = client.get_watch(f"{name}.ö")
+    assert (first["result"], again["result"]) == ("created", "updated")
+    assert (watch.key, watch.expire, watch.retire) == (first["key"], 90, 7_200)
+
+
+def test_healthchecks_checks_keep_their_uuids_and_meanings(cli, client):
+    result = cli("watch", "apply", CHECKS, "--json")
+    watches = [client.get_watch(row["name"]) for row in json.loads(result.stdout)]
+    assert [(w.name, w.key[:8], w.state, w.cron or w.every, w.grace, w.tags) for w in watches] == [
+        ("Nightly dump - Tromsø", "3d6f2a90", "new", "30 3 * * *", 900, ("prod", "db")),
+        ("Sync 8b7a418c", "a47e9c02", "paused", 86_400, 3_600, ()),
+        ("Sync feb58173", "c1b2a3d4", "new", 600, 60, ("staging",)),
+        ("unnamed ac862e53", "5e4d3c2b", "new", 60, 60, ()),
+    ]
+    assert watches[0].timezone == "Europe/Oslo"
+    assert "Sync 8b7a418c: renamed from 'Sync'; starts paused" in result.stderr
+
+    client.resume_watch("Sync 8b7a418c")
+    cli("watch", "apply", CHECKS)
+    assert client.get_watch("Sync 8b7a418c").state == "new"
+
+
+def test_a_watch_that_the_server_refuses_is_listed_and_fails_the_command(cli, client, name):
+    taken = client.set_watch(name, WatchRules(expire="1d")).key
+    text = f'[watches.a{name}]\nexpire = "1d"\nkey = "{taken}"\n[watches.b{name}]\nexpire = "1d"\n'
+    result = cli("watch", "apply", "-", input=text, expect=1)
+    _, refused, created = result.stdout.splitlines()
+    assert "key_watched" in refused and "created" in created
+    assert "1 refused, 1 applied" in result.stderr
+
+
+GOOD = '[watches.good]\nexpire = "1h"\nkey = "0b9f6c1e-7a42-4d3b-8c55-2e1f9d0a6b37"\n'
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (GOOD + '[watches.bad]\nexpires = "1h"', "'bad': 'expires' is not one of expire, "),
+        (GOOD + '[watches.bad]\nexpire = "an hour"', "'bad': expire: 'an hour' is not a duration"),
+        (GOOD + '[watches.bad]\ncron = "61 * * * *"', "'bad': cron '61 * * * *' has a bad minute"),
+        (GOOD + "[watches.bad]\nexpire = nan", "'bad': expire must be from"),
+        (GOOD + '[watches.db.dump]\nexpire = "1h"', "a name with a dot in it needs quotes"),
+        (GOOD + '[watches."a/b"]\nexpire = "1h"', "not a watch name"),
+        (GOOD + GOOD.replace("good", "twin"), "'twin': it has the same key as 'good'"),
+        (GOOD + "[watches.bad]\nexpire = 1h", "line 5"),
+        (GOOD + '[backup]\nexpire = "1h"', "it has 'backup', but each watch goes under"),
+        (GOOD.encode("utf-16"), "save it as UTF-8"),
+        ("", "it has no watches"),
+        ('{"checks": [{"name": "a", "grace": 60, "timeout": 60}]}', "read-write API key"),
+        ('{"error": "wrong api key"}', "not the JSON of Healthchecks' list-checks API"),
+        (CHECKS.read_text().replace("30 3 * * *", "*-*-* 03:30"), "needs five fields"),
+    ],
+    ids=lambda value: str(value)[-24:],
+)
+def test_a_mistake_in_a_file_is_named_and_nothing_is_sent(cli, dead_url, content, message):
+    result = cli("watch", "apply", "-", "--url", dead_url, input=content, expect=2)
+    assert message in result.stderr
