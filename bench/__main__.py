@@ -21,6 +21,7 @@ from bench.scenarios import Scenario, discover
 _ROOT = Path(__file__).resolve().parent.parent
 _RESULTS = _ROOT / "bench" / "results"
 _SCENARIOS = discover()
+_BUSY_SHARE = 0.15
 
 
 @click.command(epilog=f"Scenarios: {', '.join(_SCENARIOS)}.")
@@ -59,9 +60,8 @@ def main(
     for number, name in enumerate(names, 1):
         click.echo(f"[{number}/{len(names)}] {name}", err=True)
         try:
-            with ExitStack() as cleanup:
-                scratch = cleanup.enter_context(tempfile.TemporaryDirectory(dir=out))
-                bench = Bench(seconds, rounds, quick, server_core, Path(scratch), cleanup)
+            with tempfile.TemporaryDirectory(dir=out) as scratch:
+                bench = Bench(seconds, rounds, quick, server_core, Path(scratch), ExitStack())
                 records[name] = _measure(_SCENARIOS[name], bench)
         except (BenchError, OSError) as error:
             faults.append(f"{name} failed: {error}")
@@ -93,12 +93,17 @@ def _prepare_process() -> int:
 
 
 def _measure(scenario: Scenario, bench: Bench) -> Record:
-    began = time.monotonic()
-    found = list(scenario.run(bench))
+    began, others_before = time.monotonic(), machine.others_cpu_seconds()
+    with bench.cleanup:
+        found = list(scenario.run(bench))
+    took = time.monotonic() - began
+    others_share = (machine.others_cpu_seconds() - others_before) / took
+    if others_share > _BUSY_SHARE and not bench.quick:
+        bench.warn(f"other work took {others_share:.0%} of a core, so the figures are unsure")
     return Record(
         order=scenario.ORDER,
         taken=datetime.now(UTC).isoformat(timespec="seconds"),
-        took_seconds=round(time.monotonic() - began, 1),
+        took_seconds=round(took, 1),
         seconds=bench.seconds,
         rounds=bench.rounds,
         quick=bench.quick,

@@ -25,7 +25,8 @@ class Response(NamedTuple):
     def expect(self, *statuses: int) -> bytes:
         if self.status not in statuses:
             wanted = " or ".join(map(str, statuses))
-            raise BenchError(f"expected {wanted}, got {self.status}: {self.body[:300]!r}")
+            text = self.body[:300].decode(errors="replace")
+            raise BenchError(f"expected {wanted}, got {self.status}: {text}")
         return self.body
 
 

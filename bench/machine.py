@@ -30,6 +30,14 @@ def file_system(folder: Path) -> str:
     return mounts.splitlines()[-1] if mounts else "unknown file system"
 
 
+def others_cpu_seconds() -> float:
+    """Processor time so far of all but this process and its ended children, stolen time too."""
+    ticks = [int(field) for field in Path("/proc/stat").read_text().split()[1:9]]
+    idle, waiting_for_disk = ticks[3:5]
+    busy_seconds = (sum(ticks) - idle - waiting_for_disk) / os.sysconf("SC_CLK_TCK")
+    return busy_seconds - sum(os.times()[:4])
+
+
 def versions() -> dict[str, str]:
     commit = _output("git", "-C", str(Path(__file__).parent), "describe", "--always", "--dirty")
     found = {

@@ -3,7 +3,7 @@
 import itertools
 import resource
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from bench.connection import CONNECTIONS, REPLY_SECONDS, Address
 from bench.errors import require
 from bench.harness import Bench
 from bench.processes import program
+from bench.results import Goal, Row
 
 # Slots in a request, one at most. KEY is as long as a key, so it may stand in a body.
 KEY = "<" + "key".center(34, ".") + ">"
@@ -41,6 +42,14 @@ class Outcome:
     per_second: float
     p999_ms: float
     server_us_each: float
+
+
+def rows(title: str, sides: Sequence[Sequence[Outcome]], against: str, goal: Goal) -> Iterator[Row]:
+    """Two sides' rates, and their CPU time, which still differs where wrk limits the rates."""
+    ours, peer = ([outcome.per_second for outcome in side] for side in sides)
+    yield Row(title, "/s", ours, peer, against, goal)
+    ours, peer = ([outcome.server_us_each for outcome in side] for side in sides)
+    yield Row(f"{title}: server CPU time for one", "µs", ours, peer, against)
 
 
 def rate(bench: Bench, load: Load, seconds: int | None = None) -> float:

@@ -1,12 +1,13 @@
 """How heartbeats and memory fare as the keys grow from a thousand to a million."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from bench import wrk
 from bench.harness import Bench
 from bench.peers.webdis import Webdis
+from bench.processes import Process
 from bench.product import Tocsin
 from bench.results import Plot, Row, at_least, at_most
 from bench.workload import make_keys
@@ -17,32 +18,33 @@ ORDER = 110
 def run(bench: Bench) -> Iterator[Row | Plot]:
     counts = bench.size((1_000, 10_000, 100_000, 1_000_000), (1_000, 10_000))
     usual, most = bench.size((10_000, 1_000_000), (1_000, 10_000))
-    keys = make_keys(most)
 
-    # A server for each count, so that their runs can alternate.
-    bench.progress(f"storing up to {most:,} keys")
-    servers = {count: Tocsin(bench) for count in counts}
-    empty_bytes = servers[most].process.resident_bytes()
-    for count, tocsin in servers.items():
-        tocsin.api.store_keys(keys[:count])
-    bench.settle()
-    our_bytes = (servers[most].process.resident_bytes() - empty_bytes) / most
+    def bytes_each(process: Process, store: Callable[[Sequence[str]], None]) -> float:
+        before = process.resident_bytes()
+        store(keys)
+        bench.settle()
+        return (process.resident_bytes() - before) / len(keys)
 
-    loads = {f"{count:,} keys": servers[count].heartbeats(keys[:count]) for count in counts}
-    runs = bench.alternate(**{name: partial(wrk.rate, bench, load) for name, load in loads.items()})
-    rates = dict(zip(counts, runs, strict=True))
-
-    webdis, peer_points = Webdis(bench), []
-    empty_bytes = webdis.redis.resident_bytes()
-    for stored, count in zip((0, *counts), counts, strict=False):
-        webdis.store_keys(keys[stored:count])
-        peer_points.append((float(count), wrk.rate(bench, webdis.heartbeats(keys[:count]), 1)))
-    peer_bytes = (webdis.redis.resident_bytes() - empty_bytes) / most
+    # Servers for each count, so that all the runs can alternate.
+    sides, memory = {}, {}
+    for count in counts:
+        bench.progress(f"storing {count:,} keys")
+        tocsin, webdis, keys = Tocsin(bench), Webdis(bench), make_keys(count)
+        memory["Tocsin", count] = bytes_each(tocsin.process, tocsin.api.store_keys)
+        memory["Redis", count] = bytes_each(webdis.redis, webdis.store_keys)
+        # A run that is only a point of the plot is short.
+        seconds = bench.seconds if count in (usual, most) else 1
+        sides[f"Tocsin {count}"] = partial(wrk.rate, bench, tocsin.heartbeats(keys), seconds)
+        sides[f"Webdis {count}"] = partial(wrk.rate, bench, webdis.heartbeats(keys), 1)
+    rates = dict(zip(sides, bench.alternate(**sides), strict=True))
 
     title, against = f"Heartbeats with {most:,} keys", f"Tocsin with {usual:,}"
-    yield Row(title, "/s", rates[most], rates[usual], against, at_least(0.8, 0.95))
-    goal = at_most(200, 120, absolute=True)
-    yield Row("Memory for a key", "bytes", [our_bytes], [peer_bytes], "Redis", goal)
-    points = [(float(count), statistics.median(rates[count])) for count in counts]
-    lines = {"Tocsin": points, "Webdis": peer_points}
+    ours, peer = rates[f"Tocsin {most}"], rates[f"Tocsin {usual}"]
+    yield Row(title, "/s", ours, peer, against, at_least(0.8, 0.95))
+    ours, peer = [memory["Tocsin", most]], [memory["Redis", most]]
+    yield Row("Memory for a key", "bytes", ours, peer, "Redis", at_most(200, 120, absolute=True))
+    lines = {
+        name: [(float(count), statistics.median(rates[f"{name} {count}"])) for count in counts]
+        for name in ("Tocsin", "Webdis")
+    }
     yield Plot("by-keys", "Heartbeats by number of keys", "keys", "heartbeats/s", lines)

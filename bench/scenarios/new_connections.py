@@ -19,9 +19,6 @@ def run(bench: Bench) -> Iterator[Row]:
         tocsin=lambda: wrk.run(bench, tocsin.heartbeats(keys, _CLOSE)),
         webdis=lambda: wrk.run(bench, webdis.heartbeats(keys, _CLOSE)),
     )
-    title = "Heartbeats, a new connection each"
-    ours, peer = ([outcome.per_second for outcome in side] for side in sides)
-    yield Row(title, "/s", ours, peer, "Webdis SET", at_least(0.8, 1.25))
-    # Connecting costs the client's core as much as the server's, which caps the row above.
-    ours, peer = ([outcome.server_us_each for outcome in side] for side in sides)
-    yield Row("Server CPU time for each of those", "µs", ours, peer, "Webdis and Redis")
+    yield from wrk.rows(
+        "Heartbeats, a new connection each", sides, "Webdis SET", at_least(0.8, 1.25)
+    )

@@ -16,9 +16,9 @@ def run(bench: Bench) -> Iterator[Row]:
     tocsin, webdis, keys = Tocsin(bench), Webdis(bench), make_keys()
     tocsin.api.store_keys(keys)
     webdis.store_keys(keys)
-    ours, peer = bench.alternate(
-        tocsin=lambda: wrk.rate(bench, tocsin.reads(keys)),
-        webdis=lambda: wrk.rate(bench, webdis.reads(keys)),
+    sides = bench.alternate(
+        tocsin=lambda: wrk.run(bench, tocsin.reads(keys)),
+        webdis=lambda: wrk.run(bench, webdis.reads(keys)),
     )
     title = "Key reads with `expire` and `retire`"
-    yield Row(title, "/s", ours, peer, "Webdis GET", at_least(1, 2))
+    yield from wrk.rows(title, sides, "Webdis GET", at_least(1, 2))
