@@ -1,0 +1,171 @@
+"""The watch among the other actors, with real files, on a mock clock."""
+
+import errno
+import uuid
+
+import pytest
+import trio
+
+from tests.support.in_process import ThreadlessDisk, running_actors, trio_clock
+from tocsin.actors.keys import MISSING, Beat, Check, Delete
+from tocsin.actors.refusals import Unavailable
+from tocsin.actors.runtime.clock import DAY
+from tocsin.actors.runtime.kind import Sweep
+from tocsin.actors.watches.messages import Describe, Identity, Put
+from tocsin.actors.watches.rules import Rules
+from tocsin.actors.watches.state import address
+
+KEY = uuid.uuid4().bytes
+BACKUP = address("acme", "backup")
+MINUTE_OF_SILENCE = Rules(expire_ms=60_000, tags=("db",))
+
+
+class FillingDisk(ThreadlessDisk):
+    full = False
+
+    def create(self, name):
+        file = super().create(name)
+        write = file.write_synced
+
+        def write_if_there_is_room(offset, data):
+            self._check_room()
+            write(offset, data)
+
+        file.write_synced = write_if_there_is_room
+        return file
+
+    def sync_directory(self):
+        self._check_room()
+        super().sync_directory()
+
+    def _check_room(self):
+        if self.full:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+
+async def create(actors, rules=MINUTE_OF_SILENCE):
+    put = Put("acme", "backup", rules, KEY, Identity.random())
+    return (await actors.runtime.ask(actors.watches, BACKUP, put))[1]
+
+
+async def signal(actors, message):
+    return await actors.runtime.ask(actors.keys, KEY, message)
+
+
+async def describe(actors):
+    return await actors.runtime.ask(actors.watches, BACKUP, Describe())
+
+
+async def events_after(actors, seconds):
+    await trio.sleep(seconds)
+    entries = (await describe(actors)).history.entries()
+    return [entry.event for entry, _ in entries if entry.event][::-1]
+
+
+@pytest.mark.parametrize("snapshot", [False, True])
+async def test_a_restart_finds_the_watch_its_lookups_and_its_deadline(
+    tmp_path, autojump_clock, snapshot
+):
+    async with running_actors(tmp_path) as actors:
+        await create(actors, Rules(cron="@daily"))
+        await signal(actors, Delete(True, 2, b"disk full"))
+        await create(actors)
+        for _ in range(2):
+            await signal(actors, Beat())
+            await trio.sleep(20)
+        before = await describe(actors)
+        if snapshot:
+            await actors.runtime.snapshot()
+    await trio.sleep(10)
+    async with running_actors(tmp_path) as actors:
+        assert await describe(actors) == before
+        assert actors.watches.with_id(before.id).name == "backup"
+        assert actors.watches.directory("acme").counts("db")["running"] == 1
+        assert await events_after(actors, 29.9) == ["failed", "recovered"]
+        assert await events_after(actors, 0.2) == ["failed", "recovered", "expired"]
+
+
+async def test_restarts_delay_an_alarm_once_and_never_repeat_it(tmp_path, autojump_clock):
+    async with running_actors(tmp_path) as actors:
+        await create(actors)
+    await trio.sleep(3600)
+    for events in ([], [], ["expired"], ["expired"]):
+        async with running_actors(tmp_path) as actors:
+            assert await events_after(actors, 25) == events
+
+
+async def test_a_signal_during_the_wait_prevents_the_alarm(tmp_path, autojump_clock):
+    async with running_actors(tmp_path) as actors:
+        await create(actors)
+        await signal(actors, Beat())
+    await trio.sleep(3600)
+    async with running_actors(tmp_path) as actors:
+        await trio.sleep(59)
+        await signal(actors, Beat())
+        assert await events_after(actors, 59) == ["started"]
+
+
+async def test_an_alarm_waits_after_writes_were_refused(tmp_path, autojump_clock):
+    disk = FillingDisk(tmp_path)
+    async with running_actors(tmp_path, disk=disk) as actors:
+        await create(actors)
+        disk.full = True
+        with pytest.raises(Unavailable):
+            await signal(actors, Delete(True, 1))
+        assert await events_after(actors, 200) == []
+        assert actors.watches.directory("acme").counts()["new"] == 1
+        disk.full = False
+        assert await events_after(actors, 58) == []
+        assert await events_after(actors, 4) == ["expired"]
+
+
+async def test_a_creation_that_was_not_stored_leaves_no_trace(tmp_path, autojump_clock):
+    disk = FillingDisk(tmp_path)
+    async with running_actors(tmp_path, disk=disk) as actors:
+        disk.full = True
+        with pytest.raises(Unavailable):
+            await create(actors)
+        assert (actors.keys.watchers, actors.watches.directories) == ({}, {})
+
+
+async def test_a_signal_is_one_frame_and_a_plain_beat_leaves_the_watch_alone(
+    tmp_path, autojump_clock
+):
+    async with running_actors(tmp_path) as actors:
+        await create(actors)
+        frame = actors.runtime.store.next_frame
+        await signal(actors, Beat())
+        assert (actors.runtime.store.next_frame, actors.channels.count()) == (frame + 1, 1)
+        stored = actors.watches.get(BACKUP)
+        await trio.sleep(1)
+        await signal(actors, Beat())
+        assert actors.watches.get(BACKUP) is stored
+
+
+async def test_silence_counts_from_a_beat_that_is_past_the_keys_retention(tmp_path, autojump_clock):
+    async with running_actors(tmp_path) as actors:
+        await create(actors, Rules(expire_ms=60 * DAY))
+        await signal(actors, Beat())
+        await trio.sleep(30)
+        await signal(actors, Beat())
+        last_beat = actors.runtime.clock.now()
+    await trio.sleep(40 * 86_400)
+    async with running_actors(tmp_path) as actors:
+        await signal(actors, Sweep(actors.runtime.clock.now()))
+        assert (await signal(actors, Check()))[0] == MISSING
+        assert (await describe(actors)).status.signal_ms == last_beat
+
+
+@pytest.mark.parametrize(
+    ("rules", "trouble"),
+    [(MINUTE_OF_SILENCE, "expired"), (Rules(cron="* * * * *", grace_ms=1_000), "missed")],
+)
+async def test_a_clock_that_was_a_year_ahead_does_not_hide_a_dead_job(
+    tmp_path, autojump_clock, rules, trouble
+):
+    async with running_actors(tmp_path, clock=trio_clock(365 * 86_400)) as actors:
+        await create(actors, rules)
+        await signal(actors, Beat())
+    async with running_actors(tmp_path) as actors:
+        assert trouble not in await events_after(actors, 59)
+        assert trouble in await events_after(actors, 65)
