@@ -17,6 +17,8 @@ from tocsin.actors.runtime.turns import Turns
 
 # Each queue gets this many turns in a round, so that none of them can starve another.
 _TURNS_PER_ROUND = 256
+# A tick costs ten times a beat, and a request waits through several rounds of every shard.
+_TIMERS_PER_ROUND = 16
 # Bounds how late a timer is after the clock has stepped or the machine has slept.
 _LONGEST_SLEEP = MINUTE
 _TICK = Tick()
@@ -125,7 +127,7 @@ class Shard:
                 turns.journal.replies.append((parked.caller, reply))
 
     def _fire_timers(self, now: int) -> None:
-        for owner in self.timers.pop_due(now, _TURNS_PER_ROUND):
+        for owner in self.timers.pop_due(now, _TIMERS_PER_ROUND):
             if isinstance(owner, Parked):
                 owner.wake()
             else:
