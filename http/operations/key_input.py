@@ -16,7 +16,7 @@ _KEY = re.compile(rb"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12
 _RANDOM_KEY = re.compile(
     rb"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
 ).fullmatch
-_UNIX_TIME = re.compile(r"(-?)0*([0-9]+)").fullmatch
+_UNIX_TIME = re.compile(r"(-?)([0-9]+)").fullmatch
 _RFC_3339 = re.compile(
     r"([0-9]{4})-([0-9]{2})-([0-9]{2})[Tt ]([0-9]{2}):([0-9]{2}):([0-5][0-9]|60)(?:\.([0-9]+))?"
     r"(?:[Zz]|([-+ ])([01][0-9]|2[0-3]):([0-5][0-9]))"
@@ -106,7 +106,8 @@ def _reset(text: str) -> int:
     if text == "now":
         return _FAR_FUTURE
     if unix := _UNIX_TIME(text):
-        time: int | None = min(int(unix[1] + unix[2][:18]) * SECOND, _FAR_FUTURE)
+        digits = unix[2].lstrip("0")[:18] or "0"
+        time: int | None = min(int(unix[1] + digits) * SECOND, _FAR_FUTURE)
     else:
         time = rfc_3339(text)
     if time is None:
