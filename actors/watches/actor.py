@@ -1,5 +1,6 @@
 """The watch actor: it feeds the state machine, stores each step and announces it."""
 
+from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
@@ -34,6 +35,8 @@ class Watches(Kind[Watch]):
     def __init__(self, limits: Limits, runtime: Runtime, keys: Keys, announcer: Announcer) -> None:
         super().__init__()
         self.directories: dict[str, Directory] = {}  # by organization
+        # Told of every new state, as `index` is: of loading and of undoing too.
+        self.observers: list[Callable[[Watch | None, Watch | None], None]] = []
         self._addresses: dict[str, bytes] = {}  # by public id and by status id
         self._limits, self._runtime, self._keys, self._announcer = limits, runtime, keys, announcer
 
@@ -145,6 +148,11 @@ class Watches(Kind[Watch]):
         return deadline(watch.rules, watch.status)
 
     def index(self, id: bytes, old: Watch | None, new: Watch | None) -> None:
+        self._update_lookups(id, old, new)
+        for observe in self.observers:
+            observe(old, new)
+
+    def _update_lookups(self, id: bytes, old: Watch | None, new: Watch | None) -> None:
         if old is not None and new is not None and old.rules is new.rules:
             self.directories[new.organization].restate(new)
             if old.status.needs_beats != new.status.needs_beats:
