@@ -1,13 +1,16 @@
 """The Quart-Trio application, which serves every route."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import quart
 import trio
 from quart_trio import QuartTrio
-from werkzeug.exceptions import HTTPException, MethodNotAllowed
+from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
+from werkzeug.routing import MapAdapter
 
 from tocsin.actors.refusals import NotFound, Refusal
 from tocsin.http.exchange import (
@@ -20,12 +23,34 @@ from tocsin.http.exchange import (
     Route,
 )
 from tocsin.http.front.hypercorn_link import Peer
-from tocsin.http.replies import Head, HeadTooLarge, NotAllowed, Response, TooSlow, as_json, as_text
+from tocsin.http.front.hypercorn_protocols import head_too_large
+from tocsin.http.replies import Head, NotAllowed, Response, TooSlow, as_json, as_text
+
+_ORIGIN = re.compile(r"\A(?:\w+://[^/]*)?/?")
+
+
+class _App(QuartTrio):
+    async def asgi_app(self, scope: Any, receive: Any, send: Any) -> None:
+        """A target may be a whole URL, or any text at all, and Quart fails on some."""
+        scope["path"] = _ORIGIN.sub("/", scope["path"])
+        await super().asgi_app(scope, receive, send)
+
+    def create_url_adapter(self, request: Any) -> MapAdapter | None:
+        """No route depends on the Host header, so no value of it is a reason to fail."""
+        return request and self.url_map.bind(
+            "", path_info=request.path, default_method=request.method
+        )
+
+    def log_exception(self, exception_info: Any) -> None:
+        """Without the path, which may be a key."""
+        self.logger.error("a request failed", exc_info=exception_info)
 
 
 def create_app(api: Api, routes: Sequence[Route]) -> QuartTrio:
-    app = QuartTrio("tocsin", static_folder=None)
-    app.config.update(MAX_CONTENT_LENGTH=None, RESPONSE_TIMEOUT=SEND_SECONDS)
+    app = _App("tocsin", static_folder=None)
+    # Quart collects a body whether or not anybody reads it, and stops only at this size.
+    largest = max(route.body_limit for route in routes)
+    app.config.update(MAX_CONTENT_LENGTH=largest, RESPONSE_TIMEOUT=SEND_SECONDS)
     app.url_map.merge_slashes = app.url_map.strict_slashes = False  # never redirect
     for route in routes:
         app.add_url_rule(
@@ -80,7 +105,7 @@ async def _operate(api: Api, request: _Awaited, peer: Peer) -> None:
     while True:
         try:
             if unread:
-                if route.body_kept is None and route.body_limit > JSON_BYTES:
+                if _may_be_large(request):
                     api.gate.identify(request.headers)  # strangers may not fill our memory
                 request.body, unread = await _read_body(request, peer), False
             if (response := route.operation(api, request)) is not None:
@@ -93,7 +118,13 @@ async def _operate(api: Api, request: _Awaited, peer: Peer) -> None:
 def _check_head_size(scope: Any) -> None:
     size = len(scope["raw_path"]) + len(scope["query_string"])
     if size + sum(len(name) + len(value) + 4 for name, value in scope["headers"]) > HEAD_BYTES:
-        raise HeadTooLarge("head_too_large", f"keep the URL and headers within {HEAD_BYTES} bytes")
+        raise head_too_large()
+
+
+def _may_be_large(request: Request) -> bool:
+    route, length = request.route, quart.request.content_length
+    is_kept = route.body_kept is None and route.body_limit > JSON_BYTES
+    return is_kept and (length is None or length > JSON_BYTES)
 
 
 async def _read_body(request: Request, peer: Peer) -> bytes | None:
@@ -102,19 +133,22 @@ async def _read_body(request: Request, peer: Peer) -> bytes | None:
         return None
     body, size = bytearray(), 0
     with trio.move_on_at(min(peer.request_deadline, trio.current_time() + SEND_SECONDS)):
-        async for piece in quart.request.body:
-            size += len(piece)
-            if size > route.body_limit:
-                return None
-            body += piece
-            if route.body_kept is not None:
-                del body[: max(len(body) - route.body_kept, 0)]
-        return bytes(body)
+        with suppress(RequestEntityTooLarge):
+            async for piece in quart.request.body:
+                size += len(piece)
+                if size > route.body_limit:
+                    return None
+                body += piece
+                if route.body_kept is not None:
+                    del body[: max(len(body) - route.body_kept, 0)]
+            return bytes(body)
+        return None
     raise TooSlow("too_slow", f"send the whole request within {SEND_SECONDS} seconds")
 
 
 async def _no_route(error: HTTPException) -> quart.Response:
-    with trio.move_on_after(1):  # a body that is read leaves the connection fit for reuse
+    # A body that is read leaves the connection fit for reuse.
+    with trio.move_on_after(1), suppress(RequestEntityTooLarge):
         size = 0
         async for piece in quart.request.body:
             if (size := size + len(piece)) > JSON_BYTES:

@@ -1,7 +1,7 @@
 """Runs Hypercorn's protocols on a connection that was accepted, and maybe begun, elsewhere.
 
-This is the one module that uses classes outside Hypercorn's public API. It stands in for
-Hypercorn's own connection loop, which has no write deadline, lets an exception end the whole
+Only this module and `hypercorn_protocols` use classes outside Hypercorn's public API. It stands in
+for Hypercorn's own connection loop, which has no write deadline, lets an exception end the whole
 server, and cannot give a connection back.
 """
 
@@ -17,13 +17,12 @@ import trio
 from hypercorn.app_wrappers import ASGIWrapper
 from hypercorn.config import Config
 from hypercorn.events import Closed, Event, RawData, Updated
-from hypercorn.protocol import ProtocolWrapper
-from hypercorn.protocol.h11 import H11Protocol
 from hypercorn.trio.task_group import TaskGroup
 from hypercorn.trio.worker_context import WorkerContext
 from hypercorn.typing import ConnectionState
 
-from tocsin.http.exchange import HEAD_BYTES, KEEP_ALIVE_SECONDS, SEND_SECONDS
+from tocsin.http.exchange import KEEP_ALIVE_SECONDS, SEND_SECONDS
+from tocsin.http.front.hypercorn_protocols import Http1, Protocols
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +67,6 @@ class Hypercorn:
         self.config = Config.from_mapping(
             errorlog=log,
             include_server_header=False,
-            h11_max_incomplete_size=HEAD_BYTES,
             keep_alive_max_requests=math.inf,
             # Quart empties this queue at once; a bound can deadlock a reply that comes early.
             max_app_queue_size=math.inf,
@@ -123,11 +121,12 @@ class Link:
                     await tls.do_handshake()
                     alpn = tls.selected_alpn_protocol()
                 state = ConnectionState({"peer": self._peer})
-                self._protocol = protocol = ProtocolWrapper(
+                self._protocol = protocol = Protocols(
                     *(hypercorn.app, hypercorn.config, hypercorn.context, tasks, state),
-                    *(hypercorn.tls is not None, None, None, self._send, alpn),
+                    *(hypercorn.tls is not None, None, None, self._send),
+                    alpn=alpn,
                 )
-                await protocol.initiate()
+                await protocol.current.initiate()
                 await self._read(data or await self._stream.receive_some())
             if protocol and self._unread is None:
                 await protocol.handle(Closed())
@@ -151,7 +150,7 @@ class Link:
             data = await self._stream.receive_some()
 
     def _is_http1(self) -> bool:
-        return isinstance(self._protocol.protocol, H11Protocol)
+        return isinstance(self._protocol.current, Http1)
 
     async def _send(self, event: Event) -> None:
         if self._unread is not None:
@@ -167,11 +166,11 @@ class Link:
 
     def _set_busy(self, busy: bool) -> None:
         self.busy, self._between_requests = busy, not busy
-        protocol = self._protocol.protocol
+        protocol = self._protocol.current
         if busy:
             self._peer.request_deadline = self._reading.deadline if self._is_http1() else math.inf
             self._reading.deadline = math.inf
-        elif self._gives_back and isinstance(protocol, H11Protocol):
+        elif self._gives_back and isinstance(protocol, Http1):
             self._unread = protocol.connection.trailing_data[0]
             self._reading.cancel()
         else:
