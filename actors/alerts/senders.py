@@ -1,0 +1,25 @@
+"""Which sender a URL gets."""
+
+from tocsin.actors.alerts.notices import Sender
+from tocsin.actors.alerts.outbound import check_http_url
+from tocsin.actors.alerts.services import ServiceSender, load_plugin
+from tocsin.actors.alerts.targets import WEBHOOK, Target, kind_of
+from tocsin.actors.alerts.webhooks import WebhookSender
+
+MOST_URL_CHARACTERS = 4_096
+
+
+def check_url(url: str) -> None:
+    """Raise a ValueError, which does not quote the URL, unless a sender could use it."""
+    if not url.isprintable() or len(url) > MOST_URL_CHARACTERS:
+        raise ValueError(f"it must be one line of at most {MOST_URL_CHARACTERS:,} characters")
+    if "://" not in url or not kind_of(url).isalnum():
+        raise ValueError("it must begin with a scheme, such as https://, mailtos:// or slack://")
+    if kind_of(url) == WEBHOOK:
+        check_http_url(url)
+    else:
+        load_plugin(url)
+
+
+def sender_for(target: Target) -> Sender:
+    return WebhookSender(target) if target.kind == WEBHOOK else ServiceSender(target)
