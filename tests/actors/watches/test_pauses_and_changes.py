@@ -115,3 +115,20 @@ def test_a_job_that_only_posts_can_be_given_a_schedule():
     job.wait("1h")
     job.beat()
     assert (job.state, job.events()) == ("idle", ["started", "finished"])
+
+
+def test_one_signal_ends_missed_after_a_change_of_schedule():
+    job = Job(cron="@hourly")
+    job.wait("2h")
+    job.change(cron="@daily")
+    assert job.state == "missed"
+    job.finish()
+    assert (job.state, job.status.slot_ms) == ("idle", ms("2026-01-06"))
+
+
+def test_a_new_rule_that_is_already_broken_does_not_wait_as_after_an_outage():
+    job = Job(expire="1d")
+    job.down_for("1h")
+    job.change(expire=60)
+    job.wait(0)
+    assert job.events() == ["expired"]

@@ -134,3 +134,11 @@ def test_long_schedules(cron, first, second):
     assert job.events() == ["finished"]
     job.wait("1m")
     assert job.events() == ["missed"]
+
+
+def test_a_signal_that_overtakes_a_late_tick_settles_all_earlier_slots():
+    job = Job(cron="* * * * *", grace=1)
+    job.now = ms("2026-01-05T12:02:00.500")
+    job.finish()
+    job.wait(30)
+    assert job.events() == ["finished"]
