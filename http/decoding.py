@@ -1,26 +1,38 @@
 """JSON bodies and query strings, with the status that each sort of mistake gets."""
 
 import codecs
+import json
 import re
+from collections import Counter
 from collections.abc import Collection
 from typing import Generic, TypeVar
 from urllib.parse import parse_qsl
 
 import msgspec
+from msgspec import inspect
 
 from tocsin.actors.refusals import Invalid, Refusal
 from tocsin.http.exchange import Request
 from tocsin.http.replies import NotJson, TooLarge, Unprocessable
+from tocsin.wire import MOST_BATCH_ITEMS
 
 _Body = TypeVar("_Body")
 
 # msgspec has one error for both a wrong type and a bad value; only its wording tells them apart.
-_BAD_VALUE = re.compile(r"Expected `\w+` (matching regex|of length|[<>]=?) ")
+_BAD_VALUE = re.compile(r"Expected `\w+` (matching regex|of length|[<>]=?) |Invalid enum value ")
+_TOO_MANY_ITEMS = f"Expected `array` of length <= {MOST_BATCH_ITEMS} "
 
 
 class JsonBody(Generic[_Body]):
     def __init__(self, type: type[_Body]) -> None:
         self._decode = msgspec.json.Decoder(type).decode
+        shape = inspect.type_info(type)
+        self._quotes = _fewest_quotes(shape)
+        self._quotes_per_item = [
+            (field.name, _fewest_quotes(field.type.item_type))
+            for field in _required(shape)
+            if isinstance(field.type, inspect.ListType)
+        ]
 
     def of(self, request: Request) -> _Body:
         body, media_type = request.body, request.headers.get(b"content-type", b"")
@@ -31,11 +43,37 @@ class JsonBody(Generic[_Body]):
             and media_type.partition(b";")[0].strip().lower() != b"application/json"
         ):
             raise NotJson("not_json", "send the header Content-Type: application/json")
-        body = body.removeprefix(codecs.BOM_UTF8)
+        return self.parse(body.removeprefix(codecs.BOM_UTF8))
+
+    def parse(self, body: bytes) -> _Body:
         try:
-            return self._decode(body)
+            value, quotes = self._decode(body), self._quotes
+            for name, each in self._quotes_per_item:
+                quotes += each * len(getattr(value, name))
+            # msgspec keeps the last of a repeated field. A body with no quote to spare has none,
+            # which saves nearly every request the second reading.
+            if body.count(b'"') > quotes:
+                json.loads(body.decode(), object_pairs_hook=_refuse_repeats, parse_int=str)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise _explain(body, error) from None
+        return value
+
+
+def _required(shape: inspect.Type) -> list[inspect.Field]:
+    fields = shape.fields if isinstance(shape, inspect.StructType) else ()
+    return [field for field in fields if field.required]
+
+
+def _fewest_quotes(shape: inspect.Type) -> int:
+    if isinstance(shape, inspect.StrType):
+        return 2
+    return sum(2 + _fewest_quotes(field.type) for field in _required(shape))
+
+
+def _refuse_repeats(fields: list[tuple[str, object]]) -> None:
+    if len(dict(fields)) < len(fields):
+        [(name, _)] = Counter(name for name, _ in fields).most_common(1)
+        raise Unprocessable("field_invalid", f"the field {name[:40]!r} is repeated; give it once")
 
 
 def _explain(body: bytes, error: Exception) -> Refusal:
@@ -53,6 +91,8 @@ def explain_invalid(error: msgspec.ValidationError) -> Refusal:
     text = str(error).replace("\\\\Z", "$")
     if len(text) > 300:  # it quotes the name of an unknown field
         text = f"{text[:200]}...{text[-80:]}"
+    if text.startswith(_TOO_MANY_ITEMS):
+        return TooLarge("batch_too_large", f"send {MOST_BATCH_ITEMS} items at most")
     if _BAD_VALUE.match(text):
         return Invalid("value_invalid", text)
     return Unprocessable("field_invalid", text)
