@@ -1,5 +1,7 @@
 """`tocsin token` and `tocsin grant`."""
 
+import os
+import re
 import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +26,8 @@ from tocsin.http.access.records import (
 )
 from tocsin.times import format_second
 
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]").search
+
 
 class Checked(click.ParamType):  # type: ignore[type-arg,unused-ignore]
     """Text that the API would accept as this type."""
@@ -38,7 +42,7 @@ class Checked(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         except (msgspec.ValidationError, UnicodeError):
             text = ""
         # A header cannot carry control characters, and loses the spaces at its ends.
-        if not text or text != text.strip(" \t") or any(each < " " for each in text):
+        if not text or text != text.strip(" ") or _CONTROL(text):
             self.fail(f"{value!r} is not {self._form}", param, ctx)
         return text
 
@@ -87,14 +91,15 @@ def _editing(data: Path) -> Iterator[AccessRecords]:
 
 
 def _read(data: Path) -> AccessRecords:
-    if not data.is_dir():
-        raise click.ClickException(f"{data} is not a data directory; see --data")
     with one_line():
+        if not data.is_dir():
+            click.echo(f"{data} does not exist yet; see --data", err=True)
         return access_register(data).read()
 
 
 def _remove(data: Path, group: str, id: str) -> None:
-    _read(data)
+    if not os.path.isdir(data):
+        raise click.ClickException(f"{data} is not a data directory; see --data")
     with _editing(data) as records:
         entries = getattr(records, f"{group}s")
         if all(each.id != id for each in entries):
