@@ -1,0 +1,130 @@
+"""Takes the stream's messages into the ledgers, and decides what counts as loss."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import trio
+
+from tocsin.actors.notifications.entries import Entry
+from tocsin.actors.notifications.ledgers import Ledgers
+from tocsin.actors.notifications.subscriptions import Subscriptions
+from tocsin.actors.pump import envelope
+from tocsin.actors.pump.checkpoint import ID, Checkpoint, Checkpoints, Moved, Read
+from tocsin.actors.pump.outbox import Outbox
+from tocsin.actors.refusals import Failed, Refusal, Unavailable
+from tocsin.actors.runtime.shard import Addressed
+from tocsin.actors.runtime.system import Awaited, Runtime
+from tocsin.persistence.jetstream.errors import LinkError
+from tocsin.persistence.jetstream.reader import Message
+
+log = logging.getLogger(__name__)
+
+_MAILBOX_RETRY_SECONDS = 0.01
+
+
+class Intake:
+    """Subscriptions are told of a loss before the checkpoint moves past it, so no crash hides one.
+
+    After a Refusal, `attach` again: the checkpoint says what has to be read a second time.
+    """
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        checkpoints: Checkpoints,
+        ledgers: Ledgers,
+        subscriptions: Subscriptions,
+        outbox: Outbox,
+    ) -> None:
+        self.checkpoint = Checkpoint("")
+        self.entries = self.foreign = self.losses = 0
+        self._runtime, self._checkpoints, self._ledgers = runtime, checkpoints, ledgers
+        self._subscriptions, self._outbox = subscriptions, outbox
+
+    async def attach(self, stream: str) -> None:
+        """Go on from the stored checkpoint, if it is one of this stream."""
+        [stored] = await self._commit([(self._checkpoints, ID, Read())])
+        if stored and stored.stream == stream:
+            self.checkpoint = stored
+            return
+        if stored or self._subscriptions.count():
+            await self._lose("log replaced", "the stream is not the one that was read before")
+        await self._move(Checkpoint(stream))
+
+    async def rolled_back(self) -> LinkError:
+        """Nobody knows where the two histories part, so the stream is read from its start."""
+        await self._lose("log rolled back", "the stream has been put back to an earlier state")
+        await self._move(Checkpoint(self.checkpoint.stream, self.checkpoint.era + 1))
+        return LinkError("the stream must be read again")
+
+    async def take(self, messages: Sequence[Message]) -> None:
+        """Commit the messages' entries and the checkpoint together, then answer our own."""
+        before, ledgers = self.checkpoint, self._ledgers
+        last, era, loss = before.sequence, before.era, None
+        turns: list[Addressed] = []
+        own: list[tuple[bytes, int]] = []
+        for sequence, payload in messages:
+            if sequence <= last:
+                if sequence == before.sequence and envelope.digest(payload) != before.digest:
+                    raise await self.rolled_back()
+                continue
+            if last and sequence > last + 1:
+                loss = "log gap", f"messages {last + 1} to {sequence - 1} left the stream unread"
+            last, newest = sequence, payload
+            entries: Sequence[Entry] = ()
+            if flight := self._outbox.flights.get(payload):
+                own.append((payload, len(turns)))
+                entries = flight.entries
+            else:
+                try:
+                    senders_era, entries = envelope.unpack(payload) or self._skip(sequence)
+                except envelope.Unreadable:
+                    loss = "log unreadable", f"message {sequence} is damaged, or of a later release"
+                else:
+                    if senders_era > era:
+                        era = senders_era
+                        loss = "log rolled back", "another process saw the stream put back"
+            turns += [(ledgers, entry.ledger, entry) for entry in entries]
+        if last == before.sequence:
+            return
+        if loss:
+            await self._lose(*loss)
+        replies = await self._move(
+            Checkpoint(before.stream, era, last, envelope.digest(newest)), turns
+        )
+        self.entries += len(turns)
+        if Failed in map(type, replies):
+            await self._lose("log unreadable", "an event could not be taken in")
+        for payload, first in own:
+            self._outbox.answer(payload, replies[first:])
+
+    def _skip(self, sequence: int) -> tuple[int, Sequence[Entry]]:
+        if not self.foreign:
+            log.warning("message %d is not Tocsin's; it and any more such are skipped", sequence)
+        self.foreign += 1
+        return 0, ()
+
+    async def _lose(self, cause: str, what: str) -> None:
+        log.warning("%s: subscriptions must reset", what)
+        await self._subscriptions.lose_all(cause, through_the_log_only=True)
+        self.losses += 1
+
+    async def _move(self, checkpoint: Checkpoint, turns: Sequence[Addressed] = ()) -> list[Any]:
+        replies = await self._commit([*turns, (self._checkpoints, ID, Moved(checkpoint))])
+        self.checkpoint = checkpoint
+        return replies
+
+    async def _commit(self, turns: Sequence[Addressed]) -> list[Any]:
+        """Raises unless the last turn, the checkpoint's, has succeeded and is durable."""
+        caller = Awaited()
+        while True:
+            try:
+                self._runtime.send_all(turns, caller)
+                break
+            except Unavailable:
+                await trio.sleep(_MAILBOX_RETRY_SECONDS)
+        replies: list[Any] = await caller.reply()
+        if isinstance(replies[-1], Refusal):
+            raise replies[-1]
+        return replies

@@ -1,0 +1,55 @@
+"""Answers that do not come straight from the pump: to a retry, and to a batch as a whole."""
+
+from typing import Any
+
+from tocsin.actors.notifications.entries import Entry
+from tocsin.actors.notifications.ledgers import Ledgers
+from tocsin.actors.refusals import Unavailable
+from tocsin.actors.runtime.kind import Caller, Decision, Kind
+
+
+class Recalls(Kind[None]):
+    """Answers a retry from the ledger. It has no state, so it need not be loaded.
+
+    The ledger itself would accept the entry, behind the stream's back, if it had just forgotten.
+    """
+
+    name = "recall"
+
+    def __init__(self, ledgers: Ledgers) -> None:
+        super().__init__()
+        self._ledgers = ledgers
+
+    def decide(self, id: bytes, state: None, message: Entry, now: int) -> Decision:
+        if earlier := self._ledgers.earlier_id(message):
+            return (), earlier
+        raise Unavailable("log_unavailable", "the first try is not settled yet; try again")
+
+
+class Gathered:
+    """Makes one list of many replies, or one refusal if nothing could be done."""
+
+    def __init__(self, count: int, caller: Caller) -> None:
+        self._replies: list[Any] = [None] * count
+        self._missing, self._caller = count, caller
+
+    def parts(self) -> "list[Part]":
+        return [Part(self, index) for index in range(len(self._replies))]
+
+    def put(self, index: int, reply: Any) -> None:
+        replies = self._replies
+        replies[index] = reply
+        self._missing -= 1
+        if not self._missing:
+            hopeless = all(isinstance(each, Unavailable) for each in replies)
+            self._caller.answer(replies[0] if hopeless else replies)
+
+
+class Part:
+    __slots__ = ("_index", "_whole", "gone")
+
+    def __init__(self, whole: Gathered, index: int) -> None:
+        self._whole, self._index, self.gone = whole, index, False
+
+    def answer(self, reply: Any) -> None:
+        self._whole.put(self._index, reply)

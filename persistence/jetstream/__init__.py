@@ -1,0 +1,1 @@
+"""A NATS JetStream stream as a numbered sequence of byte strings."""

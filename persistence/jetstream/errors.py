@@ -1,0 +1,13 @@
+"""What can go wrong with the broker. Each reads as one line, and holds no secret."""
+
+
+class LinkError(Exception):
+    """This connection is of no more use; another may be."""
+
+
+class Refused(LinkError):
+    """The broker understood a request, and said no."""
+
+    def __init__(self, code: int, description: str) -> None:
+        super().__init__(f"the broker says: {description}")
+        self.code = code

@@ -1,0 +1,103 @@
+"""The options of `tocsin serve` that put the event log on JetStream."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from click.core import ParameterSource
+
+from tocsin.cli.options import option
+from tocsin.persistence.jetstream.errors import LinkError
+from tocsin.persistence.jetstream.settings import (
+    DEFAULT_STREAM,
+    Address,
+    BrokerSettings,
+    parse_addresses,
+)
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_STREAM_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}").fullmatch
+
+
+def _addresses(_: click.Context, __: click.Parameter, text: str | None) -> tuple[Address, ...]:
+    try:
+        return () if text is None else parse_addresses(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _stream(_: click.Context, __: click.Parameter, name: str) -> str:
+    if not _STREAM_NAME(name):
+        raise click.BadParameter("a name is 1 to 64 ASCII letters, digits, - and _")
+    return name
+
+
+_OPTIONS = (
+    option(
+        "--nats",
+        callback=_addresses,
+        metavar="URL[,URL...]",
+        help="Keep the event log on JetStream: nats://[USER:PASSWORD@ or TOKEN@]HOST[:PORT],"
+        " or tls://.",
+    ),
+    option(
+        "--nats-stream",
+        default=DEFAULT_STREAM,
+        callback=_stream,
+        metavar="NAME",
+        help="The stream; processes that name the same one share their events.",
+    ),
+    option(
+        "--nats-replicas",
+        type=click.IntRange(1, 5),
+        default=1,
+        metavar="N",
+        help="Copies of the stream in a cluster.",
+    ),
+    option(
+        "--nats-max-bytes",
+        type=click.IntRange(1024),
+        metavar="BYTES",
+        help="The stream's size.  [default: 10 GiB, or what the broker has room for]",
+    ),
+    option("--nats-creds", type=_FILE, help="A NATS credentials file: a user's JWT and seed."),
+    option("--nats-nkey", type=_FILE, help="A file with a user's NKey seed."),
+    option("--nats-ca", type=_FILE, help="Trust this CA, in PEM, for the broker's certificate."),
+    option("--nats-cert", type=_FILE, help="A client certificate for the broker, in PEM."),
+    option("--nats-key", type=_FILE, help="Its private key, in PEM."),
+)
+
+
+def nats_options(command: _Command) -> _Command:
+    for add in reversed(_OPTIONS):
+        command = add(command)
+    return command
+
+
+def take_broker(options: dict[str, Any]) -> BrokerSettings | None:
+    """Remove these options from a command's, and check them together."""
+    addresses = options.pop("nats")
+    names = [name for name in options if name.startswith("nats_")]
+    details = {name.removeprefix("nats_"): options.pop(name) for name in names}
+    if not addresses:
+        source_of = click.get_current_context().get_parameter_source
+        if given := [name for name in names if source_of(name) is not ParameterSource.DEFAULT]:
+            raise click.UsageError(f"--{given[0].replace('_', '-')} needs --nats")
+        return None
+    settings = BrokerSettings(addresses, **details)
+    if settings.key and not settings.cert:
+        raise click.UsageError("--nats-key needs --nats-cert")
+    if settings.creds and settings.nkey:
+        raise click.UsageError("give --nats-creds or --nats-nkey, not both")
+
+    from tocsin.persistence.jetstream.credentials import read_credentials  # imports nats
+
+    try:
+        read_credentials(settings)
+    except LinkError as error:
+        raise click.ClickException(str(error)) from None
+    return settings
