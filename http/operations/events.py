@@ -1,7 +1,10 @@
 """Publishing, one event or many."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
+
+from msgspec import Raw
 
 from tocsin.actors.notifications.entries import Entry, new_entry
 from tocsin.actors.refusals import Invalid, Refusal, TooMany
@@ -9,12 +12,14 @@ from tocsin.http.access.gate import Member
 from tocsin.http.decoding import JsonBody
 from tocsin.http.exchange import BATCH_BYTES, Api, Request, Route
 from tocsin.http.operations.batches import send_batch
-from tocsin.http.replies import JSON_CREATED, Response
-from tocsin.wire import EventBatch, Publish, Result
+from tocsin.http.replies import JSON_CREATED, Response, Unprocessable
+from tocsin.wire import EventBatch, KeyedPublish, Publish, Result, UnreadEventBatch
 
 _IDEMPOTENCY_KEY = re.compile(rb"[!-~]{1,200}").fullmatch
 _PUBLISH = JsonBody(Publish)
+_EVENT = JsonBody(KeyedPublish)
 _EVENTS = JsonBody(EventBatch)
+_UNREAD_EVENTS = JsonBody(UnreadEventBatch)
 
 
 def idempotency_key(request: Request) -> str:
@@ -43,12 +48,21 @@ def publish_all(api: Api, request: Request) -> None:
     member = api.gate.admit(request.headers, "publish")
     now = api.actors.runtime.clock.now()
     items: list[Any] = []
-    for event in _EVENTS.of(request).events:
+    for item in _items(request):
         try:
+            event = _EVENT.parse(bytes(item)) if isinstance(item, Raw) else item
             items.append(_entry(api, member, event.idempotency_key, event, now))
         except Refusal as refusal:
             items.append(refusal)
     send_batch(api.actors.log.publish_all, items, request, _accepted)
+
+
+def _items(request: Request) -> Sequence[KeyedPublish | Raw]:
+    """Read in one go; if that fails, left to be read one by one, so that each fails alone."""
+    try:
+        return _EVENTS.of(request).events
+    except (Invalid, Unprocessable):
+        return _UNREAD_EVENTS.of(request).events
 
 
 def _accepted(id: bytes) -> Result:
