@@ -53,6 +53,7 @@ class Subscriptions(Kind[Subscription]):
         # Set by the event log while it cannot say whether there is more to deliver.
         self.outage: str | None = None
         self._limits, self._runtime = limits, runtime
+        self._seen_every = min(HOUR, limits.subscription_retention // 24)
         self._by_key: dict[bytes, bytes] = {}
 
     def decide(self, id: bytes, state: Subscription | None, message: Any, now: int) -> Decision:
@@ -122,7 +123,8 @@ class Subscriptions(Kind[Subscription]):
 
         effects: list[Effect] = []
         # Stored rarely, so that a subscriber that only ever waits is not taken for gone.
-        if now - state.stored_active_at >= HOUR and self._runtime.writable_since is not None:
+        unstored = now - state.stored_active_at
+        if unstored >= self._seen_every and self._runtime.writable_since is not None:
             effects.append(changes.Seen(now))
         if again or handed > first:
             effects.append(changes.Polled(now, again, handed, now + poll.lease))
