@@ -9,25 +9,33 @@ from tocsin.actors.housekeeping import Calendar, Housekeeper, Retention
 from tocsin.actors.keys import Keys, refresh_of
 from tocsin.actors.limits import Limits
 from tocsin.actors.notifications.ledgers import Ledgers, oldest_of
-from tocsin.actors.notifications.log import EmbeddedLog, EventLog
 from tocsin.actors.notifications.pressure import Pressure
 from tocsin.actors.notifications.subscriptions import Subscriptions
+from tocsin.actors.pump.choice import LogChoice
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.kind import Kind
 from tocsin.actors.runtime.supervisor import Child
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.watches.actor import Watches
 from tocsin.actors.watches.announcer import Announcer
+from tocsin.persistence.jetstream.settings import BrokerSettings
 
 
 class Actors:
-    def __init__(self, runtime: Runtime, limits: Limits, issuer: str = "tocsin") -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        limits: Limits,
+        issuer: str = "tocsin",
+        broker: BrokerSettings | None = None,
+    ) -> None:
         self.runtime, self.limits, self.issuer = runtime, limits, issuer
         self.keys = Keys(limits, runtime.clock)
         self.subscriptions = Subscriptions(limits, runtime)
         self.channels = self.subscriptions.channels
         self.ledgers = Ledgers(limits, self.channels)
-        self.log: EventLog = EmbeddedLog(runtime, self.ledgers)
+        self._logs = LogChoice(runtime, self.ledgers, self.subscriptions, limits, broker)
+        self.log, self.jetstream = self._logs.log, self._logs.jetstream
         self.watches = Watches(limits, runtime, self.keys, Announcer(self.channels, issuer))
         calendar = Calendar()
         self.kinds: list[Kind[Any]] = [
@@ -35,6 +43,7 @@ class Actors:
             self.subscriptions,
             self.channels,
             self.ledgers,
+            self._logs.checkpoints,
             self.watches,
             calendar,
         ]
@@ -56,5 +65,6 @@ class Actors:
                 await runtime.store.clear_restored_mark()
             with suppress(Unavailable):
                 await self._housekeeper.settle()
-            async with runtime.supervisor.running([Child("housekeeper", self._housekeeper.run)]):
+            chores = [Child("housekeeper", self._housekeeper.run)]
+            async with self._logs.running(), runtime.supervisor.running(chores):
                 yield

@@ -73,7 +73,7 @@ async def serving(
             " revoked since it was taken are back"
         )
     runtime = Runtime(store, clock, settings.snapshot_after)
-    actors = Actors(runtime, settings.limits, settings.issuer)
+    actors = Actors(runtime, settings.limits, settings.issuer, settings.broker)
     rate = RateLimit(settings.publish_rate) if settings.publish_rate else None
     api = Api(actors, Gate(clock), settings.poll_wait, settings.ack_wait, rate)
 

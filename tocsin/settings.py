@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tocsin.actors.limits import Limits
+from tocsin.persistence.jetstream.settings import BrokerSettings
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Settings:
     ack_wait: int = 30_000
     publish_rate: float = 0
     snapshot_after: int | None = None
+    broker: BrokerSettings | None = None
     limits: Limits = field(default_factory=Limits)
 
 

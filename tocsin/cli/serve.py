@@ -11,6 +11,7 @@ import trio
 from tocsin.actors.limits import Limits
 from tocsin.actors.refusals import Unavailable
 from tocsin.cli.errors import one_line
+from tocsin.cli.nats_options import nats_options, take_broker
 from tocsin.cli.options import Duration, data_option, option
 from tocsin.durations import format_duration
 from tocsin.logs import configure_logging
@@ -61,6 +62,7 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
 )
 @option("--certfile", type=_FILE, help="A certificate chain, in PEM: serve TLS and HTTP/2.")
 @option("--keyfile", type=_FILE, help="Its private key, in PEM.")
+@nats_options
 @option("--no-express", is_flag=True, help="Serve every request through Quart, which is slower.")
 @option("--issuer", default=_default("issuer"), help="What events give as their ownerissuer.")
 @_duration("--poll-wait", "How long a poll waits for an event.", 0, 60)
@@ -98,6 +100,7 @@ def serve(no_express: bool, **options: Any) -> None:
 
     names = options.keys() & {each.name for each in dataclasses.fields(Limits)}
     limits = Limits(**{name: options.pop(name) for name in names})
+    options["broker"] = take_broker(options)
     configure_logging()
     with one_line(SettingsError, Unavailable):
         trio.run(serve_until_signalled, Settings(express=not no_express, limits=limits, **options))
