@@ -123,7 +123,7 @@ def test_one_signal_ends_missed_after_a_change_of_schedule():
     job.change(cron="@daily")
     assert job.state == "missed"
     job.finish()
-    assert (job.state, job.status.slot_ms) == ("idle", ms("2026-01-06"))
+    assert (job.state, job.status.slot_ms) == ("idle", ms("2026-01-06T00:00"))
 
 
 def test_a_new_rule_that_is_already_broken_does_not_wait_as_after_an_outage():
