@@ -66,8 +66,9 @@ async def running_server(folder, *, disk=None, clock=None, **settings):
     store = Store(disk or ThreadlessDisk(folder), SEGMENT_BYTES)
     with listening.bind("127.0.0.1", 0) as listener:
         url, port = listening.url_of(listener, settings), listener.getsockname()[1]
+        clock, tls = clock or trio_clock(), listening.load_tls(settings)
         async with (
-            serving(settings, store, clock or trio_clock(), listener, grace_seconds=0) as lane,
+            serving(settings, store, clock, listener, tls, grace_seconds=0) as lane,
             httpx.AsyncClient(base_url=url, timeout=None, trust_env=False, verify=False) as http,
         ):
             yield Running(settings, lane, port, http)
