@@ -116,7 +116,9 @@ async def _operate(api: Api, request: _Awaited, peer: Peer) -> None:
 
 
 def _check_head_size(scope: Any) -> None:
-    size = len(scope["raw_path"]) + len(scope["query_string"])
+    """As HTTP/1.1 would send it. The parser's own limit is only for a head that comes in pieces."""
+    target = len(scope["raw_path"]) + len(scope["query_string"])
+    size = len(scope["method"]) + target + len("  HTTP/1.1\r\n\r\n")
     if size + sum(len(name) + len(value) + 4 for name, value in scope["headers"]) > HEAD_BYTES:
         raise head_too_large()
 

@@ -11,7 +11,7 @@ import h2.events
 import h11
 from h2.errors import ErrorCodes
 from h2.exceptions import ProtocolError
-from hypercorn.events import Event, RawData, Updated
+from hypercorn.events import Closed, Event, RawData, Updated
 from hypercorn.protocol import events
 from hypercorn.protocol.h2 import H2Protocol
 from hypercorn.protocol.h11 import H2CProtocolRequiredError, H2ProtocolAssumedError, H11Protocol
@@ -44,9 +44,13 @@ class Protocols:
 
     async def _switch(self, data: bytes, *request: Any) -> None:
         self.current = http2 = Http2(*self._arguments)
-        await http2.initiate(*request)
-        await http2.send(Updated(idle=http2.idle))
-        await http2.handle(RawData(data))
+        try:
+            await http2.initiate(*request)
+        except Exception:  # three libraries read the HTTP2-Settings header, each with its errors
+            await http2.send(Closed())
+        else:
+            await http2.send(Updated(idle=http2.idle))
+            await http2.handle(RawData(data))
 
 
 class _Parser(h11.Connection):
