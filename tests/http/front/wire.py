@@ -26,6 +26,14 @@ async def until(condition):
         pause = 0.001
 
 
+async def pass_seconds(mock_clock, seconds):
+    """One at a time, as they pass for a server that runs."""
+    for _ in range(seconds):
+        await wait_all_tasks_blocked()
+        mock_clock.jump(1)
+    await wait_all_tasks_blocked()
+
+
 def request(method, target, body=None, fields=(), version="1.1"):
     lines = [f"{method} {target} HTTP/{version}", "Host: tocsin", *fields]
     if body is not None:
