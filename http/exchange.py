@@ -47,6 +47,7 @@ class Route:
     body_kept: int | None = None
     explain: Callable[[Refusal], Response] = as_json
     express: bool = False
+    parks: bool = False  # so it matters at once when its client leaves
     answered: Counter[int] = field(default_factory=Counter)  # by status
 
 

@@ -1,9 +1,9 @@
 """Ids and receipts. Users' text is hashed, and so never has to be escaped or kept apart."""
 
-import hmac
 import os
+from collections.abc import Iterator
 from functools import lru_cache
-from hashlib import blake2b
+from hashlib import blake2b, blake2s
 
 import msgspec
 
@@ -14,7 +14,7 @@ from tocsin.wire import Scope
 RESERVED_SOURCE = "tocsin"
 
 _encode = msgspec.json.Encoder().encode
-_POSITION_DIGITS, _SEAL_DIGITS = 14, 16
+_SEALS = 10**16
 
 
 class Owner(Value, frozen=True):
@@ -26,7 +26,7 @@ class Owner(Value, frozen=True):
 
 
 def digest(*parts: object, size: int = 16) -> bytes:
-    return blake2b(_encode(parts), digest_size=size).digest()
+    return blake2b(_encode(parts)).digest()[:size]
 
 
 @lru_cache(maxsize=16_384)
@@ -39,19 +39,28 @@ def organization_id(organization: str) -> bytes:
     return digest(organization)
 
 
-def random_digits() -> bytes:
-    """The thirty digits of an id that cannot be guessed."""
-    return b"%030d" % (int.from_bytes(os.urandom(16)) % 10**30)
+def _random_ids() -> Iterator[bytes]:
+    as_digit, uneven = bytes(ord("0") + byte % 10 for byte in range(256)), bytes(range(250, 256))
+    while True:
+        digits = os.urandom(4096).translate(as_digit, uneven)
+        for start in range(0, len(digits) - 30, 30):
+            yield digits[start : start + 30]
+
+
+# The thirty digits of an id that cannot be guessed.
+random_digits = _random_ids().__next__
 
 
 def receipt_digits(secret: bytes, position: int) -> bytes:
     """A position in a channel, sealed with the secret of one epoch of one subscription."""
-    digits = b"%014d" % position
-    seal = int.from_bytes(blake2b(secret + digits, digest_size=8).digest())
-    return b"%b%016d" % (digits, seal % 10**_SEAL_DIGITS)
+    return b"%014d%016d" % (position, _seal(secret, position))
 
 
 def receipt_position(secret: bytes, digits: bytes) -> int | None:
     """The position, if these thirty digits were made with this secret."""
-    position = int(digits[:_POSITION_DIGITS])
-    return position if hmac.compare_digest(receipt_digits(secret, position), digits) else None
+    position, seal = divmod(int(digits), _SEALS)
+    return position if seal == _seal(secret, position) else None
+
+
+def _seal(secret: bytes, position: int) -> int:
+    return int.from_bytes(blake2s(secret + position.to_bytes(6)).digest()[:7]) % _SEALS

@@ -12,7 +12,9 @@ from tocsin.http.replies import Head
 if TYPE_CHECKING:
     from tocsin.http.front.lane import Lane
 
-_READ_BYTES = 256 * 1024
+# One for all connections: to read into a new buffer costs a tenth of a whole heartbeat.
+_BUFFER = memoryview(bytearray(256 * 1024))
+_DONT_WAIT = int(socket.MSG_DONTWAIT)  # saves a call to make each new socket non-blocking
 # Work on more input than this waits its turn, so that it cannot hold up small requests.
 _LARGE_BYTES = 8 * 1024
 
@@ -32,7 +34,7 @@ class Connection(Request):
         "watched",
     )
 
-    def __init__(self, lane: "Lane", sock: socket.socket, deadline: float) -> None:
+    def __init__(self, lane: "Lane", sock: socket.SocketType, deadline: float) -> None:
         self.lane, self.sock, self.deadline = lane, sock, deadline
         self.unread = b""
         self.unsent: bytes | memoryview = b""
@@ -40,20 +42,28 @@ class Connection(Request):
         self.watched = 0
         self.busy = self.closing = self.gone = False
 
+    def begin(self) -> None:
+        """Take a request that came with the connection. One that ends it needs no selector."""
+        self.on_ready()
+        ending = self.busy and self.closing and not self.route.parks
+        if not (ending or self.watched or self.sock.fileno() < 0):
+            self.lane.watch(self, EVENT_READ)
+
     def on_ready(self) -> None:
         if self.unsent:
             self._flush()
             return
         try:
-            data = self.sock.recv(_READ_BYTES if self.needed else 16_384)
+            size = self.sock.recv_into(_BUFFER, 0 if self.needed else 16_384, _DONT_WAIT)
         except BlockingIOError:
             return
         except OSError:
             self.close()
             return
-        if not data:
+        data = _BUFFER[:size].tobytes()
+        if not size:
             self._on_end_of_input()
-        elif not (self.busy or self.unread or len(data) > _LARGE_BYTES):
+        elif not (self.busy or self.unread or size > _LARGE_BYTES):
             self._take(data)
         else:
             self.unread += data
@@ -134,7 +144,7 @@ class Connection(Request):
         else:
             data = head.wire + ending
         try:
-            sent = self.sock.send(data)
+            sent = self.sock.send(data, _DONT_WAIT)
         except BlockingIOError:
             sent = 0
         except OSError:
@@ -150,7 +160,7 @@ class Connection(Request):
 
     def _flush(self) -> None:
         try:
-            self.unsent = self.unsent[self.sock.send(self.unsent) :] or b""
+            self.unsent = self.unsent[self.sock.send(self.unsent, _DONT_WAIT) :] or b""
         except BlockingIOError:
             return
         except OSError:

@@ -87,9 +87,11 @@ class Lane:
             await trio.sleep(0.02)
 
     def _accept(self, listener: socket.socket) -> None:
+        family = listener.family
         for _ in range(_ACCEPTS_PER_ROUND):
             try:
-                sock, _ = listener.accept()
+                # `accept` wraps this in a Python-level socket, which takes as long as a request.
+                descriptor, _ = listener._accept()  # type: ignore[attr-defined]
             except BlockingIOError:
                 return
             except ConnectionError:
@@ -99,11 +101,11 @@ class Lane:
                 self._selector.unregister(listener)
                 self._nursery.start_soon(self._listen_again, listener)
                 return
-            sock.setblocking(False)
+            sock = socket.SocketType(family, socket.SOCK_STREAM, 0, descriptor)
             if len(self._connections) + len(self._links) >= self._most_connections:
                 self._turn_away(sock)
             elif self._express:
-                self._admit(sock, self.request_deadline).on_ready()
+                self._admit(sock, self.request_deadline).begin()
             else:
                 self._link(sock, b"")
 
@@ -111,19 +113,19 @@ class Lane:
         await trio.sleep(1)
         self._selector.register(listener, selectors.EVENT_READ)
 
-    def _turn_away(self, sock: socket.socket) -> None:
+    def _turn_away(self, accepted: socket.SocketType) -> None:
         self._turned_away += 1
         advice = f"the server is at its limit of {self._most_connections} connections (ulimit -n)"
         head, body = as_json(Unavailable("connection_limit", advice))
-        with sock, suppress(OSError):
+        with socket.socket(fileno=accepted.detach()) as sock, suppress(OSError):
+            sock.setblocking(False)
             if not self._hypercorn.tls:
                 sock.send(head.wire + self.closing_fields + body)
                 sock.recv(65_536)  # closing on unread input would reset the connection
 
-    def _admit(self, sock: socket.socket, deadline: float) -> Connection:
+    def _admit(self, sock: socket.SocketType, deadline: float) -> Connection:
         connection = Connection(self, sock, deadline)
         self._connections.add(connection)
-        self.watch(connection, selectors.EVENT_READ)
         return connection
 
     def watch(self, connection: Connection, events: int) -> None:
@@ -145,7 +147,8 @@ class Lane:
         self.forget(connection)
         self._link(connection.sock, data)
 
-    def _link(self, sock: socket.socket, data: bytes) -> None:
+    def _link(self, accepted: socket.SocketType, data: bytes) -> None:
+        sock = socket.socket(fileno=accepted.detach())
         link = Link(self._hypercorn, sock, gives_back=self._express)
         self._links.add(link)
         self._nursery.start_soon(self._serve_link, link, sock, data)
@@ -160,6 +163,8 @@ class Lane:
             if unread:
                 connection.unread = unread
                 connection.go_on()
+            else:
+                self.watch(connection, selectors.EVENT_READ)
 
     def queue(self, connection: Connection) -> None:
         self._queued.append(connection)

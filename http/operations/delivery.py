@@ -89,7 +89,7 @@ def acknowledge_all(api: Api, request: Request) -> None:
 
 
 ROUTES = (
-    Route("GET", "/v1/subscriptions/<id>/events", poll, express=True),
+    Route("GET", "/v1/subscriptions/<id>/events", poll, express=True, parks=True),
     Route("POST", "/v1/subscriptions/<id>/acks", acknowledge, express=True),
     Route("POST", "/v1/subscriptions/<id>/acks/batch", acknowledge_all, BATCH_BYTES, express=True),
 )
