@@ -33,7 +33,8 @@ class EmbeddedLog:
 
     def publish_all(self, entries: Sequence[Entry], caller: Caller) -> None:
         ledgers = self._ledgers
-        self._runtime.send_all([(ledgers, entry.ledger, entry) for entry in entries], caller)
+        messages = [(ledgers, entry.ledger, entry) for entry in entries]
+        self._runtime.send_all(messages, caller, sender=entries[0].ledger if entries else None)
 
     async def catch_up(self) -> None:
         """A publish is answered after it has been taken in, so there is nothing to wait for."""

@@ -2,12 +2,12 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
 from typing import Any
 
 import trio
 
 from tocsin.actors.refusals import Failed, Refusal
+from tocsin.actors.runtime.batch_queue import BatchQueue
 from tocsin.actors.runtime.clock import MINUTE, SECOND, Clock
 from tocsin.actors.runtime.doorbell import Doorbell
 from tocsin.actors.runtime.kind import Caller, Kind, Park, Tick
@@ -29,7 +29,7 @@ Addressed = tuple[Kind[Any], bytes, Any]
 class Shard:
     def __init__(self, clock: Clock, turns: Turns) -> None:
         self.mailbox: deque[tuple[Kind[Any], bytes, Any, Caller]] = deque()
-        self.batches: deque[tuple[Sequence[Addressed], Caller]] = deque()
+        self.batches = BatchQueue()
         self.woken: deque[Parked] = deque()
         self.timers = Timers(self._set_alarm)
         self.bell = Doorbell()
@@ -65,7 +65,7 @@ class Shard:
             if self.mailbox:
                 self._read_mail(now)
             if self.batches:
-                self._run_batch(now)
+                self._run_batches(now)
             if timers_due:
                 self._fire_timers(now)
             if turns.stash.stirred:
@@ -91,14 +91,16 @@ class Shard:
             else:
                 replies.append((caller, reply))
 
-    def _run_batch(self, now: int) -> None:
-        messages, caller = self.batches.popleft()
-        take = self._turns.take
-        reply: Any = Failed()
-        try:
-            reply = [take(kind, id, message, now) for kind, id, message in messages]
-        finally:
-            self._turns.journal.replies.append((caller, reply))
+    def _run_batches(self, now: int) -> None:
+        take, turns_left = self._turns.take, _TURNS_PER_ROUND
+        while self.batches and turns_left > 0:
+            messages, caller = self.batches.take()
+            turns_left -= len(messages) + 1
+            reply: Any = Failed()
+            try:
+                reply = [take(kind, id, message, now) for kind, id, message in messages]
+            finally:
+                self._turns.journal.replies.append((caller, reply))
 
     def _park(self, kind: Kind[Any], id: bytes, park: Park, caller: Caller) -> None:
         stash, replies = self._turns.stash, self._turns.journal.replies

@@ -1,7 +1,7 @@
 """The runtime as the rest of the program sees it: start it, send to it, stop it."""
 
 import logging
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Hashable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +21,7 @@ from tocsin.persistence.store import Store
 log = logging.getLogger(__name__)
 
 MAILBOX_MESSAGES = 16_384
-MAILBOX_BATCHES = 256
+BATCHED_MESSAGES = 128_000  # waiting, from one sender
 _LEAST_SNAPSHOT_AFTER_BYTES = 16 * 1024 * 1024
 
 
@@ -77,15 +77,18 @@ class Runtime:
             raise _overloaded()
         mailbox.append((kind, id, message, caller))
 
-    def send_all(self, messages: Sequence[Addressed], caller: Caller) -> None:
+    def send_all(
+        self, messages: Sequence[Addressed], caller: Caller, sender: Hashable = None
+    ) -> None:
         """A turn for each, in order and in one commit; the reply lists theirs. None may park.
 
-        Batches are also handled in the order in which they were sent.
+        One sender's batches are handled in the order in which they were sent. Those of no sender
+        are never refused, so they must come from a task that waits for each reply.
         """
         shard = self.shards[0]
-        if len(shard.batches) >= MAILBOX_BATCHES:
+        if sender is not None and shard.batches.messages_from(sender) >= BATCHED_MESSAGES:
             raise _overloaded()
-        shard.batches.append((messages, caller))
+        shard.batches.put(sender, messages, caller)
         shard.bell.ring()
 
     async def ask(self, kind: Kind[Any], id: bytes, message: Any) -> Any:

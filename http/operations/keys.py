@@ -1,7 +1,7 @@
 """The key API. It has no authentication: the key is the secret."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from tocsin.actors.keys import EXPIRED, MISSING, Beat, Delete
@@ -83,7 +83,7 @@ def _done(_: None) -> Response:
 
 
 def beat_all(api: Api, request: Request) -> None:
-    api.gate.identify(request.headers)
+    sender = api.gate.identify(request.headers).subject
     keys = api.actors.keys
     items: list[Any] = []
     for key in _BEATS.of(request).keys:
@@ -91,7 +91,8 @@ def beat_all(api: Api, request: Request) -> None:
             items.append((keys, random_key(key.encode()), _BEAT))
         except Refusal as refusal:
             items.append(refusal)
-    send_batch(api.actors.runtime.send_all, items, request, lambda _: _BEATEN)
+    send_all = partial(api.actors.runtime.send_all, sender=sender)
+    send_batch(send_all, items, request, lambda _: _BEATEN)
 
 
 def _key_route(method: str, operation: Callable[[Api, Request], None]) -> Route:
