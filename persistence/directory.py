@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tocsin.persistence import manifest
 from tocsin.persistence.disk import Disk, open_private
 from tocsin.persistence.errors import StorageError
 
@@ -18,6 +19,12 @@ def prepare_directory(path: Path) -> Disk:
         for folder in missing:
             Disk(folder.absolute().parent).sync_directory()
         if path.stat().st_mode & 0o077:
+            names = set(os.listdir(path)) - {"lost+found"}
+            if names and names.isdisjoint(("LOCK", "EDIT-LOCK", manifest.NAME)):
+                raise StorageError(
+                    f"{path} holds other files, and a data directory is shut to other users;"
+                    " name a new or empty folder"
+                )
             path.chmod(0o700)
     except OSError as error:
         raise _unusable(path, error) from error

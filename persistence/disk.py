@@ -29,10 +29,10 @@ def open_private(path: Path, flags: int) -> int:
 
 
 class File:
-    """A new file, open for writing."""
+    """A file that is open for writing."""
 
-    def __init__(self, path: Path) -> None:
-        self._descriptor = open_private(path, os.O_WRONLY | os.O_TRUNC)
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
 
     def write(self, offset: int, data: bytes) -> None:
         done = 0
@@ -68,7 +68,10 @@ class Disk:
         return (self.path / name).read_bytes()
 
     def create(self, name: str) -> File:
-        return File(self.path / name)
+        return File(open_private(self.path / name, os.O_WRONLY | os.O_TRUNC))
+
+    def reopen(self, name: str) -> File:
+        return File(os.open(self.path / name, os.O_WRONLY))
 
     def rename(self, old: str, new: str) -> None:
         os.replace(self.path / old, self.path / new)

@@ -1,5 +1,6 @@
 """Small files that are replaced whole: one frame each, numbered with the format version."""
 
+from contextlib import closing
 from typing import TypeVar
 
 import cbor2
@@ -38,12 +39,12 @@ def write_document(disk: Disk, name: str, document: msgspec.Struct) -> None:
 
 def replace_file(disk: Disk, name: str, data: bytes) -> None:
     """After a crash the file holds either all of its old content or all of the new."""
-    draft = f"{name}.new"
-    file = disk.create(draft)
-    try:
+    write_file(disk, f"{name}.new", data)
+    disk.rename(f"{name}.new", name)
+    disk.sync_directory()
+
+
+def write_file(disk: Disk, name: str, data: bytes) -> None:
+    with closing(disk.create(name)) as file:
         file.write(0, data)
         file.sync()
-    finally:
-        file.close()
-    disk.rename(draft, name)
-    disk.sync_directory()

@@ -23,6 +23,7 @@ def _removed_on_failure(disk: Disk, name: str, file: File) -> Iterator[None]:
     except BaseException:
         with suppress(OSError):
             file.close()
+        with suppress(OSError):
             disk.remove(name)
         raise
 
@@ -39,7 +40,7 @@ def write_blank_segment(disk: Disk, name: str, size_bytes: int) -> File:
 
 
 async def write_snapshot(disk: Disk, name: str, next_frame: int, parts: Iterable[Any]) -> Snapshot:
-    """One frame for each part; other tasks run between the parts."""
+    """One frame for each part, with other tasks run in between, then an empty one."""
     marker, size_bytes, piece = marker_of(name), 0, bytearray()
     file = await disk.offload(partial(disk.create, name))
     with _removed_on_failure(disk, name, file):
@@ -50,6 +51,7 @@ async def write_snapshot(disk: Disk, name: str, next_frame: int, parts: Iterable
                 size_bytes += len(piece)
                 piece.clear()
             await trio.lowlevel.checkpoint()
+        piece += encode_frame(marker, next_frame, b"")  # tells it from a draft without a manifest
 
         def finish() -> None:
             file.write(size_bytes, bytes(piece))

@@ -1,5 +1,7 @@
 """The list of files that make up the store. A file that it does not name does not count."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 from tocsin.persistence.disk import Disk
@@ -32,8 +34,15 @@ class Manifest(Struct, frozen=True):
     sealed_before: int | None = None  # the next frame, after a clean stop
     restored: bool = False  # a backup that has not been served yet
 
+    @property
+    def files(self) -> tuple[Segment | Snapshot, ...]:
+        return self.snapshots + self.segments
+
     def names(self) -> set[str]:
-        return {file.name for file in self.segments} | {file.name for file in self.snapshots}
+        return {file.name for file in self.files}
+
+    def segment_of(self, frame: int) -> Segment:
+        return next(each for each in reversed(self.segments) if each.first_frame <= frame)
 
 
 def store_files(disk: Disk) -> list[str]:
@@ -57,3 +66,10 @@ def read_manifest(disk: Disk) -> Manifest:
 
 def write_manifest(disk: Disk, manifest: Manifest) -> None:
     write_document(disk, NAME, manifest)
+
+
+def remove_unnamed(disk: Disk, candidates: Iterable[str]) -> None:
+    """Remove those that the manifest does not name, once no crash can bring an older one back."""
+    disk.sync_directory()
+    for name in sorted(set(candidates) - read_manifest(disk).names()):
+        disk.remove(name)

@@ -5,11 +5,13 @@
 | at the next segment's first frame, or at the seal     | its end   |
 | before that                                           | damage    |
 | last segment, no seal, an intact frame follows        | damage    |
-| last segment, no seal, none follows                   | torn tail |
+| last segment, no seal, a snapshot holds later frames  | damage    |
+| last segment, no seal, otherwise                      | torn tail |
 | a file is missing, or shorter than the manifest says  | damage    |
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import cbor2
@@ -17,13 +19,36 @@ import cbor2
 from tocsin.persistence.disk import Disk
 from tocsin.persistence.errors import Damage
 from tocsin.persistence.frames import Frame, frame_at, intact_frames, marker_of
-from tocsin.persistence.manifest import Manifest, Segment, Snapshot
+from tocsin.persistence.manifest import (
+    NAME,
+    SEGMENT_PREFIX,
+    Manifest,
+    Segment,
+    Snapshot,
+    store_files,
+)
 
 
 def read_log(disk: Disk, manifest: Manifest) -> Iterator[Frame]:
     """Every committed frame that is still kept, in order."""
     for segment, end in segment_ends(manifest):
-        yield from read_segment(disk, segment, end)
+        yield from read_segment(disk, segment, end, known_frames(manifest))
+
+
+def known_frames(manifest: Manifest) -> int:
+    """All frames before this number were durable once, since a snapshot holds their effects."""
+    return max((snapshot.next_frame for snapshot in manifest.snapshots), default=0)
+
+
+def check_manifest_is_latest(disk: Disk, manifest: Manifest) -> None:
+    """An old manifest among newer files would have them removed as a crash's leavings."""
+    last = manifest.segments[-1].first_frame if manifest.segments else -1
+    for name in sorted(set(store_files(disk)) - manifest.names()):
+        if name.startswith(SEGMENT_PREFIX):
+            with suppress(FileNotFoundError):  # beside a running server
+                frame = frame_at(disk.read(name), marker_of(name), 0)
+                if frame and frame.number > last:
+                    raise Damage(NAME, 0, f"it is older than {name}")
 
 
 def segment_ends(manifest: Manifest) -> list[tuple[Segment, int | None]]:
@@ -32,13 +57,13 @@ def segment_ends(manifest: Manifest) -> list[tuple[Segment, int | None]]:
     return list(zip(manifest.segments, ends, strict=False))
 
 
-def read_segment(disk: Disk, segment: Segment, end: int | None) -> Iterator[Frame]:
+def read_segment(disk: Disk, segment: Segment, end: int | None, known: int) -> Iterator[Frame]:
     data, marker = _read_whole(disk, segment), marker_of(segment.name)
     number, offset = segment.first_frame, 0
     while number != end:
         frame = frame_at(data, marker, offset)
         if frame is None or frame.number != number:
-            if end is None and not any(intact_frames(data, marker, offset)):
+            if end is None and number >= known and not any(intact_frames(data, marker, offset)):
                 return
             raise Damage(segment.name, offset, f"frame {number} cannot be read")
         yield frame
@@ -53,7 +78,8 @@ def read_snapshot(disk: Disk, snapshot: Snapshot) -> Iterator[Any]:
         frame = frame_at(data, marker, offset)
         if frame is None or frame.number != snapshot.next_frame:
             raise Damage(snapshot.name, offset, "its checksum does not match")
-        yield cbor2.loads(frame.payload)
+        if frame.payload:
+            yield cbor2.loads(frame.payload)
         offset = frame.end
 
 

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -22,10 +22,11 @@ from tocsin.persistence.manifest import (
     Manifest,
     Segment,
     read_manifest,
+    remove_unnamed,
     store_files,
     write_manifest,
 )
-from tocsin.persistence.reader import read_log
+from tocsin.persistence.reader import check_manifest_is_latest, read_log
 
 log = logging.getLogger(__name__)
 
@@ -53,14 +54,20 @@ class Store:
     the failed write left behind, so nothing is ever written after a doubtful frame.
     """
 
-    def __init__(self, disk: Disk, segment_bytes: int = SEGMENT_BYTES) -> None:
+    def __init__(
+        self,
+        disk: Disk,
+        segment_bytes: int = SEGMENT_BYTES,
+        stopwatch: Callable[[], float] = time.perf_counter,
+    ) -> None:
         self.disk = disk
         self.manifest = read_manifest(disk)
         self.next_frame = 0
         # Held to change the manifest, and to read files that a change might remove.
         self.lock = trio.Lock()
         self.on_sync: Callable[[float], None] | None = None
-        self._segment_bytes = segment_bytes
+        self._segment_bytes, self._stopwatch = segment_bytes, stopwatch
+        self._doubtful: Frame | None = None
         self._file: File | None = None
         self._marker, self._offset = b"", 0
         self._spare: tuple[str, File] | None = None
@@ -74,10 +81,14 @@ class Store:
 
     def replay(self) -> Iterator[Frame]:
         """Every kept frame. Reading to the end finds the number of the next."""
-        if self.manifest.segments:
-            self.next_frame = self.manifest.segments[-1].first_frame
-        for frame in read_log(self.disk, self.manifest):
-            self.next_frame = max(self.next_frame, frame.number + 1)
+        manifest = self.manifest
+        check_manifest_is_latest(self.disk, manifest)
+        if manifest.segments:
+            self.next_frame = manifest.segments[-1].first_frame
+        for frame in read_log(self.disk, manifest):
+            if frame.number == self.next_frame:
+                self.next_frame += 1
+                self._doubtful = frame if manifest.sealed_before is None else None
             yield frame
 
     def reread(self) -> Iterator[Frame]:
@@ -111,9 +122,9 @@ class Store:
 
     def _write(self, frame: bytes) -> float:
         assert self._file is not None
-        started = time.perf_counter()
+        started = self._stopwatch()
         self._file.write_synced(self._offset, frame)
-        return time.perf_counter() - started
+        return self._stopwatch() - started
 
     async def start_segment(self) -> None:
         """End the current segment before `next_frame`, and go on in a blank one."""
@@ -122,12 +133,12 @@ class Store:
                 # Segments without a manifest mean damage, so an empty one comes first.
                 await self._install(self.manifest)
             elif not self._marker:
-                # A killed process may have left its last frame in the page cache alone.
-                await self.disk.offload(partial(self.disk.sync, self.manifest.segments[-1].name))
-                await self._install(self.manifest)
                 await self._remove_unnamed()  # what a crash left may be what fills the disk
+                await self.disk.offload(self._secure_last_frame)
             self._close_segment()
-            self._spare = self._spare or await self._blank_segment()
+            if self._spare is None:
+                await self._prepare_spare()
+            assert self._spare is not None
             name, file = self._spare
             segments = (
                 *self.manifest.segments,
@@ -135,34 +146,46 @@ class Store:
             )
             await self._install(replace(self.manifest, segments=segments, sealed_before=None))
             self._drafts.discard(name)
+            if self._marker:
+                self._bytes_since_snapshot += max(self._segment_bytes - self._offset, 0)
             self._spare, self._file, self._marker, self._offset = None, file, marker_of(name), 0
+
+    def _secure_last_frame(self) -> None:
+        """The process before may have left it in the page cache alone, and a sync would not do:
+        after a failed one, Linux holds the pages to be clean.
+        """
+        if frame := self._doubtful:
+            name = self.manifest.segments[-1].name
+            data = encode_frame(marker_of(name), frame.number, frame.payload)
+            with closing(self.disk.reopen(name)) as file:
+                file.write_synced(frame.offset, data)
+            self._doubtful = None
 
     async def keep_a_spare(self) -> None:
         """Have the next segment ready before the current one is full."""
         while True:
             await self._spare_wanted.wait()
             try:
-                name, file = await self._blank_segment()
+                await self._prepare_spare()
             except OSError as error:
                 log.warning("cannot prepare the next log segment: %s", error)
                 await trio.sleep(5)
-            else:
-                if self._spare is None:
-                    self._spare = name, file
-                else:
-                    file.close()
-                    self._drafts.discard(name)
             self._spare_wanted = trio.Event()
 
-    async def _blank_segment(self) -> tuple[str, File]:
+    async def _prepare_spare(self) -> None:
         name = new_name(SEGMENT_PREFIX)
         self._drafts.add(name)
         try:
             write = partial(write_blank_segment, self.disk, name, self._segment_bytes)
-            return name, await self.disk.offload(write)
+            file = await self.disk.offload(write)
         except BaseException:
             self._drafts.discard(name)
             raise
+        if self._spare is None:
+            self._spare = name, file
+        else:  # both tasks that can need one did, at once
+            file.close()
+            self._drafts.discard(name)
 
     async def grown_to(self, size_bytes: int) -> None:
         """Wait until the log has grown by this much since the last snapshot."""
@@ -174,15 +197,13 @@ class Store:
         """Write each shard's snapshot in turn, then let go of the files that they replace."""
         names = [new_name(f"{SNAPSHOT_PREFIX}-{shard}") for shard in range(len(shards))]
         covered_bytes, snapshots = self._bytes_since_snapshot, []
+        if self._doubtful:
+            async with self.lock:
+                await self.disk.offload(self._secure_last_frame)
         self._drafts.update(names)
         try:
-            try:
-                for name, capture in zip(names, shards, strict=True):
-                    snapshots.append(await write_snapshot(self.disk, name, *capture()))
-            except OSError:
-                for snapshot in snapshots:  # on a full disk, the log needs the room more
-                    self.disk.remove(snapshot.name)
-                raise
+            for name, capture in zip(names, shards, strict=True):
+                snapshots.append(await write_snapshot(self.disk, name, *capture()))
             needed = min(snapshot.next_frame for snapshot in snapshots)
             async with self.lock:
                 old = self.manifest.segments
@@ -191,11 +212,14 @@ class Store:
                 await self._install(
                     replace(self.manifest, segments=segments, snapshots=tuple(snapshots))
                 )
-                await self._remove_unnamed()
+            self._bytes_since_snapshot -= covered_bytes
+            self._snapshots += 1
         finally:
             self._drafts.difference_update(names)
-        self._bytes_since_snapshot -= covered_bytes
-        self._snapshots += 1
+            # After a failure these are the new files: on a full disk, the log needs the room more.
+            with suppress(OSError):
+                async with self.lock:
+                    await self._remove_unnamed()
 
     async def clear_restored_mark(self) -> None:
         async with self.lock:
@@ -226,16 +250,15 @@ class Store:
         self.manifest = manifest
 
     async def _remove_unnamed(self) -> None:
-        """Safe only while the manifest on disk is sure to be `self.manifest`."""
-        for name in set(store_files(self.disk)) - self.manifest.names() - self._drafts:
-            await self.disk.offload(partial(self.disk.remove, name))
+        """After a failed `_install`, the manifest on disk may be either one: both are spared."""
+        unnamed = set(store_files(self.disk)) - self.manifest.names() - self._drafts
+        await self.disk.offload(partial(remove_unnamed, self.disk, unnamed))
 
     def statistics(self) -> StoreStatistics:
-        files = self.manifest.segments + self.manifest.snapshots
         return StoreStatistics(
             self._frames,
             self._written_bytes,
             self._sync_seconds,
             self._snapshots,
-            sum(file.size_bytes for file in files),
+            sum(file.size_bytes for file in self.manifest.files),
         )

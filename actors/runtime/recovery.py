@@ -2,13 +2,15 @@
 
 import functools
 import operator
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import cbor2
+import msgspec
 
 from tocsin.actors.runtime.journal import Undo
 from tocsin.actors.runtime.kind import SHARDS, Event, Kind, from_plain
+from tocsin.persistence.errors import Damage
 from tocsin.persistence.frames import Frame
 from tocsin.persistence.reader import read_snapshot
 from tocsin.persistence.store import Store
@@ -28,6 +30,18 @@ class Records:
         records: list[tuple[bytes, Event]] = from_plain(cbor2.loads(frame.payload), self._type)
         return records
 
+    def apply(self, frame: Frame, states: Mapping[int, Tables]) -> None:
+        """Evolve the actors of these shards."""
+        for id, event in self.decode(frame):
+            if tables := states.get(id[-1] % SHARDS):
+                kind = self.kind_of[type(event)]
+                table = tables[kind]
+                state = kind.evolve(table.get(id), event)
+                if state is None:
+                    table.pop(id, None)
+                else:
+                    table[id] = state
+
 
 def recover(
     kinds: Sequence[Kind[Any]], store: Store, frames: Iterable[Frame], shards: Collection[int]
@@ -45,15 +59,12 @@ def recover(
     records = Records(kinds)
     for frame in frames:
         lacking = {shard: states[shard] for shard in shards if first_frames[shard] <= frame.number}
-        for id, event in records.decode(frame) if lacking else ():
-            if tables := lacking.get(id[-1] % SHARDS):
-                kind = records.kind_of[type(event)]
-                table = tables[kind]
-                state = kind.evolve(table.get(id), event)
-                if state is None:
-                    table.pop(id, None)
-                else:
-                    table[id] = state
+        try:
+            if lacking:
+                records.apply(frame, lacking)
+        except msgspec.ValidationError as error:
+            name = store.manifest.segment_of(frame.number).name
+            raise Damage(name, frame.offset, f"a record is not understood ({error})") from None
     return states
 
 
@@ -66,4 +77,8 @@ def capture(kinds: Sequence[Kind[Any]], shard: int, not_durable: Iterable[Undo])
                 tables[kind].pop(id, None)
             else:
                 tables[kind][id] = old
+    return snapshot_parts(tables)
+
+
+def snapshot_parts(tables: Tables) -> Iterator[Any]:
     return ((kind.name, part) for kind, table in tables.items() for part in kind.dump(table))
