@@ -1,0 +1,78 @@
+"""Reads past damage, and replaces a store whole. Only for a directory that no server uses."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from tocsin.persistence.disk import Disk
+from tocsin.persistence.documents import write_file
+from tocsin.persistence.drafts import write_snapshot
+from tocsin.persistence.frames import Frame, intact_frames, marker_of, new_name
+from tocsin.persistence.manifest import (
+    SEGMENT_PREFIX,
+    SNAPSHOT_PREFIX,
+    Manifest,
+    Segment,
+    Snapshot,
+    remove_unnamed,
+    store_files,
+    write_manifest,
+)
+from tocsin.persistence.reader import segment_ends
+
+
+def frames_left(disk: Disk, name: str) -> list[Frame]:
+    try:
+        return list(intact_frames(disk.read(name), marker_of(name)))
+    except FileNotFoundError:
+        return []
+
+
+def log_left(disk: Disk, manifest: Manifest) -> Iterator[Frame]:
+    """The committed frames that can still be read, in order."""
+    for segment, end in segment_ends(manifest):
+        frames = {frame.number: frame for frame in frames_left(disk, segment.name)}
+        for number in sorted(frames):
+            if segment.first_frame <= number and (end is None or number < end):
+                yield frames[number]
+
+
+def guess_manifest(disk: Disk, shards: int) -> Manifest:
+    """Every segment that holds a frame, and each shard's best snapshot."""
+    segments: list[tuple[int, int, Segment]] = []
+    snapshots: dict[str, list[tuple[bool, int, Snapshot]]] = {}
+    for name in store_files(disk):
+        if frames := frames_left(disk, name):
+            first, last = frames[0].number, frames[-1]
+            if name.startswith(SEGMENT_PREFIX):
+                # Of two that begin alike, the earlier holds just one failed write.
+                written = (disk.path / name).stat().st_mtime_ns
+                segments.append((last.number, written, Segment(name, first, 0)))
+            else:
+                size_bytes = last.end + bool(last.payload)  # without its end, it reads as short
+                rank = (not last.payload, first, Snapshot(name, first, size_bytes))
+                snapshots.setdefault(name.rpartition("-")[0], []).append(rank)
+    segments.sort(key=lambda each: (each[2].first_frame, each[0], each[1]))
+
+    def best(prefix: str) -> Snapshot:
+        if prefix not in snapshots:
+            return Snapshot(f"{prefix}-{'0' * 16}", 0, 0)
+        return max(snapshots[prefix], key=lambda each: each[:2])[2]
+
+    prefixes = [f"{SNAPSHOT_PREFIX}-{shard}" for shard in range(shards)] if snapshots else []
+    return Manifest(tuple(each[2] for each in segments), tuple(map(best, prefixes)))
+
+
+async def replace_store(
+    disk: Disk, shards: Sequence[Iterable[Any]], next_frame: int, restored: bool
+) -> None:
+    """Make these snapshots all that there is, in one step: a crash leaves the old or the new."""
+    snapshots = [
+        await write_snapshot(disk, new_name(f"{SNAPSHOT_PREFIX}-{shard}"), next_frame, parts)
+        for shard, parts in enumerate(shards)
+    ]
+    segment = Segment(new_name(SEGMENT_PREFIX), next_frame, 0)
+    write_file(disk, segment.name, b"")
+    disk.sync_directory()
+    write_manifest(disk, Manifest((segment,), tuple(snapshots), next_frame, restored))
+    remove_unnamed(disk, store_files(disk))
+    disk.sync_directory()
