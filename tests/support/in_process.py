@@ -2,6 +2,7 @@
 
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from unittest import mock
 
 import httpx
 import trio
@@ -64,7 +65,9 @@ async def running_server(folder, *, disk=None, clock=None, **settings):
     settings = Settings(folder, **settings)
     issue_admin_token(folder)
     store = Store(disk or ThreadlessDisk(folder), SEGMENT_BYTES)
-    with listening.bind("127.0.0.1", 0) as listener:
+    # In a thread, a read of the tokens could end after a later `account`, and undo it.
+    registers = mock.patch("tocsin.persistence.register.Disk", ThreadlessDisk)
+    with registers, listening.bind("127.0.0.1", 0) as listener:
         url, port = listening.url_of(listener, settings), listener.getsockname()[1]
         clock, tls = clock or trio_clock(), listening.load_tls(settings)
         async with (
