@@ -1,0 +1,176 @@
+"""Each limit that the notification actors keep: at it, and just past it."""
+
+import pytest
+import trio
+import trio.testing
+
+from tests.actors.notifications.tenant import Tenant
+from tests.support.in_process import running_actors
+from tocsin.actors.limits import Limits
+from tocsin.actors.refusals import Conflict, NotFound, TooMany
+from tocsin.actors.runtime.clock import DAY, MINUTE, SECOND
+
+
+async def skip(clock, milliseconds):
+    """Jump, which saves living through each second's housekeeping."""
+    clock.jump(milliseconds / SECOND)
+    await trio.testing.wait_all_tasks_blocked()
+
+
+def test_the_defaults_are_the_documented_ones():
+    limits = Limits()
+    assert (limits.max_keys, limits.key_retention) == (10_000_000, 35 * DAY)
+    assert (limits.max_backlog, limits.event_retention) == (10_000, DAY)
+    assert (limits.max_subscriptions, limits.subscription_retention) == (100_000, 30 * DAY)
+    assert (limits.max_held_per_org, limits.max_held) == (1_000_000, 5_000_000)
+    assert (limits.max_idempotency_keys, limits.max_idle_channels) == (1_000_000, 10_000)
+
+
+async def test_the_1025th_event_waits_for_an_acknowledgement(tmp_path, autojump_clock):
+    async with running_actors(tmp_path) as actors, trio.open_nursery() as nursery:
+        acme = Tenant(actors)
+        id = await acme.subscribe()
+        await acme.publish(*range(1_030))
+        receipts = await acme.poll(id, 1_000) | await acme.poll(id, 1_000)
+        assert list(receipts) == list(range(1_024))
+        nursery.start_soon(acme.ack, id, receipts[500])
+        assert list(await acme.poll(id, wait=20 * SECOND)) == [1_024]
+        assert trio.current_time() == 0
+
+
+async def test_one_unacknowledged_event_does_not_hold_those_after_it(tmp_path, autojump_clock):
+    async with running_actors(tmp_path, max_backlog=5) as actors:
+        acme = Tenant(actors)
+        id = await acme.subscribe()
+        await acme.publish(0)
+        straggler = await acme.poll(id)
+        for revision in range(1, 20):
+            await acme.publish(revision)
+            await acme.ack(id, (await acme.poll(id))[revision])
+        await trio.sleep(2)
+        assert actors.channels.get((await acme.state(id)).channel).held == 1
+        await actors.runtime.snapshot()
+    async with running_actors(tmp_path, max_backlog=5) as actors:
+        assert await Tenant(actors).poll(id) == straggler
+
+
+async def test_a_backlog_longer_than_a_part_of_a_snapshot_comes_back_whole(
+    tmp_path, autojump_clock
+):
+    async with running_actors(tmp_path) as actors:
+        id = await Tenant(actors).subscribe()
+        await Tenant(actors).publish(*range(1_000))
+        await actors.runtime.snapshot()
+    async with running_actors(tmp_path) as actors:
+        assert list(await Tenant(actors).poll(id, 1_000)) == list(range(1_000))
+
+
+async def test_an_organization_at_its_limit_of_subscriptions_must_delete_one(
+    tmp_path, autojump_clock
+):
+    async with running_actors(tmp_path, max_subscriptions=2) as actors:
+        acme = Tenant(actors)
+        first, _ = await acme.subscribe(), await acme.subscribe()
+        with pytest.raises(TooMany, match="limit of 2"):
+            await acme.subscribe()
+        await Tenant(actors, "other").subscribe()
+        await acme.unsubscribe(first)
+        await acme.subscribe()
+
+
+@pytest.mark.parametrize("retention", [30 * DAY, 10 * MINUTE])
+async def test_only_an_unused_subscription_is_removed(tmp_path, autojump_clock, retention):
+    async with running_actors(tmp_path, subscription_retention=retention) as actors:
+        acme = Tenant(actors)
+        used, unused = await acme.subscribe(), await acme.subscribe()
+        await skip(autojump_clock, retention - SECOND)
+        await acme.poll(used)
+        assert not (await acme.state(unused)).lost
+    async with running_actors(tmp_path, subscription_retention=retention) as actors:
+        acme = Tenant(actors)
+        for _ in range(2):
+            await trio.testing.wait_all_tasks_blocked()
+            await skip(autojump_clock, retention // 10)
+        assert not (await acme.state(used)).lost
+        with pytest.raises(NotFound):
+            await acme.state(unused)
+
+
+@pytest.mark.parametrize("limit", [{"max_held_per_org": 10}, {"max_held": 16}])
+async def test_too_many_held_events_cost_only_the_worst_of_the_fullest_tenant(
+    tmp_path, autojump_clock, limit
+):
+    async with running_actors(tmp_path, **limit) as actors:
+        acme, other = Tenant(actors), Tenant(actors, "other")
+        worst, near, twin = (
+            await acme.subscribe(0),
+            await acme.subscribe(1),
+            await acme.subscribe(1),
+        )
+        bystander = await other.subscribe()
+
+        async def lost():
+            await trio.sleep(2)
+            states = [await acme.state(id) for id in (worst, near, twin)]
+            return [bool(state.lost) for state in (*states, await other.state(bystander))]
+
+        await other.publish(*range(6))
+        await acme.publish(*range(4), channel=1)  # counted once, though two are owed them
+        await acme.publish(*range(6))
+        assert await lost() == [False, False, False, False]
+        await acme.publish(6)
+        assert await lost() == [True, False, False, False]
+
+
+async def test_only_an_organizations_latest_idempotency_keys_are_kept(tmp_path, autojump_clock):
+    async with running_actors(tmp_path, max_idempotency_keys=3) as actors:
+        acme, other = Tenant(actors), Tenant(actors, "other")
+        first, others = await acme.publish(1, key="k"), await other.publish(1, key="k")
+        await acme.publish(2, 3)
+        assert await acme.publish(1, key="k") == first
+        await acme.publish(4)
+        second = await acme.publish(9, key="k")
+        assert isinstance(second[0], bytes) and second != first
+        assert await other.publish(1, key="k") == others
+    async with running_actors(tmp_path, max_idempotency_keys=3) as actors:
+        assert await Tenant(actors).publish(9, key="k") == second
+
+
+@pytest.mark.parametrize(("retention", "window"), [(7 * DAY, DAY), (MINUTE, MINUTE)])
+async def test_an_idempotency_key_lasts_a_day_or_the_retention(
+    tmp_path, autojump_clock, retention, window
+):
+    async with running_actors(tmp_path, event_retention=retention) as actors:
+        first = await Tenant(actors).publish(1, key="k")
+        await actors.runtime.snapshot()
+    async with running_actors(tmp_path, event_retention=retention) as actors:
+        acme = Tenant(actors)
+        await skip(autojump_clock, window - SECOND)
+        same, changed = await acme.publish(1, 2, key="k")
+        assert [same] == first and isinstance(changed, Conflict)
+        await skip(autojump_clock, SECOND)
+        [later] = await acme.publish(2, key="k")
+        assert isinstance(later, bytes) and [later] != first
+
+
+async def test_nothing_is_left_once_all_is_past_its_retention(tmp_path, autojump_clock):
+    async with running_actors(tmp_path) as actors:
+        acme = Tenant(actors)
+        await acme.subscribe()
+        await acme.publish(*range(1_100))
+        for _ in range(2):
+            await skip(autojump_clock, 31 * DAY)
+        kinds = actors.subscriptions, actors.channels, actors.ledgers
+        assert [kind.count() for kind in kinds] == [0, 0, 0]
+
+
+async def test_channels_without_listeners_are_bounded_and_the_newest_stay(tmp_path, autojump_clock):
+    async with running_actors(tmp_path, max_idle_channels=10) as actors:
+        acme = Tenant(actors)
+        await acme.subscribe(0)
+        for channel in range(40):
+            await acme.publish(1, channel=channel)
+            await trio.sleep(0.125)
+        kept = {state.scope for table in actors.channels.tables for state in table.values()}
+        assert kept >= set(map(acme.scope, [0, *range(30, 40)]))
+        assert len(kept) <= 13
