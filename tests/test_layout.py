@@ -1,0 +1,40 @@
+"""The folders, and the direction of the imports between them."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+# Types and formats, which import no layer and so may be imported by any.
+SHARED = {"durations", "times", *(path.stem for path in ROOT.glob("tocsin/*wire.py"))}
+MAY_IMPORT = {
+    "persistence": {"persistence"},
+    "actors": {"actors", "persistence"},
+    "http": {"http", "actors", "persistence"},
+    "tocsin/client": {"client"},
+    **{f"tocsin/{name}.py": set() for name in SHARED},
+}
+
+
+def imported(path):
+    """The first name after `tocsin.` in each of the file's imports."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            assert not getattr(node, "level", 0), f"{path} has a relative import"
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names = [f"{prefix}{alias.name}".split(".") for alias in node.names]
+            yield from (name[1] for name in names if name[0] == "tocsin" and name[1:])
+
+
+def test_http_is_no_package_that_could_shadow_the_standard_librarys():
+    assert (ROOT / "http" / "routes.py").exists()
+    assert not (ROOT / "http" / "__init__.py").exists()
+
+
+@pytest.mark.parametrize("layer", sorted(MAY_IMPORT))
+def test_imports_point_one_way(layer):
+    files = [ROOT / layer] if layer.endswith(".py") else list((ROOT / layer).rglob("*.py"))
+    allowed = MAY_IMPORT[layer] | SHARED | {"__version__"}
+    assert files
+    assert [(path, name) for path in files for name in set(imported(path)) - allowed] == []
