@@ -13,7 +13,7 @@ TargetHealth = Literal["ready", "catching_up", "failing"]
 
 
 class Alert(Body, frozen=True):
-    """One watch's news. `trouble_since` is null if its history no longer reaches that far."""
+    """One watch's news. `trouble_since` goes back no further than its history does."""
 
     id: WatchId
     name: WatchName

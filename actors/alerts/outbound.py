@@ -30,8 +30,8 @@ _tls = cache(httpx.create_ssl_context)
 def check_http_url(url: str) -> None:
     try:
         parsed = httpx.URL(url)
-        usable = parsed.scheme in ("http", "https") and parsed.host
-        usable = usable and 0 < (80 if parsed.port is None else parsed.port) < 65_536
+        port = 80 if parsed.port is None else parsed.port
+        usable = parsed.scheme in ("http", "https") and bool(parsed.host) and 0 < port < 65_536
     except (httpx.InvalidURL, ValueError):
         usable = False
     if not usable or any(each.isspace() for each in url):

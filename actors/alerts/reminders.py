@@ -1,0 +1,60 @@
+"""When one target is next to be reminded of each watch.
+
+Reminders fall at whole multiples of `remind` after a state began. So one stored time, up to which
+they have been sent, is all that a restart needs, and any number of missed ones come to one.
+"""
+
+from typing import NamedTuple
+
+import trio
+from sortedcontainers import SortedList
+
+from tocsin.actors.watches.state import Watch
+
+_SLICE = 512
+
+
+class _Entry(NamedTuple):
+    due: int
+    extra_at: int | None
+    watch: Watch
+
+
+class Reminders:
+    def __init__(self, sent_until: int) -> None:
+        self._sent_until = sent_until
+        self._queue: SortedList[tuple[int, str]] = SortedList()
+        self._entries: dict[str, _Entry] = {}
+
+    def set(self, watch: Watch, extra_at: int | None = None) -> None:
+        """Follow a watch that is in trouble; `extra_at` asks for one reminder out of turn."""
+        if known := self._entries.get(watch.id):
+            extra_at = extra_at or known.extra_at
+            self.drop(watch.id)
+        due = min(filter(None, (self._slot(watch), extra_at)), default=None)
+        if due is not None and not watch.status.paused:
+            self._entries[watch.id] = _Entry(due, extra_at, watch)
+            self._queue.add((due, watch.id))
+
+    def drop(self, id: str) -> None:
+        if entry := self._entries.pop(id, None):
+            self._queue.remove((entry.due, id))
+
+    def first(self, after: int = -1) -> int | None:
+        return next((due for due, _ in self._queue.irange((after + 1, ""))), None)
+
+    def due(self, now: int) -> list[str]:
+        return [id for _, id in self._queue.irange(maximum=(now + 1, ""))]
+
+    async def advance(self, sent_until: int) -> None:
+        self._sent_until = sent_until
+        while due := [id for time, id in self._queue[:_SLICE] if time <= sent_until]:
+            for id in due:
+                watch = self._entries[id].watch
+                self.drop(id)
+                self.set(watch)
+            await trio.lowlevel.checkpoint()
+
+    def _slot(self, watch: Watch) -> int | None:
+        every, since = watch.rules.remind_ms, watch.status.since_ms
+        return every and since + (max(self._sent_until - since, 0) // every + 1) * every

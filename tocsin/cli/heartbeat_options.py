@@ -1,0 +1,31 @@
+"""`serve`'s options for being monitored itself."""
+
+from typing import Any
+
+import click
+
+from tocsin.cli.options import Duration, option
+
+
+def _url(_context: click.Context, _option: click.Parameter, url: str | None) -> str | None:
+    if url is None:
+        return None
+    from tocsin.actors.alerts.outbound import check_http_url
+
+    try:
+        check_http_url(url.strip())
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+    return url.strip()
+
+
+def heartbeat_options(command: Any) -> Any:
+    url = option("--heartbeat-url", callback=_url, metavar="URL", help="POST to it while ready.")
+    every = option(
+        "--heartbeat-every",
+        type=Duration(0.1, 86_400),
+        default="1m",
+        callback=lambda _context, _option, seconds: round(seconds * 1000),
+        help="How often to do that.",
+    )
+    return url(every(command))
