@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager, suppress
 from operator import attrgetter
 from typing import Any
 
+from tocsin.actors.alerts.office import Alerts
 from tocsin.actors.housekeeping import Calendar, Housekeeper, Retention
 from tocsin.actors.keys import Keys, refresh_of
 from tocsin.actors.limits import Limits
@@ -37,6 +38,7 @@ class Actors:
         self._logs = LogChoice(runtime, self.ledgers, self.subscriptions, limits, broker)
         self.log, self.jetstream = self._logs.log, self._logs.jetstream
         self.watches = Watches(limits, runtime, self.keys, Announcer(self.channels, issuer))
+        self.alerts = Alerts(limits, runtime, self.subscriptions, self.watches)
         calendar = Calendar()
         self.kinds: list[Kind[Any]] = [
             self.keys,
@@ -45,6 +47,7 @@ class Actors:
             self.ledgers,
             self._logs.checkpoints,
             self.watches,
+            self.alerts.progresses,
             calendar,
         ]
         retentions = [

@@ -1,7 +1,7 @@
 """Every route."""
 
 from tocsin.http.exchange import Route
-from tocsin.http.operations import delivery, events, health, inspection, keys, subscriptions
+from tocsin.http.operations import alerts, delivery, events, health, inspection, keys, subscriptions
 from tocsin.http.watches import bulk, listing, pings, public, single
 
 ROUTES: tuple[Route, ...] = (
@@ -15,5 +15,6 @@ ROUTES: tuple[Route, ...] = (
     *bulk.ROUTES,
     *pings.ROUTES,
     *public.ROUTES,
+    *alerts.ROUTES,
     *health.ROUTES,
 )

@@ -12,10 +12,12 @@ from functools import partial
 import trio
 
 from tocsin import first_start, listening
+from tocsin.actors.alerts.targets import load_targets, target_register
 from tocsin.actors.assembly import Actors
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.supervisor import Child
 from tocsin.actors.runtime.system import Runtime
+from tocsin.heartbeat import ping_while_ready
 from tocsin.http.access.gate import Gate
 from tocsin.http.access.rate import RateLimit
 from tocsin.http.access.records import AccessRecords, access_register
@@ -83,14 +85,24 @@ async def serving(
 
     access = access_register(settings.data)
     adopt(access.read())
+    targets = load_targets(settings.data)
     hypercorn = Hypercorn(create_app(api, ROUTES), tls)
     most = listening.connection_limit()
     lane = Lane(api, ROUTES, hypercorn, express=settings.express, most_connections=most)
     children = [
         Child("access", partial(access.follow, adopt)),
         Child("http", partial(lane.serve, listener), most_restarts=0),
+        Child("alert targets", partial(target_register(settings.data).follow, actors.alerts.adopt)),
+        Child(
+            "heartbeat",
+            partial(ping_while_ready, api, settings.heartbeat_url, settings.heartbeat_every),
+        ),
     ]
-    async with actors.running(), runtime.supervisor.running(children):
+    async with (
+        actors.running(),
+        actors.alerts.running(targets),
+        runtime.supervisor.running(children),
+    ):
         yield lane
         api.stopping = True
         runtime.stop_parking()

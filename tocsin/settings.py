@@ -20,6 +20,8 @@ class Settings:
     publish_rate: float = 0
     snapshot_after: int | None = None
     broker: BrokerSettings | None = None
+    heartbeat_url: str | None = field(default=None, repr=False)
+    heartbeat_every: int = 60_000
     limits: Limits = field(default_factory=Limits)
 
 

@@ -12,6 +12,8 @@ from tocsin.wire import Scope
 
 # Its events are made by this process, and never pass through the broker.
 RESERVED_SOURCE = "tocsin"
+# Owns the subscriptions of alert targets, which no limit refuses and no sweep removes.
+OWN_ISSUER = "(server)"
 
 _encode = msgspec.json.Encoder().encode
 _SEALS = 10**16

@@ -19,7 +19,12 @@ from tocsin.actors.notifications.messages import (
     Subscribe,
     Unsubscribe,
 )
-from tocsin.actors.notifications.names import RESERVED_SOURCE, channel_id, receipt_position
+from tocsin.actors.notifications.names import (
+    OWN_ISSUER,
+    RESERVED_SOURCE,
+    channel_id,
+    receipt_position,
+)
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.refusals import Conflict, NotFound, TooMany, Unavailable
 from tocsin.actors.runtime.clock import HOUR, SECOND
@@ -91,7 +96,8 @@ class Subscriptions(Kind[Subscription]):
             raise start.outage
         if earlier:
             return (), (earlier_id, earlier)
-        if len(self.by_organization.get(owner.organization, ())) >= self._limits.max_subscriptions:
+        existing = len(self.by_organization.get(owner.organization, ()))
+        if existing >= self._limits.max_subscriptions and owner.issuer != OWN_ISSUER:
             raise TooMany(
                 "subscription_limit",
                 f"the organization has its limit of {self._limits.max_subscriptions}"
@@ -164,7 +170,8 @@ class Subscriptions(Kind[Subscription]):
 
     def _tidy(self, id: bytes, state: Subscription, message: Lose | Sweep, now: int) -> Decision:
         if isinstance(message, Sweep):
-            return (self._remove(id, state), None) if state.active_at < message.before else NOTHING
+            unused = state.active_at < message.before and state.owner.issuer != OWN_ISSUER
+            return (self._remove(id, state), None) if unused else NOTHING
         if state.lost:
             return NOTHING
         released = self.channels.released(state.channel, now)

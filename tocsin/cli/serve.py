@@ -11,6 +11,7 @@ import trio
 from tocsin.actors.limits import Limits
 from tocsin.actors.refusals import Unavailable
 from tocsin.cli.errors import one_line
+from tocsin.cli.heartbeat_options import heartbeat_options
 from tocsin.cli.nats_options import nats_options, take_broker
 from tocsin.cli.options import Duration, data_option, option
 from tocsin.durations import format_duration
@@ -90,6 +91,7 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
     metavar="BYTES",
     help="Log between snapshots.  [default: 16 MiB, or half the snapshots' size]",
 )
+@heartbeat_options
 def serve(no_express: bool, **options: Any) -> None:
     """Run the server.
 
