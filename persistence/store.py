@@ -97,15 +97,28 @@ class Store:
 
     async def append(self, payload: bytes) -> None:
         """Make one frame durable."""
-        full = self._offset + len(payload) > self._segment_bytes
-        # Without a spare the file grows instead, which is slower but holds nobody up.
-        if full and self._offset and self._spare and not self.lock.locked():
+        if self._should_roll_over():
             await self.start_segment()
-        frame = encode_frame(self._marker, self.next_frame, payload)
-        if self._usual_sync_seconds < _QUICK_SYNC_SECONDS:
-            seconds = self._write(frame)
+        if self.is_quick():
+            self.append_at_once(payload)
         else:
-            seconds = await self.disk.offload(partial(self._write, frame))
+            frame = encode_frame(self._marker, self.next_frame, payload)
+            self._count(frame, await self.disk.offload(partial(self._write, frame)))
+
+    def is_quick(self) -> bool:
+        """Whether `append_at_once` is the better way for the next frame."""
+        return self._usual_sync_seconds < _QUICK_SYNC_SECONDS and not self._should_roll_over()
+
+    def append_at_once(self, payload: bytes) -> None:
+        frame = encode_frame(self._marker, self.next_frame, payload)
+        self._count(frame, self._write(frame))
+
+    def _should_roll_over(self) -> bool:
+        # Without a spare the file grows instead, which is slower but holds nobody up.
+        full = self._offset > self._segment_bytes - self._segment_bytes // 64
+        return full and self._spare is not None and not self.lock.locked()
+
+    def _count(self, frame: bytes, seconds: float) -> None:
         self.next_frame += 1
         self._offset += len(frame)
         self._bytes_since_snapshot += len(frame)

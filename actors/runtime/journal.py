@@ -19,6 +19,7 @@ _RETRY_SECONDS = 1
 
 # Whose state changed, and what it was before.
 Undo = tuple[Kind[Any], bytes, Any]
+Replies = list[tuple[Caller, Any]]
 
 
 def storage_fault() -> Unavailable:
@@ -33,17 +34,17 @@ class Journal:
     ) -> None:
         self.records: list[tuple[bytes, Event]] = []
         self.undo: list[Undo] = []
-        self.replies: list[tuple[Caller, Any]] = []
+        self.replies: Replies = []
         self.writable_since: int | None = None
         self.faults = 0
         self._store, self._clock, self._restore = store, clock, restore
         self._in_flight: list[Undo] | None = None
-        self._bell = Doorbell()
+        self.bell = Doorbell()
 
     def settle(self) -> None:
         """Send the replies now if they show nothing but durable state, or else soon."""
         if self.records or self._in_flight is not None:
-            self._bell.ring()
+            self.bell.ring()
         else:
             self.undo.clear()
             replies, self.replies = self.replies, []
@@ -77,43 +78,63 @@ class Journal:
             while self.writable_since is None:
                 await trio.sleep(_RETRY_SECONDS)
                 await self.open()
-            await self._bell.wait()
+            await self.bell.wait()
             if self.records:
                 await self._commit()
             else:
                 self.settle()
 
+    def hurry(self) -> None:
+        """Commit on the caller's task, if that takes no waiting but for one quick sync."""
+        if self.records and self._in_flight is None and self._store.is_quick():
+            self.bell.rung = False
+            records, replies = self._cut()
+            try:
+                self._store.append_at_once(cbor2.dumps(to_plain(records)))
+            except Exception as error:
+                self._abandon(replies, error)
+            else:
+                self._confirm(replies)
+
     async def _commit(self) -> None:
-        records, self.records = self.records, []
-        replies, self.replies = self.replies, []
-        self._in_flight, self.undo = self.undo, []
+        records, replies = self._cut()
         try:
             await self._store.append(cbor2.dumps(to_plain(records)))
-        except OSError as error:
-            self._note_fault(error)
-            self._abandon(replies, storage_fault())
-        except Exception:
-            log.exception("a batch could not be stored")
-            self.writable_since = None
-            self._abandon(replies, Failed())
+        except Exception as error:
+            self._abandon(replies, error)
         else:
-            self._in_flight = None
-            _send(replies)
+            self._confirm(replies)
+
+    def _cut(self) -> tuple[list[tuple[bytes, Event]], Replies]:
+        batch = self.records, self.replies
+        self._in_flight, self.records, self.undo, self.replies = self.undo, [], [], []
+        return batch
+
+    def _confirm(self, replies: Replies) -> None:
+        self._in_flight = None
+        _send(replies)
 
     def _note_fault(self, error: OSError) -> None:
         log.error("writes are refused until the disk takes them again: %s", error)
         self.writable_since = None
         self.faults += 1
 
-    def _abandon(self, replies: list[tuple[Caller, Any]], refusal: Refusal) -> None:
+    def _abandon(self, replies: Replies, error: Exception) -> None:
         """Go back to the durable state. The next batch was built on this one, and goes too."""
+        refusal: Refusal = storage_fault()
+        if isinstance(error, OSError):
+            self._note_fault(error)
+        else:
+            log.error("a batch could not be stored", exc_info=error)
+            self.writable_since, refusal = None, Failed()
+        self.bell.ring()
         self.undo[:0], self._in_flight = self._in_flight or [], None
         self.rewind(0, 0)
         self.replies = [(caller, refusal) for caller, _ in replies + self.replies]
         self.settle()
 
 
-def _send(replies: list[tuple[Caller, Any]]) -> None:
+def _send(replies: Replies) -> None:
     for caller, reply in replies:
         try:
             caller.answer(reply)

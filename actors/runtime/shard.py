@@ -35,18 +35,34 @@ class Shard:
         self.bell = Doorbell()
         self._clock, self._turns = clock, turns
         self._alarm = trio.CancelScope()
+        self._running = False
+        self._failure: Exception | None = None
 
     async def run(self) -> None:
+        self._running, self._failure = True, None
         self.bell.ring()
-        while True:
-            with trio.CancelScope() as self._alarm:
-                self._set_alarm()
-                while True:
+        try:
+            while True:
+                with trio.CancelScope() as self._alarm:
+                    self._set_alarm()
+                    while True:
+                        await self.bell.wait()
+                        self._round(timers_due=False)
+                self._round(timers_due=True)
+                if self._turns.paused:
                     await self.bell.wait()
-                    self._round(timers_due=False)
-            self._round(timers_due=True)
-            if self._turns.paused:
-                await self.bell.wait()
+        finally:
+            self._running = False
+
+    def hurry(self) -> None:
+        """Do a round on the caller's task. A failure in it is still this shard's."""
+        if self._running and self._failure is None:
+            self.bell.rung = False
+            try:
+                self._round(timers_due=False)
+            except Exception as failure:
+                self._failure = failure
+                self.bell.ring()
 
     def _set_alarm(self) -> None:
         earliest = self.timers.earliest()
@@ -57,6 +73,8 @@ class Shard:
             self._alarm.deadline = trio.current_time() + wait / SECOND
 
     def _round(self, timers_due: bool) -> None:
+        if self._failure:
+            raise self._failure
         turns = self._turns
         if turns.paused:
             return
@@ -126,7 +144,8 @@ class Shard:
                 self.timers.set(parked, reply.until)
             else:
                 stash.remove(parked)
-                turns.journal.replies.append((parked.caller, reply))
+                # Ahead of whoever woke it, who is not the one that waits for the news.
+                turns.journal.replies.insert(0, (parked.caller, reply))
 
     def _fire_timers(self, now: int) -> None:
         for owner in self.timers.pop_due(now, _TIMERS_PER_ROUND):

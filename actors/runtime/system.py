@@ -1,7 +1,7 @@
 """The runtime as the rest of the program sees it: start it, send to it, stop it."""
 
 import logging
-from collections.abc import AsyncIterator, Hashable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -66,6 +66,7 @@ class Runtime:
         self._turns = Turns(store, clock, self.shards)
         self.shards += [Shard(clock, self._turns) for _ in range(SHARDS)]
         self._journal, self._stash = self._turns.journal, self._turns.stash
+        self._bells = [*(shard.bell for shard in self.shards), self._journal.bell]
         self._snapshot_after_bytes = snapshot_after_bytes
 
     def send(self, kind: Kind[Any], id: bytes, message: Any, caller: Caller) -> None:
@@ -90,6 +91,27 @@ class Runtime:
             raise _overloaded()
         shard.batches.put(sender, messages, caller)
         shard.bell.ring()
+
+    def hurry(self, send: Callable[[], None]) -> None:
+        """Call `send`, then do on this task what the shards and the journal would do next.
+
+        A message on its way to a reply would otherwise cross three tasks, which takes longer than
+        the sync. Whatever is left over, or would have to wait, stays for those tasks.
+        """
+        for bell in self._bells:
+            bell.held = True
+        try:
+            send()
+            for shard in self.shards:
+                if shard.bell.rung:
+                    shard.hurry()
+            for shard in self.shards:
+                if shard.woken:
+                    shard.hurry()
+            self._journal.hurry()
+        finally:
+            for bell in self._bells:
+                bell.release()
 
     async def ask(self, kind: Kind[Any], id: bytes, message: Any) -> Any:
         """Send, and return the reply or raise the Refusal. Cancelling undoes nothing."""

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import formatdate
+from typing import cast
 
 import trio
 
@@ -65,18 +66,21 @@ class Lane:
             try:
                 while True:
                     await trio.lowlevel.wait_readable(self._selector.fileno())  # type: ignore[attr-defined,unused-ignore]
-                    for key, _ in self._selector.select(0):
-                        connection = key.data
-                        if connection is None:
-                            self._accept(listener)
-                        elif connection.watched:
-                            connection.on_ready()
+                    self.api.actors.runtime.hurry(self._serve_the_ready)
             finally:
                 for link in self._links:
                     link.abort()
                 for connection in list(self._connections):
                     connection.close()
                 self._selector.close()
+
+    def _serve_the_ready(self) -> None:
+        for key, _ in self._selector.select(0):
+            connection = key.data
+            if connection is None:
+                self._accept(cast(socket.socket, key.fileobj))
+            elif connection.watched:
+                connection.on_ready()
 
     async def drain(self) -> None:
         """Wait until no request is under way."""
