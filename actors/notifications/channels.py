@@ -29,6 +29,9 @@ from tocsin.actors.runtime.kind import (
 from tocsin.wire import Scope
 
 _EVENTS_PER_PART = 512
+# A review reads every reader. More than this are reviewed for their cap once a second at most.
+_CROWD = 64
+_LOSSES_PER_REVIEW = 256
 
 
 class Append(Value, frozen=True):
@@ -80,6 +83,8 @@ class Channels(Kind[Channel]):
         if state is not None and type(message) is Append and id in self.readers:
             appended = changes.Appended(message.at, message.event)
             if state.queue.end + 1 >= state.review_at:
+                if len(self.readers[id]) > _CROWD:
+                    return (appended, Wake(id), *self.released(id, now)), None
                 return (appended, Wake(id), Tell(self, id, Tick())), None
             return (appended, Wake(id)), None
         match message:
@@ -108,6 +113,8 @@ class Channels(Kind[Channel]):
         unhanded, largest, due = end, 0, now + limits.event_retention
         leased: set[int] = set()
         for reader in self.readers.get(id, ()):
+            if len(effects) == _LOSSES_PER_REVIEW:
+                return [*effects, changes.ReviewAdvanced(now)]
             subscription = self._subscriptions.get(reader)
             if subscription is None or not (backlog := subscription.backlog(end)):
                 continue
