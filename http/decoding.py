@@ -4,7 +4,8 @@ import codecs
 import json
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
 from typing import Generic, TypeVar
 from urllib.parse import parse_qsl
 
@@ -25,7 +26,7 @@ _TOO_MANY_ITEMS = f"Expected `array` of length <= {MOST_BATCH_ITEMS} "
 
 class JsonBody(Generic[_Body]):
     def __init__(self, type: type[_Body]) -> None:
-        self._decode = msgspec.json.Decoder(type).decode
+        self._type, self._decode = type, msgspec.json.Decoder(type).decode
         shape = inspect.type_info(type)
         self._quotes = _fewest_quotes(shape)
         self._quotes_per_item = [
@@ -55,8 +56,23 @@ class JsonBody(Generic[_Body]):
             if body.count(b'"') > quotes:
                 json.loads(body.decode(), object_pairs_hook=_refuse_repeats, parse_int=str)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise _explain(body, error) from None
+            raise _explain(body, error, self._forms) from None
         return value
+
+    @cached_property
+    def _forms(self) -> dict[str, str]:
+        return dict(_described_patterns(msgspec.json.schema(self._type)))
+
+
+def _described_patterns(schema: object) -> Iterator[tuple[str, str]]:
+    """How msgspec words each pattern that has a description, and the same for people."""
+    if isinstance(schema, dict):
+        if "pattern" in schema and "description" in schema:
+            yield f"`str` matching regex {schema['pattern']!r}", schema["description"]
+        schema = list(schema.values())
+    if isinstance(schema, list):
+        for part in schema:
+            yield from _described_patterns(part)
 
 
 def _required(shape: inspect.Type) -> list[inspect.Field]:
@@ -76,26 +92,31 @@ def _refuse_repeats(fields: list[tuple[str, object]]) -> None:
         raise Unprocessable("field_invalid", f"the field {name[:40]!r} is repeated; give it once")
 
 
-def _explain(body: bytes, error: Exception) -> Refusal:
+def _explain(body: bytes, error: Exception, forms: Mapping[str, str]) -> Refusal:
     try:  # a typed decode stops at the first wrong field, and may not have seen the bad syntax
         msgspec.json.decode(body.decode(), type=msgspec.Raw)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as syntax:
         error = syntax
     if isinstance(error, msgspec.ValidationError):
-        return explain_invalid(error)
+        return explain_invalid(error, forms)
     cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
     return Invalid("json_invalid", f"send one JSON object, in UTF-8 ({cause})")
 
 
-def explain_invalid(error: msgspec.ValidationError) -> Refusal:
-    text = str(error).replace("\\\\Z", "$")
-    if len(text) > 300:  # it quotes the name of an unknown field
-        text = f"{text[:200]}...{text[-80:]}"
+def explain_invalid(error: msgspec.ValidationError, forms: Mapping[str, str] = {}) -> Refusal:
+    text = str(error)
     if text.startswith(_TOO_MANY_ITEMS):
         return TooLarge("batch_too_large", f"send {MOST_BATCH_ITEMS} items at most")
     if _BAD_VALUE.match(text):
-        return Invalid("value_invalid", text)
-    return Unprocessable("field_invalid", text)
+        for pattern, description in forms.items():
+            text = text.replace(pattern, description)
+        return Invalid("value_invalid", _shortened(text.replace("\\\\Z", "$")))
+    return Unprocessable("field_invalid", _shortened(text))
+
+
+def _shortened(text: str) -> str:
+    """It may quote what was sent, as the name of an unknown field."""
+    return text if len(text) <= 300 else f"{text[:200]}...{text[-80:]}"
 
 
 def parameters(query: bytes) -> list[tuple[str, str]]:

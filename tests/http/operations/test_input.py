@@ -2,15 +2,17 @@
 
 import codecs
 import json
+from typing import Annotated
 
 import pytest
+from msgspec import Meta, defstruct
 
 from tests.support.accounts import any_scope, change
 from tests.support.calls import body, refusal
 from tocsin.actors.refusals import Refusal
 from tocsin.http.decoding import JsonBody
 from tocsin.http.replies import STATUS_OF
-from tocsin.wire import AckBatch, EventBatch, Publish
+from tocsin.wire import AckBatch, EventBatch, Publish, matching
 
 SCOPE = any_scope()
 GOOD = change(SCOPE)
@@ -70,6 +72,12 @@ def test_a_repeat_is_found_in_a_batch_too():
     assert "repeated" in refused(EventBatch, f'{{"events": [{item}, {twice}]}}')[1]
     lists = '"receipts": ["a"], "receipts": ["b", "c"]'
     assert "repeated" in refused(AckBatch, f'{{"epoch": "{"0" * 64}", {lists}}}')[1]
+
+
+def test_a_pattern_that_has_a_description_is_explained_by_that():
+    word = Annotated[str, matching(r"[^\s']+"), Meta(description="one word")]
+    body = defstruct("Words", [("words", list[word] | None)])
+    assert refused(body, '{"words": ["a b"]}') == (400, "Expected one word - at `$.words[0]`")
 
 
 def test_quotes_within_a_value_are_no_repeat():
