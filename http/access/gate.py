@@ -59,7 +59,8 @@ class Member:
         ):
             raise Forbidden(
                 "scope_forbidden",
-                f"the scope is another organization's; ask its owner for a grant to {permission}",
+                "the scope's owner_organization is not exactly yours; correct it, or ask its"
+                f" owner for a grant to {permission}",
             )
 
     def check_reading(self, scope: Scope, now: int) -> None:
