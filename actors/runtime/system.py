@@ -233,7 +233,7 @@ class Runtime:
         while True:
             # In proportion to the state, so that a write pays a fixed share of a snapshot.
             state_bytes = sum(snapshot.size_bytes for snapshot in self.store.manifest.snapshots)
-            due = self._snapshot_after_bytes or max(_LEAST_SNAPSHOT_AFTER_BYTES, state_bytes // 2)
+            due = self._snapshot_after_bytes or max(_LEAST_SNAPSHOT_AFTER_BYTES, state_bytes)
             await self.store.grown_to(due)
             try:
                 await self.snapshot()

@@ -89,7 +89,7 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
     "--snapshot-after",
     type=click.IntRange(1024),
     metavar="BYTES",
-    help="Log between snapshots.  [default: 16 MiB, or half the snapshots' size]",
+    help="Log between snapshots.  [default: 16 MiB, or the snapshots' size]",
 )
 @heartbeat_options
 def serve(no_express: bool, **options: Any) -> None:
