@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTo
 from werkzeug.routing import MapAdapter
 
 from tocsin.actors.refusals import NotFound, Refusal
+from tocsin.http.access.gate import ORGANIZATION_HEADER
 from tocsin.http.exchange import (
     HEAD_BYTES,
     JSON_BYTES,
@@ -22,18 +23,29 @@ from tocsin.http.exchange import (
     Request,
     Route,
 )
+from tocsin.http.front.allowance import Allowance
 from tocsin.http.front.hypercorn_link import Peer
 from tocsin.http.front.hypercorn_protocols import head_too_large
 from tocsin.http.replies import Head, NotAllowed, Response, TooSlow, as_json, as_text
 
 _ORIGIN = re.compile(r"\A(?:\w+://[^/]*)?/?")
 
+_LARGE_REPLY_BYTES = 4 * 1024 * 1024
+
 
 class _App(QuartTrio):
+    def __init__(self) -> None:
+        super().__init__("tocsin", static_folder=None)
+        self.uploads = Allowance(
+            "uploads_unfinished", "of your requests are under way; finish them"
+        )
+        self.replies = Allowance("replies_unread", "of your replies are still unread; read them")
+
     async def asgi_app(self, scope: Any, receive: Any, send: Any) -> None:
         """A target may be a whole URL, or any text at all, and Quart fails on some."""
         scope["path"] = _ORIGIN.sub("/", scope["path"])
-        await super().asgi_app(scope, receive, send)
+        with ExitStack() as scope["until_sent"]:
+            await super().asgi_app(scope, receive, send)
 
     def create_url_adapter(self, request: Any) -> MapAdapter | None:
         """No route depends on the Host header, so no value of it is a reason to fail."""
@@ -47,7 +59,7 @@ class _App(QuartTrio):
 
 
 def create_app(api: Api, routes: Sequence[Route]) -> QuartTrio:
-    app = _App("tocsin", static_folder=None)
+    app = _App()
     # Quart collects a body whether or not anybody reads it, and stops only at this size.
     largest = max(route.body_limit for route in routes)
     app.config.update(MAX_CONTENT_LENGTH=largest, RESPONSE_TIMEOUT=SEND_SECONDS)
@@ -56,7 +68,7 @@ def create_app(api: Api, routes: Sequence[Route]) -> QuartTrio:
         app.add_url_rule(
             route.path,
             f"{route.method} {route.path}",
-            partial(_serve, api, route),
+            partial(_serve, app, api, route),
             methods=[route.method],
             provide_automatic_options=False,
         )
@@ -83,7 +95,7 @@ class _Awaited(Request):
         self.responded.set()
 
 
-async def _serve(api: Api, route: Route, **values: str) -> quart.Response:
+async def _serve(app: _App, api: Api, route: Route, **values: str) -> quart.Response:
     scope: Any = quart.request.scope
     request = _Awaited(route, [value.encode() for value in values.values()], scope)
     peer: Peer = scope["state"]["peer"]
@@ -91,22 +103,28 @@ async def _serve(api: Api, route: Route, **values: str) -> quart.Response:
     with peer.waiting(partial(api.actors.runtime.abandon, request)):
         try:
             _check_head_size(scope)
-            await _operate(api, request, peer)
+            await _operate(app, api, request, peer)
         except Refusal as refusal:
             request.answer(refusal)
         except Exception:
             request.answer(request.failure())
         await request.responded.wait()
+    if (size := len(request.response[1])) > _LARGE_REPLY_BYTES:
+        try:
+            _hold(app.replies.taking(request.headers.get(ORGANIZATION_HEADER), size))
+        except Refusal as refusal:
+            request.answer(refusal)
     return _for_quart(request.response)
 
 
-async def _operate(api: Api, request: _Awaited, peer: Peer) -> None:
+async def _operate(app: _App, api: Api, request: _Awaited, peer: Peer) -> None:
     route, unread = request.route, True
     while True:
         try:
             if unread:
-                if _may_be_large(request):
-                    api.gate.identify(request.headers)  # strangers may not fill our memory
+                if (size := _most_kept(route)) > JSON_BYTES:
+                    # Strangers may not fill our memory, and others only their share of it.
+                    _hold(app.uploads.taking(api.gate.identify(request.headers).subject, size))
                 request.body, unread = await _read_body(request, peer), False
             if (response := route.operation(api, request)) is not None:
                 request.answer(await response)
@@ -123,10 +141,17 @@ def _check_head_size(scope: Any) -> None:
         raise head_too_large()
 
 
-def _may_be_large(request: Request) -> bool:
-    route, length = request.route, quart.request.content_length
-    is_kept = route.body_kept is None and route.body_limit > JSON_BYTES
-    return is_kept and (length is None or length > JSON_BYTES)
+def _most_kept(route: Route) -> int:
+    """How much memory this request's body can come to take."""
+    declared = quart.request.content_length
+    bounds = (route.body_limit, route.body_kept, declared)
+    return min(bound for bound in bounds if bound is not None)
+
+
+def _hold(allowance: AbstractContextManager[None]) -> None:
+    """Until the reply has been sent, or given up on."""
+    scope: Any = quart.request.scope
+    scope["until_sent"].enter_context(allowance)
 
 
 async def _read_body(request: Request, peer: Peer) -> bytes | None:
