@@ -26,11 +26,11 @@ async def until(condition):
         pause = 0.001
 
 
-async def pass_seconds(mock_clock, seconds):
-    """One at a time, as they pass for a server that runs."""
-    for _ in range(seconds):
+async def pass_seconds(mock_clock, seconds, step=1):
+    """A step at a time, as they pass for a server that runs."""
+    for _ in range(0, seconds, step):
         await wait_all_tasks_blocked()
-        mock_clock.jump(1)
+        mock_clock.jump(step)
     await wait_all_tasks_blocked()
 
 

@@ -1,0 +1,90 @@
+"""What must hold for any bytes given to the parsers written here. Each comes with seed inputs."""
+
+import re
+import tempfile
+import uuid
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import parse_qs
+
+from tests.http.front.both_ways import both_ways
+from tests.http.front.test_both_ways import PLAIN, UNUSUAL
+from tests.http.front.wire import KEY
+from tocsin.actors.keys import YEAR_ONE
+from tocsin.actors.refusals import Refusal
+from tocsin.http.operations.key_input import any_key, key_query, random_key
+from tocsin.persistence.errors import Damage
+from tocsin.persistence.frames import encode_frame, marker_of
+from tocsin.persistence.manifest import Manifest, Segment
+from tocsin.persistence.reader import read_log
+
+_NAME = "log-0123456789abcdef"
+_PAYLOADS = [b"first", b"", bytes(40), b"last"]
+_FRAMES = [encode_frame(marker_of(_NAME), n, payload) for n, payload in enumerate(_PAYLOADS)]
+
+
+def log_reader(data):
+    """A segment gives the start of what was written, and stops short only at a torn tail."""
+    disk = SimpleNamespace(read=lambda _name: data)
+    intact = [number for number, frame in enumerate(_FRAMES) if frame in data]
+    for seal in (None, len(_FRAMES)):
+        manifest = Manifest((Segment(_NAME, 0, 0),), sealed_before=seal)
+        try:
+            read = [frame.payload for frame in read_log(disk, manifest)]
+        except Damage as damage:
+            assert 0 <= damage.offset <= len(data) and data != b"".join(_FRAMES)
+        else:
+            assert read == _PAYLOADS[: seal or len(read)]
+            assert intact == list(range(len(read)))
+
+
+def key_request(data):
+    """A key or a query is refused with a short reason, or means what Python takes it to."""
+    key, _, query = data.partition(b"?")
+    with suppress(Refusal):
+        assert str(uuid.UUID(bytes=any_key(key))).encode() == key
+        assert uuid.UUID(bytes=random_key(key)).version == 4
+    try:
+        read = key_query(query)
+    except Refusal as refusal:
+        assert len(refusal.advice.encode()) < 600 and "\n" not in refusal.advice
+        return
+    given = parse_qs(query.decode("latin-1"), keep_blank_values=True)
+    for name in ("expire", "retire"):
+        milliseconds = getattr(read.check, name)
+        if name in given:
+            [text] = given[name]
+            assert re.fullmatch(f"0*{milliseconds // 1000}", text)
+            assert 0 <= milliseconds < 2**31 * 1000
+        else:
+            assert milliseconds is None
+    assert set(read.statuses) <= {200, 204, 404, 409}
+    assert (read.beat.reset is not None) == ("reset" in given)
+    assert read.beat.reset is None or YEAR_ONE <= read.beat.reset < 2**63
+
+
+@contextmanager
+def express_lane():
+    """Both ways in agree. The first byte says where the rest is split."""
+
+    def target(data):
+        cut = 1 + 2 * int.from_bytes(data[:1])
+        compare([data[1:cut], data[cut:]])
+
+    with tempfile.TemporaryDirectory() as folder, both_ways(Path(folder)) as compare:
+        yield target
+
+
+_QUERIES = [
+    "expire=60&retire=0&missing-status=204",
+    "reset=2030-01-31T23:59:60.5%2B01:00",
+    "reset=-62135596800&Expires=1",
+    "reset=now&normal-status=409",
+]
+# By name: a context that gives the target, and its seeds.
+TARGETS = {
+    "log": (lambda: nullcontext(log_reader), [b"".join(_FRAMES), b"".join(_FRAMES) + bytes(64)]),
+    "key": (lambda: nullcontext(key_request), [f"{KEY}?{each}".encode() for each in _QUERIES]),
+    "lane": (express_lane, [b"\xff" + each for each in PLAIN | UNUSUAL if len(each) < 1_000]),
+}
