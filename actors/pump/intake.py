@@ -4,23 +4,19 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-import trio
-
 from tocsin.actors.notifications.entries import Entry
 from tocsin.actors.notifications.ledgers import Ledgers
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.pump import envelope
 from tocsin.actors.pump.checkpoint import ID, Checkpoint, Checkpoints, Moved, Read
 from tocsin.actors.pump.outbox import Outbox
-from tocsin.actors.refusals import Failed, Refusal, Unavailable
+from tocsin.actors.refusals import Failed, Refusal
 from tocsin.actors.runtime.shard import Addressed
 from tocsin.actors.runtime.system import Awaited, Runtime
 from tocsin.persistence.jetstream.errors import LinkError
 from tocsin.persistence.jetstream.reader import Message
 
 log = logging.getLogger(__name__)
-
-_MAILBOX_RETRY_SECONDS = 0.01
 
 
 class Intake:
@@ -118,12 +114,7 @@ class Intake:
     async def _commit(self, turns: Sequence[Addressed]) -> list[Any]:
         """Raises unless the last turn, the checkpoint's, has succeeded and is durable."""
         caller = Awaited()
-        while True:
-            try:
-                self._runtime.send_all(turns, caller)
-                break
-            except Unavailable:
-                await trio.sleep(_MAILBOX_RETRY_SECONDS)
+        self._runtime.hurry(lambda: self._runtime.send_all(turns, caller))
         replies: list[Any] = await caller.reply()
         if isinstance(replies[-1], Refusal):
             raise replies[-1]

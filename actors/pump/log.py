@@ -16,7 +16,7 @@ from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.pump.checkpoint import Checkpoints
 from tocsin.actors.pump.horizon import Horizon
 from tocsin.actors.pump.intake import Intake
-from tocsin.actors.pump.outbox import MOST_WAITING, Outbox
+from tocsin.actors.pump.outbox import Outbox
 from tocsin.actors.pump.replies import Gathered, Recalls
 from tocsin.actors.pump.session import Session
 from tocsin.actors.refusals import Refusal, Unavailable
@@ -74,7 +74,7 @@ class JetStreamLog:
         self._pause = _FIRST_PAUSE_SECONDS
         subscriptions.outage = _BEHIND
 
-    def publish(self, entry: Entry, caller: Caller) -> None:
+    def publish(self, entry: Entry, caller: Caller, alone: bool = True) -> None:
         # A retry is settled here, so its 201 or 409 needs no broker.
         if self._ledgers.knows(entry):
             self._runtime.send(self._recalls, entry.ledger, entry, caller)
@@ -82,17 +82,15 @@ class JetStreamLog:
             raise _unavailable(outage)
         elif self._runtime.writable_since is None:
             raise storage_fault()
-        elif self._outbox.waiting >= MOST_WAITING:
-            raise Unavailable("overloaded", f"{MOST_WAITING} events wait for the broker; try again")
         else:
-            self._outbox.add(entry, caller)
+            self._outbox.add(entry, caller, alone=alone)
 
     def publish_all(self, entries: Sequence[Entry], caller: Caller) -> None:
         if not entries:
-            self._runtime.send_all((), caller)
+            self._runtime.send_all((), caller, sender=self)
         for entry, part in zip(entries, Gathered(len(entries), caller).parts(), strict=True):
             try:
-                self.publish(entry, part)
+                self.publish(entry, part, alone=False)
             except Refusal as refusal:
                 part.answer(refusal.with_traceback(None))
 

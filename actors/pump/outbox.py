@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -17,10 +17,12 @@ from tocsin.persistence.jetstream.writer import Writer
 
 log = logging.getLogger(__name__)
 
-MOST_WAITING = 131_072
+MOST_QUEUED_PER_ORG = 128_000
+MOST_QUEUED = 4 * MOST_QUEUED_PER_ORG
 _MESSAGE_BYTES = 512 * 1024
-# Past this many messages that the broker has not answered, entries gather into larger ones.
-_WINDOW = 4
+# Messages that have not come back yet. The rest waits here, where organizations take turns.
+_WINDOW = 8
+_ENTRIES_PER_TURN = 64
 
 
 class Flight(NamedTuple):
@@ -32,48 +34,71 @@ class Flight(NamedTuple):
 
 class Outbox:
     def __init__(self) -> None:
-        self.waiting = 0
         self.flights: dict[bytes, Flight] = {}  # by payload
-        self._queue: deque[tuple[Entry, Caller]] = deque()
+        self._queues: dict[bytes, deque[tuple[Entry, Caller]]] = {}  # whoever is next comes first
+        self._queued = 0
         self._bell = Doorbell()
+        self._send_queued: Callable[[], None] | None = None
+        self._company = False  # whether the last message had several entries
         self._refusal = ""
 
-    def add(self, entry: Entry, caller: Caller) -> None:
-        self.waiting += 1
-        self._queue.append((entry, caller))
-        self._bell.ring()
+    @property
+    def waiting(self) -> int:
+        return self._queued + sum(len(flight.entries) for flight in self.flights.values())
+
+    def add(self, entry: Entry, caller: Caller, *, alone: bool) -> None:
+        queue = self._queues.get(entry.ledger)
+        if self._queued >= MOST_QUEUED or (queue and len(queue) >= MOST_QUEUED_PER_ORG):
+            raise Unavailable("overloaded", "too many events wait for the broker; try again")
+        if queue is None:
+            queue = self._queues[entry.ledger] = deque()
+        queue.append((entry, caller))
+        self._queued += 1
+        if alone and not (self._company or self.flights) and self._send_queued:
+            self._send_queued()  # at rest, nothing is gained by waiting for more
+        elif self._queued == 1:
+            self._bell.ring()
 
     async def send(self, writer: Writer, largest_message: int, era: Callable[[], int]) -> None:
         room = min(largest_message, _MESSAGE_BYTES) - envelope.ENVELOPE_BYTES
-        while True:
-            while self._queue and writer.unanswered < _WINDOW:
+
+        def send_queued() -> None:
+            while self._queued and len(self.flights) < _WINDOW:
                 flight = self._fill(room)
+                self._company = len(flight.entries) > 1
                 payload = envelope.pack(era(), flight.entries)
                 self.flights[payload] = flight
                 if len(payload) > largest_message:
                     self._on_stored(payload, Refused(0, "the event is over its max_payload"))
                 else:
                     writer.send(payload, partial(self._on_stored, payload))
-            await self._bell.wait()
+
+        self._send_queued = send_queued
+        try:
+            while True:
+                send_queued()
+                await self._bell.wait()
+        finally:
+            self._send_queued = None
 
     def _fill(self, room: int) -> Flight:
-        queue, flight = self._queue, Flight([], [])
-        while queue:
-            room -= envelope.size_bound(queue[0][0])
-            if room < 0 and flight.entries:
-                break
-            entry, caller = queue.popleft()
-            flight.entries.append(entry)
-            flight.callers.append(caller)
-        return flight
-
-    def nudge(self) -> None:
-        """The window may have room again."""
-        if self._queue:
-            self._bell.ring()
+        queues, entries, callers = self._queues, [], []
+        while queues and (room > 0 or not entries):
+            ledger = next(iter(queues))
+            queue = queues.pop(ledger)
+            for _ in range(min(len(queue), _ENTRIES_PER_TURN)):
+                room -= envelope.size_bound(queue[0][0])
+                if room < 0 and entries:
+                    break
+                entry, caller = queue.popleft()
+                entries.append(entry)
+                callers.append(caller)
+            if queue:
+                queues[ledger] = queue
+        self._queued -= len(entries)
+        return Flight(entries, callers)
 
     def _on_stored(self, payload: bytes, outcome: int | Refused) -> None:
-        self.nudge()
         if not isinstance(outcome, Refused):
             self._refusal = ""
             return
@@ -85,19 +110,22 @@ class Outbox:
     def answer(self, payload: bytes, replies: Iterable[Any]) -> None:
         """Give each caller of a message its reply, unless they have had one."""
         if flight := self.flights.pop(payload, None):
-            self._answer(flight.callers, replies)
+            if self._queued:
+                self._bell.ring()
+            answer_each(zip(flight.callers, replies, strict=False))
 
     def refuse_all(self, refusal: Refusal) -> None:
         callers = [caller for flight in self.flights.values() for caller in flight.callers]
-        callers += [caller for _, caller in self._queue]
+        callers += [caller for queue in self._queues.values() for _, caller in queue]
         self.flights.clear()
-        self._queue.clear()
-        self._answer(callers, repeat(refusal))
+        self._queues.clear()
+        self._queued = 0
+        answer_each(zip(callers, repeat(refusal)))
 
-    def _answer(self, callers: Sequence[Caller], replies: Iterable[Any]) -> None:
-        self.waiting -= len(callers)
-        for caller, reply in zip(callers, replies, strict=False):
-            try:
-                caller.answer(reply)
-            except Exception:
-                log.exception("a reply could not be sent")
+
+def answer_each(replies: Iterable[tuple[Caller, Any]]) -> None:
+    for caller, reply in replies:
+        try:
+            caller.answer(reply)
+        except Exception:
+            log.exception("a reply could not be sent")

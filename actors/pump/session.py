@@ -70,7 +70,6 @@ class Session:
         sequence is also exact where a new leader's report of the end may be behind.
         """
         outcome = await self._writer.append(envelope.pack(self._intake.checkpoint.era))
-        self._outbox.nudge()
         if isinstance(outcome, Refused):  # a full stream can still be read
             return state.last_sequence
         self._greeted = True

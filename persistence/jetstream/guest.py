@@ -88,7 +88,8 @@ class Guest:
             self.turn()
             await done.wait()
         finally:
-            task.cancel()
+            if task.cancel():
+                self.turn()
         if task.cancelled():
             raise ConnectionAbortedError("the call was cancelled")
         return task.result()

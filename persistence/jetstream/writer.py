@@ -22,10 +22,6 @@ class Writer:
     async def open(self) -> None:
         self._inbox = await self._connection.listen(self._on_answer, ".*")
 
-    @property
-    def unanswered(self) -> int:
-        return len(self._unanswered)
-
     def send(self, payload: bytes, on_stored: OnStored) -> None:
         reply = f"{self._inbox}.{next(self._numbers)}"
         self._unanswered[reply] = trio.current_time(), on_stored
