@@ -133,7 +133,8 @@ class Connection(Request):
             self.lane.api.gate.identify(self.headers)
         except (Refusal, Postponed):
             return False
-        return length <= route.body_limit and route.body_kept is None
+        wanted = length <= route.body_limit and route.body_kept is None
+        return wanted and self.lane.has_room_for_upload(self)
 
     def respond(self, head: Head, body: bytes) -> None:
         lane = self.lane

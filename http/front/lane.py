@@ -28,6 +28,7 @@ from tocsin.http.replies import as_json
 log = logging.getLogger(__name__)
 
 _ACCEPTS_PER_ROUND = 128
+_MOST_UPLOADS = 128
 _QUEUED_BYTES_PER_ROUND = 64 * 1024
 
 
@@ -55,6 +56,7 @@ class Lane:
         self._connections: set[Connection] = set()
         self._links: set[Link] = set()
         self._queued: deque[Connection] = deque()
+        self._uploads: set[Connection] = set()
         self._queue_bell = Doorbell()
         self._note_the_time()
 
@@ -80,7 +82,15 @@ class Lane:
             if connection is None:
                 self._accept(cast(socket.socket, key.fileobj))
             elif connection.watched:
-                connection.on_ready()
+                try:
+                    connection.on_ready()
+                except Exception:
+                    self._drop(connection)
+
+    def _drop(self, connection: Connection) -> None:
+        """A fault in serving one connection must not end the process."""
+        log.exception("a connection failed")
+        connection.close()
 
     async def drain(self) -> None:
         """Wait until no request is under way."""
@@ -109,7 +119,11 @@ class Lane:
             if len(self._connections) + len(self._links) >= self._most_connections:
                 self._turn_away(sock)
             elif self._express:
-                self._admit(sock, self.request_deadline).begin()
+                connection = self._admit(sock, self.request_deadline)
+                try:
+                    connection.begin()
+                except Exception:
+                    self._drop(connection)
             else:
                 self._link(sock, b"")
 
@@ -147,8 +161,16 @@ class Lane:
         self.watch(connection, 0)
         self._connections.discard(connection)
 
+    def has_room_for_upload(self, connection: Connection) -> bool:
+        """Large bodies beyond these go to Quart, which gives each sender a share of memory."""
+        self._uploads = {each for each in self._uploads & self._connections if each.needed}
+        if len(self._uploads) < _MOST_UPLOADS:
+            self._uploads.add(connection)
+        return connection in self._uploads
+
     def hand_over(self, connection: Connection, data: bytes) -> None:
         self.forget(connection)
+        connection.unread = b""
         self._link(connection.sock, data)
 
     def _link(self, accepted: socket.SocketType, data: bytes) -> None:
@@ -182,7 +204,10 @@ class Lane:
             for _ in range(len(self._queued)):
                 connection = self._queued.popleft()
                 budget -= len(connection.unread)
-                connection.resume()
+                try:
+                    connection.resume()
+                except Exception:
+                    self._drop(connection)
                 if budget <= 0:
                     break
             if self._queued:
