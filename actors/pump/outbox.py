@@ -82,7 +82,8 @@ class Outbox:
             self._send_queued = None
 
     def _fill(self, room: int) -> Flight:
-        queues, entries, callers = self._queues, [], []
+        queues, flight = self._queues, Flight([], [])
+        entries, callers = flight
         while queues and (room > 0 or not entries):
             ledger = next(iter(queues))
             queue = queues.pop(ledger)
@@ -96,7 +97,7 @@ class Outbox:
             if queue:
                 queues[ledger] = queue
         self._queued -= len(entries)
-        return Flight(entries, callers)
+        return flight
 
     def _on_stored(self, payload: bytes, outcome: int | Refused) -> None:
         if not isinstance(outcome, Refused):
