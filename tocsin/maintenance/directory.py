@@ -8,6 +8,7 @@ from typing import Any
 import trio
 from msgspec import Struct
 
+from tocsin.actors.alerts.targets import ALERTS_FILE
 from tocsin.actors.assembly import Actors
 from tocsin.actors.limits import Limits
 from tocsin.actors.runtime.clock import Clock
@@ -26,7 +27,7 @@ from tocsin.persistence.store import Store
 from tocsin.persistence.view import View
 
 # Each register, and what it holds.
-REGISTERS = {ACCESS_FILE: "tokens and grants"}
+REGISTERS = {ACCESS_FILE: "tokens and grants", ALERTS_FILE: "alert targets"}
 
 
 class Contents:
