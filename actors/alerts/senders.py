@@ -2,7 +2,7 @@
 
 from tocsin.actors.alerts.notices import Sender
 from tocsin.actors.alerts.outbound import check_http_url
-from tocsin.actors.alerts.services import ServiceSender, load_plugin
+from tocsin.actors.alerts.services import ServiceSender, check_service_url
 from tocsin.actors.alerts.targets import WEBHOOK, Target, kind_of
 from tocsin.actors.alerts.webhooks import WebhookSender
 
@@ -18,7 +18,7 @@ def check_url(url: str) -> None:
     if kind_of(url) == WEBHOOK:
         check_http_url(url)
     else:
-        load_plugin(url)
+        check_service_url(url)
 
 
 def sender_for(target: Target) -> Sender:

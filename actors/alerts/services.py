@@ -41,7 +41,11 @@ _MAIL = ("mailto", "mailtos")
 _MENTION_OR_LINK = re.compile(r"(?<=@)(?=\S)|(?<=\])(?=\()")
 _BRACKETS = str.maketrans("<>", "\u2039\u203a")
 
+# It would undo the escaping for Telegram, which refuses a message with an odd `_` in it.
+_MARKDOWN_WANTED = re.compile(r"(?<=[?&])format=markdown(&|$)", re.IGNORECASE)
+
 _STATUS = re.compile(r"\berror=([1-5][0-9][0-9])\b")
+_PART_IGNORED = re.compile("dropped|ignoring", re.IGNORECASE)
 _loading = threading.Lock()
 
 
@@ -89,7 +93,7 @@ def load_plugin(url: str) -> Any:
             http_redirects=False,
             interpret_emojis=False,
         )
-        plugin: Any = apprise.Apprise.instantiate(url, asset=asset)
+        plugin: Any = apprise.Apprise.instantiate(_MARKDOWN_WANTED.sub("", url), asset=asset)
     if plugin is None:
         raise ValueError(
             "Apprise cannot use it: the scheme is unknown, a part is missing or malformed,"
@@ -98,6 +102,13 @@ def load_plugin(url: str) -> Any:
     if kind_of(url) in INCIDENT_KEYS:
         plugin.action = "map"  # left alone, some of them open an incident for a recovery too
     return plugin
+
+
+def check_service_url(url: str) -> None:
+    _complaints().take()
+    load_plugin(url)
+    if _PART_IGNORED.search(_complaints().take()):
+        raise ValueError("Apprise would ignore a part of it as malformed, most likely a recipient")
 
 
 def native_scheme(url: str) -> str | None:
@@ -117,6 +128,7 @@ class ServiceSender:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._plugin: Any = None
+        self._attempted: object = None
         # Its own, and held until a thread ends: a hung service ties up one thread and no more.
         self._thread = trio.CapacityLimiter(1)
 
@@ -133,12 +145,23 @@ class ServiceSender:
         except ValueError as error:
             raise NotDelivered(str(error)) from None
         _complaints().take()
+        self._skip_those_reached(notice)
         try:
             taken = self._notify(self._plugin, notice)
         except Exception as error:
             raise NotDelivered(f"Apprise failed with {type(error).__name__}") from None
         if not taken:
             raise NotDelivered(_cause_in(_complaints().take()))
+        self._attempted = None
+
+    def _skip_those_reached(self, notice: Notice) -> None:
+        """Or else one bad recipient would have all the others get the same words on every retry."""
+        words = notice.occasion, notice.incident, notice.counts, notice.without_output().alerts
+        if words != self._attempted:
+            reached: list[object] = []
+            self._attempted = words
+            self._plugin.is_delivered = lambda key, **_: key in reached
+            self._plugin.mark_delivered = lambda key, **_: reached.append(key)
 
     def _notify(self, plugin: Any, notice: Notice) -> Any:
         from apprise import NotifyFormat, NotifyType, OverflowMode
@@ -152,7 +175,7 @@ class ServiceSender:
         title = title_of(notice, self._target.organization, quote)
         room = plugin.body_maxlen if plain else plugin.body_maxlen // 2  # escaping takes its share
         if notice.occasion == "test":
-            tone = NotifyType.INFO
+            tone = NotifyType.WARNING  # some services send nothing for INFO
         else:
             tone = (
                 NotifyType.FAILURE if notice.counts.keys() - {"recovered"} else NotifyType.SUCCESS

@@ -80,12 +80,13 @@ class HttpReceiver:
 class Mailbox:
     def __init__(self):
         self.mails, self.recipients, self.refusing = [], [], False
+        self.unknown = None  # an address that is always refused
         port = unused_port()
         self._server = Controller(self, "127.0.0.1", port, server_hostname="localhost")
         self.url = f"mailto://127.0.0.1:{port}?from=tocsin@example.org&to=ops@example.org"
 
     async def handle_DATA(self, server, session, envelope):
-        if self.refusing:
+        if self.refusing or self.unknown in envelope.rcpt_tos:
             return "451 try again later"
         self.recipients.append(envelope.rcpt_tos)
         self.mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))

@@ -1,0 +1,106 @@
+"""Watches and alert targets on a mock clock, with senders that only take notes."""
+
+from collections import defaultdict
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+import trio
+
+from tests.support.in_process import running_actors
+from tocsin.actors.alerts.notices import NotDelivered
+from tocsin.actors.alerts.targets import Target, TargetRecords
+from tocsin.actors.keys import Delete
+from tocsin.actors.notifications.names import digest
+from tocsin.actors.watches.messages import Identity, Put
+from tocsin.actors.watches.rules import read_rules
+from tocsin.actors.watches.state import address
+from tocsin.watch_wire import WatchRules
+
+
+def target(name, url, org="acme"):
+    return Target(f"{int.from_bytes(digest(org, name, size=8)):030}", org, name, url, None, 0)
+
+
+HOOK = target("hook", "http://127.0.0.1/")
+MAIL = target("mail", "mailto://127.0.0.1")
+PAGER = target("pager", "pagerduty://key@key")
+
+
+@dataclass
+class Receiver:
+    """It outlasts restarts."""
+
+    notices: list = field(default_factory=list)
+    attempts: list = field(default_factory=list)  # (seconds, notice)
+    down: bool = False
+    hung: bool = False
+    retry_after: int = 0
+    forbidden: str | None = None
+
+    async def send(self, notice, now):
+        self.attempts.append((trio.current_time(), notice))
+        await (trio.sleep_forever() if self.hung else trio.lowlevel.checkpoint())
+        if self.down or (self.forbidden and self.forbidden in repr(notice)):
+            raise NotDelivered("it answered 503", self.retry_after)
+        self.notices.append(notice)
+
+    async def aclose(self):
+        pass
+
+    def heard(self):
+        """What has come since the last call."""
+        notices, self.notices = self.notices, []
+        return [(each.occasion, *(f"{a.name} {a.state}" for a in each.alerts)) for each in notices]
+
+
+class Desk:
+    def __init__(self, folder):
+        self.folder, self.receivers = folder, defaultdict(Receiver)
+
+    def __getitem__(self, target):
+        return self.receivers[target.organization, target.name, target.url]
+
+    @asynccontextmanager
+    async def open(self, *targets, **options):
+        """Enter it again for a restart."""
+        async with (
+            running_actors(self.folder, **options) as self.actors,
+            self.actors.alerts.running(TargetRecords(list(targets)), self.__getitem__),
+        ):
+            await trio.sleep(0.1)
+            yield
+            assert not self.actors.runtime.supervisor.restarts
+            assert not self.actors.runtime.statistics().actor_restarts
+
+    async def adopt(self, *targets):
+        self.actors.alerts.adopt(TargetRecords(list(targets)))
+        await trio.sleep(0.1)
+
+    async def tell(self, names, message, org="acme"):
+        """To one watch or many; `message` may be a function of the name."""
+        make = message if callable(message) else lambda _: message
+        names = [names] if isinstance(names, str) else names
+        watches = self.actors.watches
+        await self.actors.runtime.tell_many([(watches, address(org, n), make(n)) for n in names])
+
+    async def put(self, names, org="acme", **rules):
+        rules = read_rules(WatchRules(**{"retire": "300d", **rules}), 0)
+        await self.tell(names, lambda name: Put(org, name, rules, None, Identity.random()), org)
+
+    async def fail(self, names, output=b"", org="acme"):
+        await self.tell(names, Delete(True, 3, output), org)
+
+    async def succeed(self, names):
+        await self.tell(names, Delete(False, 0, b""))
+
+    def status(self, target):
+        [found] = [
+            each
+            for each in self.actors.alerts.statistics(target.organization).targets
+            if each.name == target.name
+        ]
+        return found
+
+
+def jobs(count, prefix="job"):
+    return [f"{prefix}{number}" for number in range(count)]

@@ -1,0 +1,37 @@
+from collections import Counter
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.actors.alerts.samples import TIME, alert, notice
+from tocsin.actors.alerts.notices import several
+from tocsin.actors.alerts.wording import body_of, title_of
+
+
+def test_an_alert_says_which_watch_what_happened_and_since_when():
+    failure = notice(output="\x1b[31mdisk\x00 full\x1b[0m\r\n\u202ebye\n", unknown_targets=("x",))
+    assert title_of(failure, "acme") == "[acme] backup has failed"
+    assert body_of(failure, 1_000).splitlines() == [
+        "backup: failed since 2030-01-01 02:35:00 UTC; exit code 3.",
+        "This watch names alert targets that do not exist: x",
+        "",
+        "The job's last output:",
+        "| disk full",
+        "| bye",
+    ]
+
+
+@given(st.text(max_size=600), st.integers(120, 400))
+def test_output_is_marked_off_and_keeps_its_end_within_the_room(output, room):
+    body = body_of(notice(output=f"{output}THE END"), room)
+    assert len(body) <= room
+    assert body.endswith("THE END")
+    assert all(line.startswith("| ") for line in body.splitlines()[3:])
+
+
+def test_a_digest_counts_what_it_has_no_room_to_list():
+    alerts = [alert("old", "recovered"), *(alert(f"job{number}") for number in range(9))]
+    digest = several("id", "digest", TIME, alerts, Counter(expired=2_000))
+    assert title_of(digest, "acme") == "[acme] 2,010 alerts: 2,000 expired, 1 recovered, 9 failed"
+    *lines, rest = body_of(digest, 150).splitlines()
+    assert ([line[:4] for line in lines], rest) == (["job0", "job1"], "and 2,008 more.")
