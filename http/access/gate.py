@@ -1,7 +1,7 @@
 """The checks that every protected operation begins with, in their order."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from tocsin.actors.notifications.names import RESERVED_SOURCE, Owner
@@ -33,7 +33,7 @@ class Principal:
         if self.revoked:
             raise _unknown_token()
         if now >= self.expires_at:
-            raise Unauthenticated("token_expired", "the token has expired; get a new one")
+            raise expired_token()
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,8 +69,11 @@ class Member:
 
 
 class Gate:
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(
+        self, clock: Clock, verify_jwt: Callable[[bytes], Principal] | None = None
+    ) -> None:
+        """`verify_jwt` may raise Postponed, and so then may every check that takes headers."""
+        self._clock, self._verify_jwt = clock, verify_jwt
         self._by_hash: dict[str, Principal] = {}
         self._grants: dict[str, dict[tuple[str, str, str | None], list[Grant]]] = {}
         self._members: dict[tuple[bytes | None, bytes | None], Member] = {}
@@ -104,9 +107,16 @@ class Gate:
             raise Unauthenticated("token_missing", "send the header Authorization: Bearer TOKEN")
         principal = self._by_hash.get(hash_token(text))
         if principal is None:
-            raise _unknown_token()
+            if self._verify_jwt is None or text.count(b".") != 2:
+                raise _unknown_token()
+            principal = self._verify_jwt(text)
         principal.check_valid(self._clock.now())
         return principal
+
+    def admit_anywhere(self, headers: Headers, permission: str) -> None:
+        """For what belongs to no organization: the permission may be held in any."""
+        if not any(permission in held for held in self.identify(headers).permissions.values()):
+            raise _missing(permission)
 
     def admit(self, headers: Headers, permission: str, *or_else: str) -> Member:
         """The caller, if it holds one of the permissions in the organization that it names."""
@@ -120,7 +130,7 @@ class Gate:
         elif member.principal.expires_at is not math.inf:
             member.principal.check_valid(self._clock.now())
         if permission not in member.permissions and member.permissions.isdisjoint(or_else):
-            raise Forbidden("permission_missing", f"use a token that allows {permission}")
+            raise _missing(permission)
         return member
 
     def _member(self, principal: Principal, header: bytes | None) -> Member:
@@ -137,7 +147,8 @@ class Gate:
         if permissions is None:
             raise Forbidden(
                 "organization_forbidden",
-                "the token has no access to the organization in X-EventCanon-Organization",
+                "the token lacks eventcanon.access in the organization that"
+                " X-EventCanon-Organization names",
             )
         owner = Owner(principal.issuer, principal.subject, organization)
         return Member(principal, owner, permissions, self)
@@ -151,6 +162,14 @@ def _principal(token: Token) -> Principal:
         frozenset(token.sources),
         math.inf if token.expires_at is None else token.expires_at,
     )
+
+
+def _missing(permission: str) -> Forbidden:
+    return Forbidden("permission_missing", f"use a token that allows {permission}")
+
+
+def expired_token() -> Unauthenticated:
+    return Unauthenticated("token_expired", "the token has expired; get a new one")
 
 
 def _unknown_token() -> Unauthenticated:

@@ -1,0 +1,46 @@
+"""Which provider to believe, and where its tokens say what the holder may do."""
+
+from dataclasses import dataclass
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+
+@dataclass(frozen=True)
+class OidcSettings:
+    issuer: str
+    audience: str
+    org_claim: str = "org"
+    permissions_claim: str = "permissions"
+    org: str | None = None  # the organization of every token, in place of a claim
+
+    def __post_init__(self) -> None:
+        # Being a URL also keeps it apart from the issuer of local tokens and the server's own.
+        parts = urlsplit(self.issuer)
+        if not (parts.scheme == "https" or (parts.scheme == "http" and self.on_loopback)):
+            raise ValueError("give an https:// URL; http:// is only for loopback")
+        if not parts.hostname or parts.port == 0 or not self.issuer.isprintable():
+            raise ValueError("the URL has no usable host and port")
+        if "@" in parts.netloc or any(each in self.issuer for each in "?# "):
+            raise ValueError("an issuer has no user, query, fragment or space")
+        if "/.well-known/" in parts.path:
+            raise ValueError("give the issuer itself, without /.well-known/ and what follows")
+
+    @property
+    def name(self) -> str:
+        """Providers differ on a final slash, and adding one must not orphan subscriptions."""
+        return self.issuer.rstrip("/")
+
+    @property
+    def on_loopback(self) -> bool:
+        return is_loopback(self.issuer)
+
+    def is_issuer(self, claimed: object) -> bool:
+        return isinstance(claimed, str) and claimed.rstrip("/") == self.name
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False

@@ -1,0 +1,66 @@
+"""The options of `tocsin serve` that accept an OpenID Connect provider's tokens."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+from click.core import ParameterSource
+
+from tocsin.cli.access import ORGANIZATION
+from tocsin.cli.options import option
+from tocsin.http.access.oidc.settings import OidcSettings
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+_OPTIONS = (
+    option("--oidc-issuer", metavar="URL", help="Also accept the JWTs of this OIDC provider."),
+    option("--oidc-audience", metavar="TEXT", help="What their aud must include."),
+    option(
+        "--oidc-org-claim",
+        default=OidcSettings.org_claim,
+        metavar="CLAIM",
+        help="The claim with the holder's organizations; a dot leads into an object.",
+    ),
+    option("--oidc-org", type=ORGANIZATION, help="Or the one organization of every JWT."),
+    option(
+        "--oidc-permissions-claim",
+        default=OidcSettings.permissions_claim,
+        metavar="CLAIM",
+        help="The claim with the holder's permissions, such as scope or roles.",
+    ),
+)
+
+
+def oidc_options(command: _Command) -> _Command:
+    for add in reversed(_OPTIONS):
+        command = add(command)
+    return command
+
+
+def take_oidc(options: dict[str, Any]) -> OidcSettings | None:
+    """Remove these options from a command's. The provider becomes the default of `--issuer`."""
+    source_of = click.get_current_context().get_parameter_source
+    values = {name: options.pop(name) for name in list(options) if name.startswith("oidc_")}
+    given = {
+        f"--{name.replace('_', '-')}": value.strip()
+        for name, value in values.items()
+        if source_of(name) is not ParameterSource.DEFAULT
+    }
+    if not given:
+        return None
+    for name, value in given.items():
+        if not value:
+            raise click.UsageError(f"{name} is empty")
+    for needed in ("--oidc-issuer", "--oidc-audience"):
+        if needed not in given:
+            raise click.UsageError(f"{next(iter(given))} needs {needed}")
+    if "--oidc-org" in given and "--oidc-org-claim" in given:
+        raise click.UsageError("give --oidc-org or --oidc-org-claim, not both")
+    fields = {name.removeprefix("--oidc-").replace("-", "_"): text for name, text in given.items()}
+    try:
+        settings = OidcSettings(**fields)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--oidc-issuer") from None
+    if source_of("issuer") is ParameterSource.DEFAULT:
+        options["issuer"] = settings.issuer
+    return settings
