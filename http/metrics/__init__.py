@@ -1,0 +1,1 @@
+"""`/metrics`: what the parts count anyway, read when Prometheus asks."""
