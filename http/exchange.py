@@ -29,6 +29,7 @@ class Api:
     ack_wait: int = 30_000
     publish_rate: RateLimit | None = None
     stopping: bool = False
+    metrics: Callable[[], bytes] = bytes  # set once the parts that it reads exist
 
 
 @dataclass(frozen=True, eq=False, slots=True)

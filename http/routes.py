@@ -1,6 +1,7 @@
 """Every route."""
 
 from tocsin.http.exchange import Route
+from tocsin.http.metrics import route as metrics
 from tocsin.http.operations import alerts, delivery, events, health, inspection, keys, subscriptions
 from tocsin.http.watches import bulk, listing, pings, public, single
 
@@ -17,4 +18,5 @@ ROUTES: tuple[Route, ...] = (
     *public.ROUTES,
     *alerts.ROUTES,
     *health.ROUTES,
+    *metrics.ROUTES,
 )

@@ -25,6 +25,7 @@ from tocsin.http.exchange import Api
 from tocsin.http.front.app import create_app
 from tocsin.http.front.hypercorn_link import Hypercorn
 from tocsin.http.front.lane import Lane
+from tocsin.http.metrics.collector import Metrics
 from tocsin.http.routes import ROUTES
 from tocsin.persistence.directory import locked, prepare_directory
 from tocsin.persistence.store import Store
@@ -77,7 +78,12 @@ async def serving(
     runtime = Runtime(store, clock, settings.snapshot_after)
     actors = Actors(runtime, settings.limits, settings.issuer, settings.broker)
     rate = RateLimit(settings.publish_rate) if settings.publish_rate else None
-    api = Api(actors, Gate(clock), settings.poll_wait, settings.ack_wait, rate)
+    oidc = None
+    if settings.oidc:
+        from tocsin.http.access.oidc.verifier import Verifier  # loads cryptography
+
+        oidc = Verifier(settings.oidc, clock)
+    api = Api(actors, Gate(clock, oidc), settings.poll_wait, settings.ack_wait, rate)
 
     def adopt(records: AccessRecords) -> None:
         api.gate.adopt(records)
@@ -89,6 +95,7 @@ async def serving(
     hypercorn = Hypercorn(create_app(api, ROUTES), tls)
     most = listening.connection_limit()
     lane = Lane(api, ROUTES, hypercorn, express=settings.express, most_connections=most)
+    api.metrics = Metrics(lane, ROUTES, oidc.keys if oidc else None).exposition
     children = [
         Child("access", partial(access.follow, adopt)),
         Child("http", partial(lane.serve, listener), most_restarts=0),
@@ -98,6 +105,10 @@ async def serving(
             partial(ping_while_ready, api, settings.heartbeat_url, settings.heartbeat_every),
         ),
     ]
+    if oidc:
+        children.append(
+            Child("oidc keys", oidc.keys.follow, first_pause_seconds=2, longest_pause_seconds=60)
+        )
     async with (
         actors.running(),
         actors.alerts.running(targets),

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tocsin.actors.limits import Limits
+from tocsin.http.access.oidc.settings import OidcSettings
 from tocsin.persistence.jetstream.settings import BrokerSettings
 
 
@@ -22,6 +23,7 @@ class Settings:
     broker: BrokerSettings | None = None
     heartbeat_url: str | None = field(default=None, repr=False)
     heartbeat_every: int = 60_000
+    oidc: OidcSettings | None = None
     limits: Limits = field(default_factory=Limits)
 
 

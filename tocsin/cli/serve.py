@@ -12,7 +12,9 @@ from tocsin.actors.limits import Limits
 from tocsin.actors.refusals import Unavailable
 from tocsin.cli.errors import one_line
 from tocsin.cli.heartbeat_options import heartbeat_options
+from tocsin.cli.log_options import log_options
 from tocsin.cli.nats_options import nats_options, take_broker
+from tocsin.cli.oidc_options import oidc_options, take_oidc
 from tocsin.cli.options import Duration, data_option, option
 from tocsin.durations import format_duration
 from tocsin.logs import configure_logging
@@ -92,6 +94,8 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
     help="Log between snapshots.  [default: 16 MiB, or the snapshots' size]",
 )
 @heartbeat_options
+@oidc_options
+@log_options
 def serve(no_express: bool, **options: Any) -> None:
     """Run the server.
 
@@ -103,6 +107,7 @@ def serve(no_express: bool, **options: Any) -> None:
     names = options.keys() & {each.name for each in dataclasses.fields(Limits)}
     limits = Limits(**{name: options.pop(name) for name in names})
     options["broker"] = take_broker(options)
-    configure_logging()
+    options["oidc"] = take_oidc(options)
+    configure_logging(options.pop("log_format"), options.pop("log_level"))
     with one_line(SettingsError, Unavailable):
         trio.run(serve_until_signalled, Settings(express=not no_express, limits=limits, **options))
