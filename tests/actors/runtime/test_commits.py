@@ -1,0 +1,86 @@
+import pytest
+import trio
+from trio.testing import wait_all_tasks_blocked
+
+from tests.actors.runtime.counters import A, Add, B, C, Caller, GatedDisk, running
+from tocsin.actors.refusals import Unavailable
+from tocsin.actors.runtime.system import BATCHED_MESSAGES, MAILBOX_MESSAGES
+
+
+async def hold_a_commit(system, disk):
+    await system.ask(A, Add(1))  # from which the store learns that syncs are slow
+    disk.gate = trio.Event()
+    replies = system.send(A, Add(1))
+    await wait_all_tasks_blocked()
+    return replies
+
+
+async def test_neither_a_write_nor_a_read_of_it_is_answered_before_it_is_durable():
+    async with running(disk := GatedDisk()) as system:
+        written, read = await hold_a_commit(system, disk), system.send(A, "read")
+        await wait_all_tasks_blocked()
+        assert written == read == []
+        disk.gate.set()
+        await wait_all_tasks_blocked()
+        assert (written, read) == ([None], [2])
+
+
+async def test_writes_that_arrive_during_a_sync_share_the_next():
+    async with running(disk := GatedDisk()) as system:
+        await hold_a_commit(system, disk)
+        replies = [system.send(bytes([number]), Add(1)) for number in range(100)]
+        await wait_all_tasks_blocked()
+        disk.gate.set()
+        await wait_all_tasks_blocked()
+        assert replies == [[None]] * 100
+        assert system.runtime.store.statistics().frames == 3
+
+
+async def test_a_failed_commit_takes_the_next_with_it_and_reads_go_on(autojump_clock):
+    async with running(disk := GatedDisk()) as system:
+        replies = [await hold_a_commit(system, disk), system.send(A, Add(10))]
+        await wait_all_tasks_blocked()
+        disk.fail_for(1_000)
+        disk.gate.set()
+        await trio.sleep(5)
+        assert [type(reply) for [reply] in replies] == [Unavailable, Unavailable]
+        with pytest.raises(Unavailable):
+            await system.ask(B, Add(1))
+        assert await system.ask(A, "read") == 1
+        disk.fail_for(0)
+        await trio.sleep(2)
+        await system.ask(A, Add(1_000))
+    async with running(disk) as system:
+        assert await system.ask(A, "read") == 1_001
+
+
+async def test_a_snapshot_taken_during_a_commit_counts_that_commit_once():
+    async with running(disk := GatedDisk()) as system:
+        await hold_a_commit(system, disk)
+        gate, disk.gate = disk.gate, None
+        await system.runtime.snapshot()
+        gate.set()
+    async with running(disk) as system:
+        assert await system.ask(A, "read") == 2
+
+
+async def test_a_full_mailbox_refuses_at_once_and_only_for_its_shard():
+    async with running(GatedDisk()) as system:
+        for _ in range(MAILBOX_MESSAGES):
+            system.send(A, Add(1))
+        with pytest.raises(Unavailable, match="overloaded"):
+            system.send(C, Add(1))
+        await system.ask(B, Add(1))
+        await wait_all_tasks_blocked()
+        assert [await system.ask(id, "read") for id in (A, C)] == [MAILBOX_MESSAGES, 0]
+
+
+async def test_one_senders_batches_are_bounded_and_anothers_still_go():
+    async with running(GatedDisk()) as system:
+        batch, send_all = [(system.counters, A, "read")] * 1_000, system.runtime.send_all
+        for _ in range(BATCHED_MESSAGES // 1_000):
+            send_all(batch, Caller(), "flood")
+        with pytest.raises(Unavailable, match="overloaded"):
+            send_all(batch, Caller(), "flood")
+        assert await system.runtime.ask_all(batch[:1]) == [0]
+        assert system.runtime.statistics().mailboxes[0] > 100
