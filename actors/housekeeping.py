@@ -7,41 +7,13 @@ from typing import Any
 
 import trio
 
+from tocsin.actors.calendar import ID, Settle
+from tocsin.actors.calendar import Calendar as Calendar
 from tocsin.actors.notifications.pressure import Pressure
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.clock import HOUR, MINUTE, SECOND
-from tocsin.actors.runtime.kind import Decision, Event, Kind, Sweep, Value
+from tocsin.actors.runtime.kind import Kind, Sweep
 from tocsin.actors.runtime.system import Runtime
-
-_ID = b"calendar"
-
-
-class Settle(Value, frozen=True):
-    """The reply is the latest time that is sure to have come."""
-
-    running_since_last: int
-
-
-class Settled(Event, frozen=True, tag="calendar.settled"):
-    at: int
-
-
-class Calendar(Kind[int]):
-    """Time as far as deleting goes: it gains on the clock only while the server runs.
-
-    So a start with the clock a year ahead deletes nothing before somebody has had time to notice.
-    """
-
-    name = "calendar"
-    events = (Settled,)
-    state_type = int
-
-    def decide(self, id: bytes, state: int | None, message: Settle, now: int) -> Decision:
-        settled = now if state is None else min(now, state + 2 * message.running_since_last)
-        return ((Settled(settled),) if state is None or settled > state else ()), settled
-
-    def evolve(self, state: int | None, change: Settled) -> int:
-        return change.at
 
 
 @dataclass(frozen=True)
@@ -63,7 +35,9 @@ class Housekeeper:
     ) -> None:
         self._runtime, self._calendar, self._pressure = runtime, calendar, pressure
         self._retentions = retentions
-        self._settled_at = runtime.clock.now()
+        self._settled_at = 0
+        self._wall_overruled = False
+        calendar.on_load = runtime.clock.start_no_earlier_than
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
@@ -71,14 +45,20 @@ class Housekeeper:
                 nursery.start_soon(self._sweep_now_and_then, retention)
             while True:
                 await trio.sleep(1)
-                self._runtime.clock.follow_the_wall()
+                clock = self._runtime.clock
+                clock.follow_the_wall()
                 with suppress(Unavailable):  # chores wait while the disk takes no writes
+                    if clock.far_ahead_of_the_wall != self._wall_overruled:
+                        await self.settle()
                     await self._pressure.relieve()
 
     async def settle(self) -> int:
-        now = self._runtime.clock.now()
-        running, self._settled_at = now - self._settled_at, now
-        settled: int = await self._runtime.ask(self._calendar, _ID, Settle(running))
+        """The latest time that is sure to have come."""
+        clock = self._runtime.clock
+        now, overruled = clock.now(), clock.far_ahead_of_the_wall
+        running, self._settled_at = now - max(self._settled_at, clock.started), now
+        settled: int = await self._runtime.ask(self._calendar, ID, Settle(running, overruled))
+        self._wall_overruled = overruled
         return settled
 
     async def _sweep_now_and_then(self, retention: Retention) -> None:

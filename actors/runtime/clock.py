@@ -30,6 +30,7 @@ class Clock:
         self._offset = wall() - self._followed_at
         self._latest = 0
         self._astray = False
+        self.far_ahead_of_the_wall = False
         self.started = self.now()
 
     def now(self) -> int:
@@ -37,6 +38,13 @@ class Clock:
         if now > self._latest:
             self._latest = now
         return self._latest
+
+    def start_no_earlier_than(self, known: int) -> None:
+        """A wall that is far behind a time known to have come has jumped, as while running."""
+        if (behind := (known - self.now()) / SECOND) >= _LARGEST_STEP_SECONDS:
+            self._offset += behind
+            self.started = self.now()
+            self.follow_the_wall()
 
     def follow_the_wall(self) -> None:
         """Step forward to the wall's time, or run a little slow until it has caught up."""
@@ -49,6 +57,6 @@ class Clock:
                 "the system clock jumped by %+.0f s; ages stay right, and a restart adopts it",
                 behind,
             )
-        self._astray = astray
+        self._astray, self.far_ahead_of_the_wall = astray, behind <= -_LARGEST_STEP_SECONDS
         if abs(behind) < _LARGEST_STEP_SECONDS:
             self._offset += max(behind, -_SLEW * elapsed)
