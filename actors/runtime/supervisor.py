@@ -3,7 +3,7 @@
 import logging
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 import trio
@@ -31,12 +31,21 @@ class Supervisor:
     @asynccontextmanager
     async def running(self, children: Sequence[Child]) -> AsyncIterator[None]:
         """Start the children in order, and stop them in reverse."""
-        async with AsyncExitStack() as stack:
-            for child in children:
-                nursery = await stack.enter_async_context(trio.open_nursery())
-                stack.callback(nursery.cancel_scope.cancel)
-                nursery.start_soon(self._keep_running, child, name=child.name)
+
+        async def run(child: Child, scope: trio.CancelScope, ended: trio.Event) -> None:
+            with scope:
+                await self._keep_running(child)
+            ended.set()
+
+        # One nursery for all: tracebacks leave out an error that is more than ten groups deep.
+        started = [(child, trio.CancelScope(), trio.Event()) for child in children]
+        async with trio.open_nursery() as nursery:
+            for child, scope, ended in started:
+                nursery.start_soon(run, child, scope, ended, name=child.name)
             yield
+            for _, scope, ended in reversed(started):
+                scope.cancel()
+                await ended.wait()
 
     async def _keep_running(self, child: Child) -> None:
         failures: deque[float] = deque()
