@@ -1,7 +1,7 @@
 """What an operation is given, whichever way the request came in."""
 
 import logging
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -49,7 +49,7 @@ class Route:
     explain: Callable[[Refusal], Response] = as_json
     express: bool = False
     parks: bool = False  # so it matters at once when its client leaves
-    answered: Counter[int] = field(default_factory=Counter)  # by status
+    answered: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))  # by status
 
 
 class Request:

@@ -7,7 +7,7 @@ from typing import Any
 from tocsin.actors.refusals import Failed, Refusal
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.journal import Journal, storage_fault
-from tocsin.actors.runtime.kind import SHARDS, Change, Event, Kind, Tell
+from tocsin.actors.runtime.kind import SHARDS, Event, Kind, Tell, Wake
 from tocsin.actors.runtime.stash import Home, Stash
 from tocsin.persistence.store import Store
 
@@ -42,7 +42,11 @@ class Turns:
         table = kind.tables[id[-1] % SHARDS]
         effects, reply = kind.decide(id, table.get(id), message, now)
         for effect in effects:
-            if isinstance(effect, Change):
+            if type(effect) is Tell:
+                self._act(effect.kind, effect.id, effect.message, now)
+            elif type(effect) is Wake:
+                self.stash.stirred[effect.topic] = None
+            else:
                 journal = self.journal
                 if isinstance(effect, Event):
                     if journal.writable_since is None:
@@ -59,10 +63,6 @@ class Turns:
                     kind.index(id, old, new)
                 if kind.has_deadline:
                     self.set_timer(kind, id, new)
-            elif isinstance(effect, Tell):
-                self._act(effect.kind, effect.id, effect.message, now)
-            else:
-                self.stash.stirred[effect.topic] = None
         return reply
 
     def restore(self, kind: Kind[Any], id: bytes, state: Any) -> None:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from types import SimpleNamespace
-from typing import NamedTuple
 
 import httptools
 
@@ -34,22 +33,23 @@ def request_lines(routes: Sequence[Route]) -> dict[int, list[tuple[Matcher, Rout
     return lines
 
 
-class Fields(NamedTuple):
-    headers: dict[bytes, bytes]
-    body_bytes: int
-    closing: bool
+# The headers, the length of the body, and whether the connection is to be closed.
+Fields = tuple[dict[bytes, bytes], int, bool]
+
+_found: dict[bytes, bytes] = {}
+_callbacks = SimpleNamespace(on_header=_found.__setitem__)
 
 
 @lru_cache(maxsize=256)
 def read_fields(block: bytes) -> Fields | None:
     """The header lines, through the empty one. A client mostly sends the same ones again."""
-    found: dict[bytes, bytes] = {}
-    parser = httptools.HttpRequestParser(SimpleNamespace(on_header=found.__setitem__))
+    _found.clear()
+    parser = httptools.HttpRequestParser(_callbacks)
     try:
         parser.feed_data(b"POST / HTTP/1.1\r\n" + block)
     except (httptools.HttpParserError, httptools.HttpParserUpgrade):
         return None
-    headers = {name.lower(): value.rstrip(b" \t") for name, value in found.items()}
+    headers = {name.lower(): value.rstrip(b" \t") for name, value in _found.items()}
     length = headers.get(b"content-length", b"0")
     connection = headers.get(b"connection", b"keep-alive").lower()
     if (
@@ -60,4 +60,4 @@ def read_fields(block: bytes) -> Fields | None:
         or not (length.isdigit() and len(length) < 10)
     ):
         return None
-    return Fields(headers, int(length), connection == b"close")
+    return headers, int(length), connection == b"close"

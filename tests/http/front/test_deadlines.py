@@ -94,14 +94,14 @@ async def test_a_client_that_never_reads_is_cut_off(tmp_path, mock_clock, expres
         # Each reply is twenty times the size of its request, so few fill the kernel's buffers.
         refused = call(account, "POST", "/v1/batch/beats", {"keys": [""] * 1_000})
         [route] = [each for each in ROUTES if each.path == "/v1/batch/beats"]
-        before = route.answered.total()
+        before = sum(route.answered.values())
         with Wire(server.port, receive_buffer=4_096) as wire:
             rest = refused * 400
             while len(rest) > len(rest := wire.offer(rest)):
                 await wait_all_tasks_blocked(0.01)
-            await until(lambda: route.answered.total() > before)
+            await until(lambda: sum(route.answered.values()) > before)
             await pass_seconds(mock_clock, 28)
             assert connections(server) == 1
             await pass_seconds(mock_clock, 6)
             assert connections(server) == 0
-        assert route.answered.total() - before < 400, "replies piled up in the server"
+        assert sum(route.answered.values()) - before < 400, "replies piled up in the server"
