@@ -77,11 +77,12 @@ class Keys(Kind[int]):
 
     name = "key"
     events = (Beaten, Deleted)
+    queries = (Check,)
 
     def __init__(self, limits: Limits, clock: Clock) -> None:
         super().__init__()
         self.watchers: dict[bytes, Watcher] = {}  # by key; they keep this up to date
-        self._limits, self._started = limits, clock.started
+        self._limits, self._clock = limits, clock
 
     def decide(self, id: bytes, state: int | None, message: Any, now: int) -> Decision:
         if type(message) is Check:
@@ -118,9 +119,9 @@ class Keys(Kind[int]):
         reset, refresh = (state >> _REFRESH_BITS) + YEAR_ONE, state & _REFRESH_MASK
         # A stamp from a clock that was ahead would never age, and a dead job would look well.
         if refresh > now:
-            refresh = self._started
+            refresh = self._clock.started
         if reset > now:
-            reset = self._started
+            reset = self._clock.started
         if now - refresh >= self._limits.key_retention:
             return MISSING, 0, 0
         if check.expire is not None and now - refresh >= check.expire:

@@ -11,6 +11,7 @@ from tocsin.actors.notifications.channels import Channels, Join, Leave
 from tocsin.actors.notifications.ledgers import key_reused
 from tocsin.actors.notifications.messages import (
     Acknowledge,
+    Describe,
     Handout,
     Lose,
     Poll,
@@ -47,6 +48,7 @@ class Subscriptions(Kind[Subscription]):
 
     name = "subscription"
     events = changes.EVENTS
+    queries = (Describe, Poll)
     state_type = Subscription
     evolve = staticmethod(changes.evolve)
 

@@ -83,6 +83,7 @@ class Kind(Generic[State]):
 
     name: ClassVar[str]
     events: ClassVar[tuple[type[Event], ...]]
+    queries: ClassVar[tuple[type, ...]] = ()  # the messages that promise their senders no change
     state_type: ClassVar[Any]
 
     def __init__(self) -> None:

@@ -27,7 +27,11 @@ class Turns:
         journal = self.journal
         undo_length, records_length = len(journal.undo), len(journal.records)
         try:
-            return self._act(kind, id, message, now)
+            reply = self._act(kind, id, message, now)
+            # Even a write that changes nothing: a crash may yet bring back the batch that failed.
+            if journal.writable_since is None and not isinstance(message, kind.queries):
+                raise storage_fault()
+            return reply
         except Refusal as refusal:
             journal.rewind(undo_length, records_length)
             return refusal.with_traceback(None)

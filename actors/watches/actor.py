@@ -16,7 +16,7 @@ from tocsin.actors.watches.announcer import Announcer
 from tocsin.actors.watches.directory import Directory
 from tocsin.actors.watches.history import History
 from tocsin.actors.watches.machine import Step
-from tocsin.actors.watches.messages import Pause, Put, Remove, Resume
+from tocsin.actors.watches.messages import Describe, Pause, Put, Remove, Resume
 from tocsin.actors.watches.state import Created, Removed, RulesChanged, Stepped, Watch, stepped
 from tocsin.actors.watches.status import Status, deadline
 from tocsin.watch_wire import MOST_OUTPUT_BYTES
@@ -29,6 +29,7 @@ class Watches(Kind[Watch]):
 
     name = "watch"
     events = state.EVENTS
+    queries = (Describe,)
     state_type = Watch
     evolve = staticmethod(state.evolve)
 

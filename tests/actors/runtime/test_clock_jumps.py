@@ -15,7 +15,7 @@ class Machine:
     """Its wall clock is wrong by `error` seconds."""
 
     def __init__(self, folder, mock_clock):
-        self.error, self._folder, self._mock_clock = 0, folder, mock_clock
+        self.error, self.folder, self._mock_clock = 0, folder, mock_clock
 
     def clock(self):
         return Clock(lambda: NEW_YEAR + trio.current_time() + self.error, trio.current_time)
@@ -24,7 +24,7 @@ class Machine:
     async def serving(self, error=0):
         """Each run lasts until every sweep has had its turn."""
         self.error = error
-        async with running_actors(self._folder, clock=self.clock()) as actors:
+        async with running_actors(self.folder, clock=self.clock()) as actors:
             await trio.sleep(1)
             yield Driver(actors)
             await self.wait(3_700)
@@ -111,6 +111,9 @@ async def test_a_beat_from_the_future_has_no_negative_age_and_still_expires(
 
 async def test_a_boot_with_a_dead_clock_goes_on_from_the_data(machine, autojump_clock, caplog):
     await machine.first_run(2 * DAY)
+    async with running_actors(machine.folder, clock=machine.clock()) as actors:
+        await trio.sleep(30)
+        await Driver(actors).beat(0)  # later than the calendar knows of
     for _ in range(2):
         async with machine.serving(-50 * YEAR) as driver:
             assert abs(error_of(driver.actors.runtime.clock)) < 2 * 3_600

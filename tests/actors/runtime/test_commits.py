@@ -3,6 +3,9 @@ import trio
 from trio.testing import wait_all_tasks_blocked
 
 from tests.actors.runtime.counters import A, Add, B, C, Caller, GatedDisk, running
+from tests.support.driving import Driver
+from tests.support.in_process import running_actors
+from tocsin.actors.keys import MISSING, Beat, Delete
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.system import BATCHED_MESSAGES, MAILBOX_MESSAGES
 
@@ -84,3 +87,13 @@ async def test_one_senders_batches_are_bounded_and_anothers_still_go():
             send_all(batch, Caller(), "flood")
         assert await system.runtime.ask_all(batch[:1]) == [0]
         assert system.runtime.statistics().mailboxes[0] > 100
+
+
+async def test_while_the_disk_fails_even_a_write_that_changes_nothing_is_refused():
+    """Or a crash could bring back a refused beat after an acknowledged delete."""
+    async with running_actors(None, disk=(disk := GatedDisk())) as actors:
+        disk.fail_for(1_000)
+        for message in (Beat(), Delete()):
+            with pytest.raises(Unavailable):
+                await Driver(actors).key(0, message)
+        assert await Driver(actors).finding(0) == MISSING
