@@ -1,0 +1,1 @@
+"""`/openapi.json`: a description of each route, and schemas made from the wire types."""

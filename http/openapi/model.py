@@ -1,0 +1,66 @@
+"""The terms in which a route is described."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from tocsin import wire
+from tocsin.http.replies import JSON
+
+TEXT = "text/plain"
+ANY_BYTES = "*/*"
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    place: Literal["path", "query", "header"]
+    type: Any
+    about: str
+    required: bool = True
+
+
+def query(name: str, type: Any, about: str) -> Parameter:
+    return Parameter(name, "query", type, about, required=False)
+
+
+def number(least: int, most: int) -> Any:
+    return Annotated[int, Meta(ge=least, le=most)]
+
+
+@dataclass(frozen=True)
+class Reply:
+    about: str
+    bodies: Mapping[str, Any] = field(default_factory=dict)  # types by media type
+
+
+def json(type: Any, about: str) -> Reply:
+    return Reply(about, {JSON: type})
+
+
+def text(about: str) -> Reply:
+    return Reply(about, {TEXT: str})
+
+
+def error(about: str) -> Reply:
+    return json(wire.Error, about)
+
+
+@dataclass(frozen=True)
+class Operation:
+    """The refusals that follow from a token, a parameter or a body need not be listed."""
+
+    id: str
+    route: str  # as in the route table: "GET /v1/watches/<name>"
+    summary: str
+    replies: Mapping[int, Reply]
+    about: str = ""
+    parameters: Sequence[Parameter] = ()
+    body: Any = None  # a JSON type, or `bytes`
+    body_required: bool = True
+    # None needs no token; an empty one, any token; else a token with one of these.
+    permissions: Sequence[str] | None = None
+    in_organization: bool = True
+    refuses_in_text: bool = False
