@@ -2,6 +2,7 @@
 
 from tocsin.http.exchange import Route
 from tocsin.http.metrics import route as metrics
+from tocsin.http.openapi import document as openapi
 from tocsin.http.operations import alerts, delivery, events, health, inspection, keys, subscriptions
 from tocsin.http.watches import bulk, listing, pings, public, single
 
@@ -19,4 +20,5 @@ ROUTES: tuple[Route, ...] = (
     *alerts.ROUTES,
     *health.ROUTES,
     *metrics.ROUTES,
+    *openapi.ROUTES,
 )
