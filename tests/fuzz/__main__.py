@@ -1,6 +1,7 @@
-"""Fuzz a parser: `pip install atheris`, then `python -m tests.fuzz log|key|lane [SECONDS]`.
+"""Fuzz a parser: `pip install atheris`, then `python -m tests.fuzz TARGET [SECONDS]`.
 
-A failing input is saved in the current folder. Keep it in `FOUND` in test_targets.py.
+The targets are log, key, head and lane. A failing input is saved in the current folder.
+Add it to that target's seeds.
 """
 
 import sys

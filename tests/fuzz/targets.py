@@ -8,11 +8,14 @@ from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import parse_qs
 
+import h11
+
 from tests.http.front.both_ways import both_ways
 from tests.http.front.test_both_ways import PLAIN, UNUSUAL
 from tests.http.front.wire import KEY
 from tocsin.actors.keys import YEAR_ONE
 from tocsin.actors.refusals import Refusal
+from tocsin.http.front.heads import read_fields
 from tocsin.http.operations.key_input import any_key, key_query, random_key
 from tocsin.persistence.errors import Damage
 from tocsin.persistence.frames import encode_frame, marker_of
@@ -64,6 +67,20 @@ def key_request(data):
     assert read.beat.reset is None or YEAR_ONE <= read.beat.reset < 2**63
 
 
+def header_lines(data):
+    """Whatever the lane accepts, Hypercorn's parser reads in the same way. Needs no server."""
+    block = data.partition(b"\r\n\r\n")[0] + b"\r\n\r\n"
+    if fields := read_fields(block):
+        parser = h11.Connection(h11.SERVER)
+        parser.receive_data(b"POST / HTTP/1.1\r\n" + block + bytes(min(fields.body_bytes, 99)))
+        assert dict(parser.next_event().headers) == fields.headers
+        while fields.body_bytes <= 99 and parser.their_state is h11.SEND_BODY:
+            assert parser.next_event() is not h11.NEED_DATA
+        if fields.body_bytes <= 99:
+            assert parser.trailing_data[0] == b""
+            assert (parser.their_state is h11.MUST_CLOSE) == fields.closing
+
+
 @contextmanager
 def express_lane():
     """Both ways in agree. The first byte says where the rest is split."""
@@ -86,5 +103,6 @@ _QUERIES = [
 TARGETS = {
     "log": (lambda: nullcontext(log_reader), [b"".join(_FRAMES), b"".join(_FRAMES) + bytes(64)]),
     "key": (lambda: nullcontext(key_request), [f"{KEY}?{each}".encode() for each in _QUERIES]),
+    "head": (lambda: nullcontext(header_lines), [each.partition(b"\n")[2][:400] for each in PLAIN]),
     "lane": (express_lane, [b"\xff" + each for each in PLAIN | UNUSUAL if len(each) < 1_000]),
 }
