@@ -16,21 +16,37 @@ MOST_AT_ONCE = 10
 MOST_OPEN = 100
 
 
-def triggers(target: Target, notice: Notice, opened: Mapping[str, int]) -> list[Notice]:
+async def triggers(
+    target: Target, roster: Roster, notice: Notice, opened: Mapping[str, int]
+) -> list[Notice]:
     """A trigger with the key of an open incident pages nobody again."""
     latest = {alert.id: alert for alert in notice.alerts}
     own = [
         replace(single(target.id, each, notice.time), incident=id) for id, each in latest.items()
     ]
-    room = max(min(MOST_AT_ONCE, MOST_OPEN - len(opened)), 0)
-    if len(latest.keys() - opened.keys()) <= room and not notice.omitted:
+    fresh = len(latest.keys() - opened.keys()) + notice.omitted
+    shared = next((key for key in reversed(list(opened)) if not _is_own(key)), None)
+    known = shared is not None and (
+        all(alert.reminder for alert in notice.alerts)
+        or (notice.occasion == "summary" and await _covers(target, roster, opened, shared))
+    )
+    room = 0 if known else max(min(MOST_AT_ONCE, MOST_OPEN - len(opened)), 0)
+    if fresh <= room and not notice.omitted:
         return own
-    shared = [key for key in opened if not _is_own(key)]
-    nothing_new = all(alert.reminder for alert in notice.alerts)
-    reuse = shared and (nothing_new or len(opened) >= MOST_OPEN)
+    key = shared if shared and (known or len(opened) >= MOST_OPEN) else notice.id
     # An incident counts as open from before its first trigger, which may never have arrived.
     again = [each for each in own if each.incident in opened and each.occasion != "reminder"]
-    return [replace(notice, incident=shared[-1] if reuse else notice.id), *again]
+    return [replace(notice, incident=key), *again]
+
+
+async def _covers(target: Target, roster: Roster, opened: Mapping[str, int], shared: str) -> bool:
+    """Whether no trouble is new since then: a flood of recoveries must not page."""
+    async for watches in roster.troubled_for(target.name):
+        if not all(
+            each.id in opened or news.announced_by(each, opened[shared]) for each in watches
+        ):
+            return False
+    return True
 
 
 async def ended(target: Target, roster: Roster, opened: Mapping[str, int]) -> list[str]:

@@ -153,6 +153,8 @@ class Alerts:
             now = roster.stirred_at = self._runtime.clock.now()
             if trouble and watch.rules.alerts and now >= self._quiet_until:
                 self._check_names(watch, roster, now)
+        if trouble and not watch.rules.remind_ms and (old is None or old.rules is watch.rules):
+            return  # the event tells all
         for courier in self._couriers.get(watch.organization, {}).values():
             courier.watch_changed(old if was else None, new if trouble else None, watch.id)
 

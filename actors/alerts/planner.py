@@ -90,7 +90,8 @@ class Planner:
         if not self._pages:
             return round
         if round.notices:
-            round.notices = incidents.triggers(self.target, round.notices[0], progress.incidents)
+            [notice], opened = round.notices, progress.incidents
+            round.notices = await incidents.triggers(self.target, self._roster, notice, opened)
         elif not (round.positions or round.reconciles or round.reminded):
             self.review = False
             over = await incidents.ended(self.target, self._roster, progress.incidents)

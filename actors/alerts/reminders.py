@@ -4,9 +4,8 @@ Reminders fall at whole multiples of `remind` after a state began. So one stored
 they have been sent, is all that a restart needs, and any number of missed ones come to one.
 """
 
-from typing import NamedTuple
-
 import trio
+from msgspec import Struct
 from sortedcontainers import SortedList
 
 from tocsin.actors.watches.state import Watch
@@ -14,7 +13,7 @@ from tocsin.actors.watches.state import Watch
 _SLICE = 512
 
 
-class _Entry(NamedTuple):
+class _Entry(Struct, frozen=True, gc=False):
     due: int
     extra_at: int | None
     watch: Watch

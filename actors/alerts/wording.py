@@ -29,7 +29,8 @@ def title_of(notice: Notice, organization: str, quote: Quote = str) -> str:
     elif notice.occasion == "summary":
         news = f"In trouble now: {counts or 'nothing'}"
     elif notice.occasion == "digest":
-        news = f"{notice.total:,} alerts: {counts}"
+        old = "recovered" not in notice.counts and all(each.reminder for each in notice.alerts)
+        news = f"Reminder: {counts}" if old else f"{notice.total:,} alerts: {counts}"
     elif notice.alerts:
         [alert] = notice.alerts
         news = f"{'Reminder: ' * alert.reminder}{_shown(alert.name, quote)}"

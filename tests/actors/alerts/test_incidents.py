@@ -87,6 +87,22 @@ async def test_an_overflow_leaves_no_incident_open_and_none_unopened(desk, autoj
         assert await settled(desk) == (2, 0)
 
 
+async def test_a_flood_of_recoveries_pages_nobody_but_new_trouble_within_it_does(
+    desk, autojump_clock
+):
+    async with desk.open(PAGER, max_backlog=10):
+        await desk.put([*jobs(90), "new"])
+        await desk.fail(jobs(90))
+        assert await settled(desk) == (1, 1)
+        await desk.succeed(jobs(90)[:30])
+        assert await settled(desk) == (1, 1)
+        await desk.succeed(jobs(90)[30:60])
+        await desk.fail("new")
+        assert await settled(desk) == (2, 2)
+        await desk.succeed(jobs(90)[60:])
+        assert await settled(desk) == (2, 1)
+
+
 async def test_past_the_limit_of_open_incidents_trouble_shares_one(desk, autojump_clock):
     names = jobs(MOST_OPEN + 20)
     async with desk.open(PAGER):

@@ -29,6 +29,11 @@ def test_output_is_marked_off_and_keeps_its_end_within_the_room(output, room):
     assert all(line.startswith("| ") for line in body.splitlines()[3:])
 
 
+def test_a_digest_of_reminders_does_not_read_as_new_trouble():
+    digest = several("id", "digest", TIME, [alert(reminder=True)] * 2, Counter())
+    assert title_of(digest, "acme") == "[acme] Reminder: 2 failed"
+
+
 def test_a_digest_counts_what_it_has_no_room_to_list():
     alerts = [alert("old", "recovered"), *(alert(f"job{number}") for number in range(9))]
     digest = several("id", "digest", TIME, alerts, Counter(expired=2_000))
