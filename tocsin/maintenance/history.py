@@ -12,7 +12,7 @@ from tocsin.actors.keys import Keys, refresh_of, reset_of
 from tocsin.actors.notifications.names import digest
 from tocsin.actors.notifications.run import Run
 from tocsin.actors.notifications.subscriptions import Subscriptions
-from tocsin.actors.runtime.kind import Event, Kind
+from tocsin.actors.runtime.kind import Kind
 from tocsin.actors.runtime.recovery import Records, recover
 from tocsin.actors.watches.history import History
 from tocsin.actors.watches.state import Watch
@@ -24,15 +24,16 @@ from tocsin.times import format_time
 # A key, also as a watch's `key`; a status page's id; a job's output, which may hold anything.
 _SHOWN_ONLY_BY_ID = frozenset({"key", "status_id", "output", "outputs"})
 _NEVER_SHOWN = frozenset({"secret"})  # it would let its reader make receipts
-_TIMES = frozenset({"at", "reset", "refresh", "first_seen", "last_published"})
+_TIMES = frozenset({"at", "reset", "refresh", "first_seen", "last_published", "steady_since"})
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-ID_FORMS = re.compile(rf"{_UUID.pattern}|(esub|watch)_[0-9]{{30}}|[a-z]+:[0-9a-f]+")
+ID_FORMS = re.compile(rf"{_UUID.pattern}|(esub|watch)_[0-9]{{30}}|[a-z ]+:[0-9a-f]+")
 
 
 class _Item(NamedTuple):
     frame: int
     kind: Kind[Any]
     id: bytes
+    type: str
     value: Any  # an event, or a snapshot's state
 
 
@@ -46,7 +47,12 @@ def history(disk: Disk, wanted: str | None) -> Iterator[dict[str, Any]]:
     hidden = _NEVER_SHOWN if wanted else _NEVER_SHOWN | _SHOWN_ONLY_BY_ID
     for item in _items(disk):
         if label in (None, actor := _label(item)):
-            yield {"frame": item.frame, "actor": actor, **_describe(item, hidden)}
+            yield {
+                "frame": item.frame,
+                "actor": actor,
+                "type": item.type,
+                "data": _data(item, hidden),
+            }
 
 
 def _items(disk: Disk) -> Iterator[_Item]:
@@ -59,12 +65,14 @@ def _items(disk: Disk) -> Iterator[_Item]:
         for shard in [shard for shard, first in waiting.items() if first <= frame]:
             first = waiting.pop(shard)
             for kind, table in recover(kinds, store, (), [shard])[shard].items():
-                yield from (_Item(first, kind, id, state) for id, state in table.items())
+                for id, state in table.items():
+                    yield _Item(first, kind, id, f"{kind.name}.snapshot", state)
 
     for frame in store.replay():
         yield from snapshots_up_to(frame.number)
         for id, event in records.decode(frame):
-            yield _Item(frame.number, records.kind_of[type(event)], id, event)
+            tag = str(event.__struct_config__.tag)
+            yield _Item(frame.number, records.kind_of[type(event)], id, tag, event)
     yield from snapshots_up_to(store.next_frame)
 
 
@@ -85,13 +93,11 @@ def _label(item: _Item) -> str:
     return f"{item.kind.name}:{item.id.hex()}"
 
 
-def _describe(item: _Item, hidden: frozenset[str]) -> dict[str, Any]:
+def _data(item: _Item, hidden: frozenset[str]) -> Any:
     value = item.value
-    if isinstance(value, Event):
-        return {"type": value.__struct_config__.tag, "data": _plain("", value, hidden)}
-    if isinstance(item.kind, Keys):
+    if item.type == "key.snapshot":
         value = {"reset": reset_of(value), "refresh": refresh_of(value)}
-    return {"type": f"{item.kind.name}.snapshot", "data": _plain("", value, hidden)}
+    return _plain("", value, hidden)
 
 
 def _plain(name: Any, value: Any, hidden: frozenset[str]) -> Any:

@@ -1,0 +1,80 @@
+"""Every release opens the directory of every earlier format, and finds the same in it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.driving import MEMBER, Driver, key_of, revisions_of, scope_of
+from tests.support.in_process import running_actors, trio_clock
+from tocsin.actors.alerts.targets import target_register
+from tocsin.actors.keys import MISSING, NORMAL, Check
+from tocsin.actors.notifications.messages import Acknowledge
+from tocsin.actors.watches.messages import Describe
+from tocsin.http.access.records import access_register, hash_token
+from tocsin.maintenance.directory import Contents
+from tocsin.maintenance.history import history
+from tocsin.persistence.disk import Disk
+from tocsin.persistence.documents import FORMAT
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def folder(request, tmp_path):
+    return shutil.copytree(HERE / str(request.param), tmp_path / "copy")
+
+
+def as_far_as(now, then):
+    """Without the fields that have been added since."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {name: as_far_as(now[name], then[name]) for name in now if name in then}
+    return now
+
+
+def test_the_newest_holds_every_type_of_record_and_of_snapshot():
+    kinds = Contents().kinds
+    tags = {event.__struct_config__.tag for kind in kinds for event in kind.events}
+    found = {line["type"] for line in history(Disk(HERE / str(FORMAT) / "data"), None)}
+    assert found == tags | {f"{kind.name}.snapshot" for kind in kinds}
+
+
+def test_each_field_means_what_it_meant(folder):
+    lines = (folder / "journal.jsonl").read_text().splitlines()
+    for now, then in zip(history(Disk(folder / "data"), None), map(json.loads, lines), strict=True):
+        assert as_far_as(json.loads(json.dumps(now)), then) == then
+
+
+def test_tokens_grants_and_targets_are_there(folder):
+    access, alerts = (
+        access_register(folder / "data").read(),
+        target_register(folder / "data").read(),
+    )
+    assert [(each.hash, each.subject) for each in access.tokens] == [
+        (hash_token(b"an example"), "orders")
+    ]
+    assert [(each.owner, each.to) for each in access.grants] == [("acme", "partner")]
+    assert [(each.name, each.url) for each in alerts.targets] == [("pager", "https://a.invalid/")]
+
+
+@pytest.mark.parametrize("base", [0, 10], ids=["from the snapshots", "from the log"])
+async def test_the_actors_carry_on(folder, base, autojump_clock):
+    receipt = json.loads((folder / "receipts.json").read_text())[str(base)].encode()
+    async with running_actors(folder / "data", clock=trio_clock(8_000)) as actors:
+        driver = Driver(actors)
+        assert (await driver.key(base, Check()))[:2] == (NORMAL, 1_000_000)
+        assert await driver.finding(base + 1) == MISSING
+
+        state = await driver.describe(base)
+        assert (state.reconciling, (await driver.describe(base + 1)).lost) == (False, "backlog")
+        assert await driver.subscription(base, Acknowledge(MEMBER, state.epoch, [receipt])) == [
+            True
+        ]
+        for revision in (1, 3):  # a retry, and a new one
+            await driver.publish(scope_of(base), revision)
+        assert revisions_of(await driver.poll(base)) == [2, 3]
+
+        watch = await driver.watch(f"job {base}", Describe())
+        assert (watch.key, watch.status.state) == (key_of(base + 2), "failed")
+        assert watch.history.outputs == ("no space left",)
