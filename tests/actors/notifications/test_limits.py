@@ -9,6 +9,7 @@ from tests.support.in_process import running_actors
 from tocsin.actors.limits import Limits
 from tocsin.actors.refusals import Conflict, NotFound, TooMany
 from tocsin.actors.runtime.clock import DAY, MINUTE, SECOND
+from tocsin.actors.runtime.kind import SHARDS
 
 
 async def skip(clock, milliseconds):
@@ -52,6 +53,23 @@ async def test_one_unacknowledged_event_does_not_hold_those_after_it(tmp_path, a
         await actors.runtime.snapshot()
     async with running_actors(tmp_path, max_backlog=5) as actors:
         assert await Tenant(actors).poll(id) == straggler
+
+
+async def test_nothing_is_lost_if_only_the_channels_snapshot_knows_of_a_poll(
+    tmp_path, autojump_clock
+):
+    async with running_actors(tmp_path) as actors:
+        id = await Tenant(actors).subscribe()
+        await Tenant(actors).publish(0, 1)
+        unpolled = await Tenant(actors).state(id)
+        handed_out = await Tenant(actors).poll(id)
+        await trio.sleep(2)
+        # As if its shard had been captured before the poll, and the channel's after.
+        actors.subscriptions.tables[id[-1] % SHARDS][id] = unpolled
+        await actors.runtime.snapshot()
+    async with running_actors(tmp_path) as actors:
+        await trio.sleep(2)
+        assert await Tenant(actors).poll(id) == handed_out
 
 
 async def test_a_backlog_longer_than_a_part_of_a_snapshot_comes_back_whole(

@@ -127,6 +127,19 @@ class Subscriptions(ActorMachine):
         self.acknowledge(id, picks)
         self.wait(1)
 
+    @rule(id=ids, over=st.sampled_from([0, 1]))
+    def fill_to_the_cap(self, id, over):
+        self.publish(CHANNEL_OF[id], BACKLOG + over - len(self.models[id].owed))
+
+    @rule()
+    def crash_after_handing_out(self):
+        """Puts stragglers and leases into a snapshot."""
+        for id in CHANNEL_OF:
+            self.poll(id, 2, 30)
+        self.wait(1)
+        self.snapshot()
+        self.crash()
+
     @precondition(lambda self: self.stale)
     @rule(id=ids)
     def acknowledge_in_vain(self, id):
@@ -155,4 +168,4 @@ class Subscriptions(ActorMachine):
 
 
 TestSubscriptions = Subscriptions.TestCase
-TestSubscriptions.settings = machine_settings(examples=25, steps=50)
+TestSubscriptions.settings = machine_settings(examples=30, steps=50)
