@@ -63,7 +63,9 @@ async def test_nothing_is_lost_if_only_the_channels_snapshot_knows_of_a_poll(
         await Tenant(actors).publish(0, 1)
         unpolled = await Tenant(actors).state(id)
         handed_out = await Tenant(actors).poll(id)
+        await Tenant(actors).unsubscribe(await Tenant(actors).subscribe())  # brings on a review
         await trio.sleep(2)
+        assert len(actors.channels.get(unpolled.channel).stragglers) == 2
         # As if its shard had been captured before the poll, and the channel's after.
         actors.subscriptions.tables[id[-1] % SHARDS][id] = unpolled
         await actors.runtime.snapshot()
