@@ -160,7 +160,7 @@ def test_every_option_is_on_some_page_of_the_docs():
 
 def test_the_configuration_page_gives_real_options_and_their_defaults():
     page = (ROOT / "docs" / "configuration.md").read_text()
-    rows = re.findall(r"^\| `(--[a-z-]+)[^|]*\| (?:`(.+?)`|[^|]*) \|", page, re.MULTILINE)
+    rows = re.findall(r"^\| `(--[a-z-]+)[^|]*\| (?:`(.+?)`|[^|]*) \| ", page, re.MULTILINE)
     assert len(rows) > 15
     for name, default in rows:
         actual = OPTIONS[name].default
