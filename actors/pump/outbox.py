@@ -106,7 +106,8 @@ class Outbox:
         if str(outcome) != self._refusal:
             self._refusal = str(outcome)
             log.error("publishes are refused; %s", outcome)
-        self.answer(payload, repeat(Unavailable("log_full", f"{outcome}; try again later")))
+        code = "log_full" if outcome.full else "log_unavailable"
+        self.answer(payload, repeat(Unavailable(code, f"{outcome}; try again later")))
 
     def answer(self, payload: bytes, replies: Iterable[Any]) -> None:
         """Give each caller of a message its reply, unless they have had one."""

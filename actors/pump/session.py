@@ -53,7 +53,8 @@ class Session:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._writer.watch)
             self._first_end = await self._greet(state)
-            if self._first_end - self._greeted < intake.checkpoint.sequence:
+            end_before = self._first_end - 1 if self._greeted else self._first_end
+            if end_before < intake.checkpoint.sequence:
                 raise await intake.rolled_back()
             self._horizon.saw(self._first_end)
             nursery.start_soon(self._take_in)
@@ -70,10 +71,12 @@ class Session:
         sequence is also exact where a new leader's report of the end may be behind.
         """
         outcome = await self._writer.append(envelope.pack(self._intake.checkpoint.era))
-        if isinstance(outcome, Refused):  # a full stream can still be read
+        if not isinstance(outcome, Refused):
+            self._greeted = True
+            return outcome
+        if outcome.full and state.size_bytes:  # it can still be read
             return state.last_sequence
-        self._greeted = True
-        return outcome
+        raise outcome
 
     async def _take_in(self) -> None:
         while True:

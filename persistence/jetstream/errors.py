@@ -1,5 +1,8 @@
 """What can go wrong with the broker. Each reads as one line, and holds no secret."""
 
+# JetStream's codes for a limit of the account, of the server and of the stream.
+_FULL = (10002, 10023, 10077)
+
 
 class LinkError(Exception):
     """This connection is of no more use; another may be."""
@@ -10,4 +13,4 @@ class Refused(LinkError):
 
     def __init__(self, code: int, description: str) -> None:
         super().__init__(f"the broker says: {description}")
-        self.code = code
+        self.code, self.full = code, code in _FULL

@@ -7,7 +7,10 @@ of every event; here its callbacks are plain calls, and nothing needs a lock.
 import asyncio
 import math
 import selectors
+import socket
 from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from functools import partial
 from typing import Any, TypeVar
 
 import trio
@@ -34,16 +37,25 @@ class _Selector(selectors.DefaultSelector):
 
 
 class _Loop(asyncio.SelectorEventLoop):
-    """Remembers its connections: a polite close waits for ever on a frozen peer."""
+    """A loop that can be left at once, whatever its peers do."""
 
     def __init__(self, selector: _Selector) -> None:
         super().__init__(selector)
+        # To abort them: a polite close waits for ever on a frozen peer.
         self.transports: list[asyncio.Transport] = []
 
     async def create_connection(self, *arguments: Any, **options: Any) -> Any:
         transport, protocol = await super().create_connection(*arguments, **options)
         self.transports.append(transport)
         return transport, protocol
+
+    async def getaddrinfo(self, *arguments: Any, **options: Any) -> Any:
+        """On one of Trio's threads, since a silent resolver on asyncio's would delay the exit."""
+        found: Future[Any] = Future()
+        found.set_running_or_notify_cancel()
+        look_up = partial(socket.getaddrinfo, *arguments, **options)
+        trio.lowlevel.start_thread_soon(look_up, found.set_result)
+        return (await asyncio.wrap_future(found)).unwrap()
 
 
 class Guest:

@@ -112,6 +112,15 @@ async def test_a_message_of_ours_that_cannot_be_read(tmp_path, stream, payload):
         await server.recovers_by_reset(subscription, "log unreadable")
 
 
+async def test_an_event_that_crashes_its_ledger_is_no_silent_gap(tmp_path, stream, monkeypatch):
+    async with node(tmp_path, stream.settings()) as server:
+        subscription = await server.subscribe()
+        with monkeypatch.context() as patch:
+            patch.setattr(server.actors.ledgers, "decide", None)
+            await server.publish(1, status=500)
+        await server.recovers_by_reset(subscription, "log unreadable")
+
+
 async def test_changing_back_end_either_way_replaces_the_log(tmp_path, stream):
     async with node(tmp_path, None) as server:
         subscription = await server.subscribe()

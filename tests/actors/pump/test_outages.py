@@ -133,8 +133,7 @@ async def test_a_full_stream_refuses_publishes_and_evicts_nothing(tmp_path, stre
     async with node(tmp_path, settings) as server:
         subscription = await server.subscribe()
         await server.publish_all(range(5))
-        results = await server.publish_all(range(5, 25), status=503)
-        assert results is None
+        await server.publish_all(range(5, 25), status=503)
         while (room := 8192 - stream.info()["state"]["bytes"]) > 60:
             stream.append(b"x" * (room - 60))
         assert (await server.publish(5, status=503))["error"].startswith("log_full")

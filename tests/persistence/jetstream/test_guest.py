@@ -31,6 +31,14 @@ async def test_timers_threads_and_errors_come_through():
             await guest.call(asyncio.to_thread(int, "no number"))
 
 
+async def test_names_are_looked_up():
+    async def look_up():
+        return await asyncio.get_running_loop().getaddrinfo("localhost", 1, family=socket.AF_INET)
+
+    async with running_guest() as guest:
+        assert (await guest.call(look_up()))[0][-1] == ("127.0.0.1", 1)
+
+
 async def test_cancelling_the_caller_cancels_the_call():
     cancelled = trio.Event()
 
