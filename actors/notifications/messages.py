@@ -57,7 +57,10 @@ class Reconcile(Value, frozen=True):
 
 
 class Unsubscribe(Value, frozen=True):
+    """It needs no grant, but a token that is limited to some sources stays within them."""
+
     by: Subscriber
+    sources: frozenset[str] = frozenset()
 
 
 class Acknowledge(Value, frozen=True):

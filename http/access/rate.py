@@ -4,14 +4,14 @@ from tocsin.actors.runtime.clock import SECOND
 
 
 class RateLimit:
-    """A bucket for each organization that holds one second's worth, or one at the least."""
+    """A bucket for each organization that holds one second's worth."""
 
-    def __init__(self, per_second: float) -> None:
+    def __init__(self, per_second: int) -> None:
         self.per_second = per_second
         self._buckets: dict[str, tuple[float, int]] = {}
 
     def take(self, organization: str, now: int) -> bool:
-        size = max(self.per_second, 1)
+        size = self.per_second
         level, filled_at = self._buckets.get(organization, (size, now))
         level = min(size, level + (now - filled_at) * self.per_second / SECOND)
         allowed = level >= 1

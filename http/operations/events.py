@@ -81,7 +81,7 @@ def _entry(api: Api, member: Member, key: str, body: Publish, now: int) -> Entry
         and not api.actors.ledgers.knows(entry)
         and not rate.take(member.owner.organization, now)
     ):
-        raise TooMany("rate_limit", f"publish {rate.per_second:g} events a second at most")
+        raise TooMany("rate_limit", f"publish {rate.per_second} events a second at most")
     return entry
 
 

@@ -59,7 +59,7 @@ async def reconciled(api: Api, request: Request) -> Response:
 
 async def unsubscribe(api: Api, request: Request) -> Response:
     member, id = addressed(api, request)
-    await _ask(api, id, messages.Unsubscribe(member))
+    await _ask(api, id, messages.Unsubscribe(member, member.principal.sources))
     return NO_CONTENT
 
 

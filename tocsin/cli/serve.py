@@ -82,7 +82,7 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
 @_count("--max-idempotency-keys", "Publishes of an organization that a retry can find.")
 @option(
     "--publish-rate",
-    type=click.FloatRange(0),
+    type=click.IntRange(0),
     default=0,
     metavar="N",
     help="Events a second for an organization; 0 is no limit.",

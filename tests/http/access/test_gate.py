@@ -84,6 +84,7 @@ async def test_a_token_may_be_limited_to_sources(server, acme):
     assert refusal(await limited.publish(elsewhere)) == (403, "source_forbidden")
     assert refusal(await limited.subscribe(elsewhere)) == (403, "source_forbidden")
     assert refusal(await limited.poll(hidden)) == (403, "source_forbidden")
+    assert refusal(await limited.call("DELETE", hidden)) == (403, "source_forbidden")
     assert [each["scope"] for each in await limited.channels()] == [allowed["scope"]]
 
 
