@@ -6,6 +6,7 @@ from bench import latencies
 from bench.delivery import at_idle, at_rate
 from bench.harness import Bench
 from bench.latencies import ARRIVALS_PER_SECOND
+from bench.peers.disk import synced_writes
 from bench.peers.nchan import Nchan, NchanChannel
 from bench.peers.webdis import Webdis, WebdisChannel
 from bench.product import Tocsin
@@ -19,14 +20,16 @@ def run(bench: Bench) -> Iterator[Row | Plot]:
     tocsin = Tocsin(bench).api.channel()
     webdis, nchan = WebdisChannel(Webdis(bench)), NchanChannel(Nchan(bench))
 
-    ours, durable, volatile = bench.alternate(
+    ours, durable, volatile, syncs = bench.alternate(
         tocsin=lambda: at_idle(tocsin, bench.seconds),
         webdis=lambda: at_idle(webdis, bench.seconds),
         nchan=lambda: at_idle(nchan, bench.seconds),
+        disk=lambda: synced_writes(bench),
     )
     title = "Publish to parked poll, at idle"
     yield from latencies.rows(title, ours, durable, "Webdis BLMOVE", _GOAL)
     yield from latencies.rows(title, ours, volatile, "Nchan, in memory", None)
+    yield from latencies.rows(title, ours, syncs, "One synced write alone", None)
     sides: dict[str, latencies.Rounds] = {"Tocsin": ours, "Webdis": durable}
     yield latencies.plot("delivery-idle", title, sides | {"Nchan, in memory": volatile})
 
