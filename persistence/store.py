@@ -1,6 +1,5 @@
 """The commit log and its snapshots, for the one process that holds the directory's lock."""
 
-import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,10 +13,9 @@ import trio
 from msgspec.structs import replace
 
 from tocsin.persistence.disk import Disk, File
-from tocsin.persistence.drafts import write_blank_segment, write_snapshot
+from tocsin.persistence.drafts import write_snapshot
 from tocsin.persistence.frames import Frame, encode_frame, marker_of, new_name
 from tocsin.persistence.manifest import (
-    SEGMENT_PREFIX,
     SNAPSHOT_PREFIX,
     Manifest,
     Segment,
@@ -27,8 +25,7 @@ from tocsin.persistence.manifest import (
     write_manifest,
 )
 from tocsin.persistence.reader import check_manifest_is_latest, read_log
-
-log = logging.getLogger(__name__)
+from tocsin.persistence.spares import Spares
 
 SEGMENT_BYTES = 8 * 1024 * 1024
 # A hop to a thread and back costs more than a quick sync; a slow one must not hold up reads.
@@ -70,8 +67,7 @@ class Store:
         self._doubtful: Frame | None = None
         self._file: File | None = None
         self._marker, self._offset = b"", 0
-        self._spare: tuple[str, File] | None = None
-        self._spare_wanted = trio.Event()
+        self._spares = Spares(disk, segment_bytes)
         self._drafts: set[str] = set()
         self._grown, self._awaited_bytes = trio.Event(), math.inf
         self._usual_sync_seconds = self._sync_seconds = 0.0
@@ -116,22 +112,25 @@ class Store:
     def _should_roll_over(self) -> bool:
         # Without a spare the file grows instead, which is slower but holds nobody up.
         full = self._offset > self._segment_bytes - self._segment_bytes // 64
-        return full and self._spare is not None and not self.lock.locked()
+        return full and self._spares.ready is not None and not self.lock.locked()
 
     def _count(self, frame: bytes, seconds: float) -> None:
         self.next_frame += 1
         self._offset += len(frame)
-        self._bytes_since_snapshot += len(frame)
-        if self._offset * 2 > self._segment_bytes and self._spare is None:
-            self._spare_wanted.set()
-        if self._bytes_since_snapshot >= self._awaited_bytes:
-            self._grown.set()
+        self._grow(len(frame))
+        if self._offset * 2 > self._segment_bytes:
+            self._spares.want()
         self._usual_sync_seconds += (seconds - self._usual_sync_seconds) / 16
         self._frames += 1
         self._written_bytes += len(frame)
         self._sync_seconds += seconds
         if self.on_sync:
             self.on_sync(seconds)
+
+    def _grow(self, size_bytes: int) -> None:
+        self._bytes_since_snapshot += size_bytes
+        if self._bytes_since_snapshot >= self._awaited_bytes:
+            self._grown.set()
 
     def _write(self, frame: bytes) -> float:
         assert self._file is not None
@@ -149,19 +148,16 @@ class Store:
                 await self._remove_unnamed()  # what a crash left may be what fills the disk
                 await self.disk.offload(self._secure_last_frame)
             self._close_segment()
-            if self._spare is None:
-                await self._prepare_spare()
-            assert self._spare is not None
-            name, file = self._spare
+            name, file = await self._spares.prepare()
             segments = (
                 *self.manifest.segments,
                 Segment(name, self.next_frame, self._segment_bytes),
             )
             await self._install(replace(self.manifest, segments=segments, sealed_before=None))
-            self._drafts.discard(name)
             if self._marker:
-                self._bytes_since_snapshot += max(self._segment_bytes - self._offset, 0)
-            self._spare, self._file, self._marker, self._offset = None, file, marker_of(name), 0
+                self._grow(max(self._segment_bytes - self._offset, 0))
+            self._spares.ready = None
+            self._file, self._marker, self._offset = file, marker_of(name), 0
 
     def _secure_last_frame(self) -> None:
         """The process before may have left it in the page cache alone, and a sync would not do:
@@ -176,29 +172,7 @@ class Store:
 
     async def keep_a_spare(self) -> None:
         """Have the next segment ready before the current one is full."""
-        while True:
-            await self._spare_wanted.wait()
-            try:
-                await self._prepare_spare()
-            except OSError as error:
-                log.warning("cannot prepare the next log segment: %s", error)
-                await trio.sleep(5)
-            self._spare_wanted = trio.Event()
-
-    async def _prepare_spare(self) -> None:
-        name = new_name(SEGMENT_PREFIX)
-        self._drafts.add(name)
-        try:
-            write = partial(write_blank_segment, self.disk, name, self._segment_bytes)
-            file = await self.disk.offload(write)
-        except BaseException:
-            self._drafts.discard(name)
-            raise
-        if self._spare is None:
-            self._spare = name, file
-        else:  # both tasks that can need one did, at once
-            file.close()
-            self._drafts.discard(name)
+        await self._spares.run()
 
     async def grown_to(self, size_bytes: int) -> None:
         """Wait until the log has grown by this much since the last snapshot."""
@@ -243,14 +217,11 @@ class Store:
         async with self.lock:
             await self._install(replace(self.manifest, sealed_before=self.next_frame))
             self.close()
-            self._drafts.clear()
             await self._remove_unnamed()
 
     def close(self) -> None:
         self._close_segment()
-        if self._spare:
-            self._spare[1].close()
-            self._spare = None
+        self._spares.close()
 
     def _close_segment(self) -> None:
         file, self._file = self._file, None
@@ -264,7 +235,8 @@ class Store:
 
     async def _remove_unnamed(self) -> None:
         """After a failed `_install`, the manifest on disk may be either one: both are spared."""
-        unnamed = set(store_files(self.disk)) - self.manifest.names() - self._drafts
+        in_use = self.manifest.names() | self._drafts | self._spares.names()
+        unnamed = set(store_files(self.disk)) - in_use
         await self.disk.offload(partial(remove_unnamed, self.disk, unnamed))
 
     def statistics(self) -> StoreStatistics:
