@@ -9,6 +9,7 @@ from tocsin.actors.keys import MISSING
 from tocsin.actors.notifications.messages import Unsubscribe
 from tocsin.actors.notifications.names import channel_id
 from tocsin.actors.runtime.kind import SHARDS
+from tocsin.actors.watches.announcer import all_watches
 from tocsin.actors.watches.messages import Remove
 from tocsin.actors.watches.rules import Rules
 from tocsin.first_start import issue_admin_token
@@ -84,6 +85,14 @@ def test_a_lost_snapshot_costs_only_what_its_shard_had_before_the_log(data, run,
     gone = {n for n in range(8) if subscription_of(n)[-1] % SHARDS == shard}
     cut_off = {n for n in range(8) if channel_id(scope_of(n // 2))[-1] % SHARDS == shard}
     assert serve(data, survey) == (set(range(shard, 20, SHARDS)), gone, cut_off - gone)
+
+
+@pytest.mark.parametrize("shard", range(1, SHARDS))
+def test_any_loss_resets_the_subscribers_to_watches(data, run, serve, shard):
+    serve(data, lambda driver: driver.subscribe(8, all_watches("acme")))
+    (data / manifest_of(data).snapshots[shard].name).unlink()
+    run("repair")
+    assert serve(data, lambda driver: driver.describe(8)).lost == "repaired"
 
 
 def test_the_readable_parts_of_a_snapshot_are_kept(data, run, serve):

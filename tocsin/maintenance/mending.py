@@ -6,6 +6,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from tocsin.actors.notifications import channel_state, subscription_state
+from tocsin.actors.notifications.names import RESERVED_SOURCE
 from tocsin.actors.notifications.run import Run
 from tocsin.actors.runtime.kind import SHARDS
 from tocsin.maintenance.directory import Contents, actors_of
@@ -23,7 +24,7 @@ def mend(contents: Contents, hurt_shards: Collection[int]) -> int:
         if channels.get(state.channel) is None:
             opened = channel_state.Opened(state.active_at, state.scope)
             contents.put(channels, state.channel, channel_state.evolve(None, opened))
-        if not state.lost and any(each[-1] % SHARDS in hurt_shards for each in (id, state.channel)):
+        if not state.lost and _may_be_affected(id, state, hurt_shards):
             contents.put(subscriptions, id, subscription_state.evolve(state, _LOST))
             resets += 1
     for id, channel in actors_of(channels):
@@ -32,6 +33,16 @@ def mend(contents: Contents, hurt_shards: Collection[int]) -> int:
         contents.put(channels, id, replace(channel, listeners=listeners[id]))
     _keep_one_watch_for_each_key(contents)
     return resets
+
+
+def _may_be_affected(
+    id: bytes, state: subscription_state.Subscription, hurt_shards: Collection[int]
+) -> bool:
+    if (
+        state.scope.source == RESERVED_SOURCE
+    ):  # any watch may have gone back, to reuse its revisions
+        return bool(hurt_shards)
+    return any(each[-1] % SHARDS in hurt_shards for each in (id, state.channel))
 
 
 def _keep_one_watch_for_each_key(contents: Contents) -> None:
