@@ -132,9 +132,14 @@ class JetStreamLog:
 
         try:
             async with connected(self._settings, address) as connection:
-                parts = self._intake, self._outbox, self._horizon
                 self._session = Session(
-                    connection, self._settings, self._retention, parts, on_level
+                    connection,
+                    self._settings,
+                    self._retention,
+                    self._intake,
+                    self._outbox,
+                    self._horizon,
+                    on_level,
                 )
                 await self._session.run()
         finally:

@@ -29,13 +29,15 @@ class Session:
         connection: Connection,
         settings: BrokerSettings,
         retention: int,
-        parts: tuple[Intake, Outbox, Horizon],
+        intake: Intake,
+        outbox: Outbox,
+        horizon: Horizon,
         on_level: Callable[[bool], None],
     ) -> None:
         """`on_level` is told, again and again, whether the pump is close to the stream's end."""
         self.stream_bytes = 0
         self._name, self._on_level = settings.stream, on_level
-        self._intake, self._outbox, self._horizon = parts
+        self._intake, self._outbox, self._horizon = intake, outbox, horizon
         self._arrived = Doorbell()
         self._stream = Stream(connection, settings, retention)
         self._reader = Reader(connection, self._arrived.ring)
