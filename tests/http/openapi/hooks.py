@@ -1,0 +1,62 @@
+"""Schemathesis' hooks: those for the two API documents, and more for the routes beyond them."""
+
+import os
+import re
+from itertools import count
+
+import conformance
+import httpx
+import schemathesis
+from conformance import _swap
+
+from tests.support.accounts import Account
+from tocsin.watch_wire import TROUBLE
+
+_http = httpx.Client(base_url=os.environ["CONFORMANCE_URL"], trust_env=False)
+_acme = Account(_http, os.environ["CONFORMANCE_TOKEN"], "acme")
+_calls = count()
+_WATCH_PATHS = ("/v1/watches/", "/ping/", "/status/")
+_JOINED_RULES = ("retire", "every", "cron", "timezone", "grace", "remind")
+
+# Answers that the document gives in words, as no schema can: by kind of failure and operation.
+_AS_DOCUMENTED = {
+    ("RejectedPositiveData", "putWatch"): r'400 {"error":"invalid_rules',
+    ("RejectedPositiveData", "pauseWatch"): r'400 {"error":"invalid_pause',
+    ("RejectedPositiveData", "pauseTagged"): r'400 {"error":"invalid_pause',
+    ("RejectedPositiveData", "listWatches"): r'400 {"error":"parameter_invalid: after',
+    ("RejectedPositiveData", "publish"): r'400 {"error":"value_invalid: revision must be',
+    ("AcceptedNegativeData", "publishBatch"): r'200 .*"status":(400|422)',
+    ("ServerError", "getStatus"): rf"503 ({'|'.join(TROUBLE)})\n",
+    # With another method, the path is that of a malformed key.
+    ("UnsupportedMethodResponse", "getMetrics"): "400 the key is not a UUID",
+    ("AllowHeaderMismatch", "getMetrics"): "405 use one of DELETE, GET, HEAD, POST",
+}
+
+
+# Called from here instead: it takes any text for a key, and this document is stricter.
+schemathesis.hooks.unregister(conformance.before_call)
+
+
+@schemathesis.hook
+def filter_failure(context, failure, case, response):
+    kind = type(failure).__name__, case.operation.definition.raw["operationId"]
+    answer = _AS_DOCUMENTED.get(kind)
+    return not (answer and re.match(answer, f"{response.status_code} {response.text}"))
+
+
+@schemathesis.hook
+def before_call(context, case, kwargs):
+    if "{key}" not in case.path:
+        conformance.before_call(context, case, kwargs)
+    if case.query and re.fullmatch("[0-5]?[0-9]|60", str(case.query.get("wait"))):
+        case.query["wait"] = 0
+    if next(_calls) % 3 == 0 or not case.path.startswith(_WATCH_PATHS):
+        return
+    if case.method == "PUT":
+        if case.meta.generation.mode.is_positive and isinstance(case.body, dict):
+            case.body = {**case.body, **dict.fromkeys(_JOINED_RULES), "expire": 60}
+        return
+    watch = _acme.request("PUT", "/v1/watches/real", {"expire": 60}).json()
+    _swap(case.path_parameters, "name", "[0-9A-Za-z]{1,200}", "real")
+    _swap(case.path_parameters, "key", "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", watch["key"])
+    _swap(case.path_parameters, "id", ".+", watch["status_url"].rpartition("/")[2])
