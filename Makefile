@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: run test test-browser test-schema soak lint bench bench-quick
+.PHONY: run test test-browser test-schema test-deploy soak lint bench bench-quick
 
 # Options for the server: make run ARGS='--nats nats://127.0.0.1:4222'
 run: $(VENV)/has-server
@@ -18,7 +18,10 @@ test-browser: $(VENV)/has-test $(VENV)/has-browser need-chromium
 test-schema: $(VENV)/has-test $(VENV)/has-schema
 	$(BIN)/pytest -m schema $(ARGS)
 
-soak: $(VENV)/has-test need-nats-server
+test-deploy: $(VENV)/has-test need-nginx need-systemd need-promtool
+	$(BIN)/pytest -m 'deploy and not soak' $(ARGS)
+
+soak: $(VENV)/has-test need-nats-server need-nginx
 	$(BIN)/pytest -m soak $(ARGS)
 
 lint: $(VENV)/has-lint $(VENV)/has-bench
