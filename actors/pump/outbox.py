@@ -11,6 +11,7 @@ from tocsin.actors.notifications.entries import Entry
 from tocsin.actors.pump import envelope
 from tocsin.actors.refusals import Refusal, Unavailable
 from tocsin.actors.runtime.doorbell import Doorbell
+from tocsin.actors.runtime.journal import answer_each
 from tocsin.actors.runtime.kind import Caller
 from tocsin.persistence.jetstream.errors import Refused
 from tocsin.persistence.jetstream.writer import Writer
@@ -123,11 +124,3 @@ class Outbox:
         self._queues.clear()
         self._queued = 0
         answer_each(zip(callers, repeat(refusal)))
-
-
-def answer_each(replies: Iterable[tuple[Caller, Any]]) -> None:
-    for caller, reply in replies:
-        try:
-            caller.answer(reply)
-        except Exception:
-            log.exception("a reply could not be sent")

@@ -1,7 +1,7 @@
 """Group commit: changes apply at once, and every reply waits until they are durable."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import cbor2
@@ -48,7 +48,7 @@ class Journal:
         else:
             self.undo.clear()
             replies, self.replies = self.replies, []
-            _send(replies)
+            answer_each(replies)
 
     def rewind(self, undo_length: int, records_length: int) -> None:
         """Take back the newest changes."""
@@ -112,7 +112,7 @@ class Journal:
 
     def _confirm(self, replies: Replies) -> None:
         self._in_flight = None
-        _send(replies)
+        answer_each(replies)
 
     def _note_fault(self, error: OSError) -> None:
         log.error("writes are refused until the disk takes them again: %s", error)
@@ -134,7 +134,7 @@ class Journal:
         self.settle()
 
 
-def _send(replies: Replies) -> None:
+def answer_each(replies: Iterable[tuple[Caller, Any]]) -> None:
     for caller, reply in replies:
         try:
             caller.answer(reply)
