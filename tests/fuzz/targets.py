@@ -71,14 +71,15 @@ def header_lines(data):
     """Whatever the lane accepts, Hypercorn's parser reads in the same way. Needs no server."""
     block = data.partition(b"\r\n\r\n")[0] + b"\r\n\r\n"
     if fields := read_fields(block):
+        headers, length, closing = fields
         parser = h11.Connection(h11.SERVER)
-        parser.receive_data(b"POST / HTTP/1.1\r\n" + block + bytes(min(fields.body_bytes, 99)))
-        assert dict(parser.next_event().headers) == fields.headers
-        while fields.body_bytes <= 99 and parser.their_state is h11.SEND_BODY:
+        parser.receive_data(b"POST / HTTP/1.1\r\n" + block + bytes(min(length, 99)))
+        assert dict(parser.next_event().headers) == headers
+        while length <= 99 and parser.their_state is h11.SEND_BODY:
             assert parser.next_event() is not h11.NEED_DATA
-        if fields.body_bytes <= 99:
+        if length <= 99:
             assert parser.trailing_data[0] == b""
-            assert (parser.their_state is h11.MUST_CLOSE) == fields.closing
+            assert (parser.their_state is h11.MUST_CLOSE) == closing
 
 
 @contextmanager

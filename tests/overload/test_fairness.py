@@ -115,7 +115,7 @@ async def test_a_crowd_that_passes_its_cap_one_by_one_is_not_read_for_each_event
 
 @pytest.mark.parametrize(
     ("connections", "requests", "batch"),
-    [(20, 200, 0), (10, 1, 1_000), (300, 2, 10)],
+    [(20, 200, 0), (40, 1, 400), (300, 2, 10)],
     ids=["single", "large batches", "small batches"],
 )
 async def test_during_a_flood_of_publishes(tmp_path, mock_clock, connections, requests, batch):

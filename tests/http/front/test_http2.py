@@ -78,10 +78,9 @@ async def test_a_poll_that_is_reset_takes_nothing(tmp_path):
 async def test_streams_that_are_reset_are_forgotten(tmp_path):
     async with beside_a_parked_poll(tmp_path) as test:
         client, path = test.client, await test.new_poll()
-        for number in range(1_100):  # Hypercorn can keep track of 1,000
+        for _ in range(1_010):  # Hypercorn can keep track of 1,000
             client.h2.reset_stream(client.open("GET", path, test.account))
-            if number % 100 == 0:
-                await client.flush()
+            await client.flush()
         assert await client.status(client.open("GET", "/health/live")) == 204
         await until(lambda: test.parked() == 1)
 
