@@ -8,7 +8,8 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tocsin.actors.watches.rules import EARLY_MS, Rules
+from tocsin.actors.watches.rules import Rules
+from tocsin.actors.watches.slots import EARLY_MS, meet_slot
 from tocsin.actors.watches.status import Hold, Status, alarms, hold_on
 from tocsin.watch_wire import Cause, EventName, State
 
@@ -47,9 +48,10 @@ def change(old: Rules, new: Rules, status: Status, now_ms: int) -> Step:
     if new.scheduled and status.start_ms is None:
         # On a schedule plain POSTs are whole runs, so nothing would end the run that one opened.
         after = replace(after, run_ms=None, overdue=False)
+    at_rest = new.on_demand and after.run_ms is None
     after = replace(
         after,
-        expired=after.expired and new.expire_ms is not None,
+        expired=after.expired and new.expire_ms is not None and not at_rest,
         overdue=after.overdue and new.longest_run_ms is not None,
         missed=after.missed and new.scheduled,
     )
@@ -96,7 +98,7 @@ def start(rules: Rules, status: Status, began_ms: int, now_ms: int, listening_ms
         return beat(rules, status, now_ms, listening_ms)
     opens = status.run_ms is None
     after = replace(
-        _meet_slot(rules, status, now_ms, listening_ms),
+        meet_slot(rules, status, began_ms, now_ms, listening_ms),
         signal_ms=now_ms,
         run_ms=began_ms if opens else status.run_ms,
         start_ms=began_ms,
@@ -116,7 +118,9 @@ def finish(
     failed: bool = False,
     exit_code: int | None = None,
 ) -> Step:
-    met = _meet_slot(rules, status, now_ms, listening_ms) if status.run_ms is None else status
+    met = (
+        meet_slot(rules, status, now_ms, now_ms, listening_ms) if status.run_ms is None else status
+    )
     after = replace(
         met,
         signal_ms=now_ms,
@@ -152,7 +156,7 @@ def resume(rules: Rules, status: Status, now_ms: int) -> Step:
 def tick(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Step:
     """Raise the alarms that are due, but first let those wait that no signal could have reached."""
     if status.paused_until_ms is not None and status.paused_until_ms <= now_ms:
-        return _settle(status, _unpaused(rules, status, now_ms), "resumed", now_ms)
+        return _settle(status, _unpaused(rules, status, status.paused_until_ms), "resumed", now_ms)
     holds, raised = [], []
     for alarm in alarms(rules, status):
         hold = hold_on(alarm, status)
@@ -167,41 +171,17 @@ def tick(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Step:
     return _settle(status, after, raised[0], now_ms) if raised else Step(after)
 
 
-def _unpaused(rules: Rules, status: Status, now_ms: int) -> Status:
-    ahead = status.slot_ms is not None and status.slot_ms > now_ms
+def _unpaused(rules: Rules, status: Status, end_ms: int) -> Status:
+    """`missed` stays: no alarm goes off in a pause, so that slot was not a paused one."""
+    ahead = status.slot_ms is not None and status.slot_ms > end_ms
     return replace(
         status,
         paused=False,
         paused_until_ms=None,
-        armed_ms=now_ms,
-        slot_ms=status.slot_ms if ahead else rules.slot_after(now_ms),
+        armed_ms=end_ms,
+        slot_ms=status.slot_ms if ahead else rules.slot_after(end_ms),
         expired=False,
-        missed=False,
     )
-
-
-def _meet_slot(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Status:
-    slot_ms = status.slot_ms
-    if slot_ms is None:
-        return status
-    if rules.cron is None:
-        met_ms = now_ms
-    elif status.missed or slot_ms + rules.grace_ms <= now_ms or slot_ms < listening_ms:
-        # Working off old slots one by one would leave a healthy job on the edge of grace for ever.
-        met_ms = _nearest_slot(rules, now_ms)
-    elif slot_ms <= now_ms + EARLY_MS:
-        met_ms = slot_ms
-    else:
-        return status
-    return replace(status, slot_ms=rules.slot_after(met_ms), missed=False)
-
-
-def _nearest_slot(rules: Rules, now_ms: int) -> int:
-    """The coming slot if a signal now is more likely meant for it than for the last; else now."""
-    coming_ms = rules.slot_after(now_ms)
-    if coming_ms is None or coming_ms - now_ms > EARLY_MS:
-        return now_ms
-    return coming_ms if rules.slot_after(2 * now_ms - coming_ms - 1) == coming_ms else now_ms
 
 
 def _waive_holds(old: Rules, before: Status, new: Rules, after: Status, now_ms: int) -> Status:

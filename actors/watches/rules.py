@@ -7,7 +7,6 @@ from tocsin.durations import parse_duration
 from tocsin.watch_wire import WatchRules
 
 DEFAULT_GRACE_MS = 300_000
-EARLY_MS = 60_000
 SHORTEST_SECONDS = 0.1
 LONGEST_SECONDS = 3_650 * 86_400
 

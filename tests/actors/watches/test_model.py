@@ -30,10 +30,11 @@ class Model:
         self.always_on = not (every or on_demand)
         self.now = self.quiet = self.met = 0
         self.run = None
-        self.signalled = self.failed = self.paused = False
+        self.signalled = self.failed = self.missed = self.paused = False
 
     def take(self, signal):
         if signal == "pause":
+            self.missed = self.is_missed()
             self.paused = True
         elif signal == "resume":
             if self.paused:
@@ -44,12 +45,16 @@ class Model:
         else:
             self.signalled, self.quiet = True, self.now
             if signal == "start" or self.run is None:
-                self.met = self.now
+                self.met, self.missed = self.now, False
             if signal in ("finish", "fail") or (signal == "beat" and self.every and not self.run):
                 self.run, self.failed = None, signal == "fail"
             else:
                 self.run = self.run or self.now
                 self.failed = self.failed and bool(self.every)
+
+    def is_missed(self):
+        late = self.every and self.now - self.met >= self.every + self.grace
+        return self.missed or (late and not self.paused)
 
     def overran(self):
         return bool(self.run and self.retire and self.now - self.run >= self.retire)
@@ -61,7 +66,7 @@ class Model:
             "failed": self.failed,
             "expired": listening and self.now - self.quiet >= self.expire,
             "overdue": self.overran(),
-            "missed": self.every and self.now - self.met >= self.every + self.grace,
+            "missed": self.is_missed(),
             "running": self.run,
             "idle": self.signalled,
             "new": True,

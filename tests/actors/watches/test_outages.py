@@ -77,3 +77,22 @@ def test_one_signal_settles_the_slots_whose_signals_the_outage_lost():
     job.wait_until("2026-01-05T12:04:01")
     job.finish()
     assert job.status.slot_ms == ms("2026-01-05T12:05")
+
+
+@pytest.mark.parametrize("rules", [{"cron": "@hourly"}, {"every": "1h"}])
+def test_a_start_that_the_outage_held_up_settles_the_slots_that_it_covered(rules):
+    job = Job("2026-01-05T12:00", retire="1d", **rules)
+    job.down_for("210m")
+    job.start(ago="150m")
+    job.wait("30m")
+    assert job.events() == ["started"]
+
+
+def test_a_slot_after_the_end_of_a_pause_is_not_forgiven_for_an_outage():
+    job = Job(cron="@daily")
+    job.pause("1h")
+    job.down_for("1d")
+    job.wait(299.999)
+    assert job.state == "new"
+    job.wait(0.001)
+    assert job.events() == ["missed"]

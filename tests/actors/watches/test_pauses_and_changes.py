@@ -39,11 +39,21 @@ def test_a_failure_during_a_pause_is_announced_on_resuming():
 
 
 def test_resuming_closes_the_trouble_that_it_forgives():
-    job = Job(every="1h")
+    job = Job(expire="1h")
     job.wait("2h")
     job.pause()
     job.resume()
-    assert (job.state, job.events()) == ("new", ["missed", "recovered"])
+    assert (job.state, job.events()) == ("new", ["expired", "recovered"])
+
+
+def test_a_slot_that_was_missed_before_a_pause_is_not_forgiven():
+    job = Job(cron="@monthly")
+    job.wait("30d")
+    job.pause("2h")
+    job.wait("1d")
+    assert (job.state, job.events()) == ("missed", ["missed"])
+    job.finish()
+    assert job.events() == ["recovered"]
 
 
 def test_a_pause_neither_clears_nor_repeats_a_failure():
@@ -132,3 +142,11 @@ def test_a_new_rule_that_is_already_broken_does_not_wait_as_after_an_outage():
     job.change(expire=60)
     job.wait(0)
     assert job.events() == ["expired"]
+
+
+def test_on_demand_ends_an_expiry_between_runs():
+    job = Job(expire=60)
+    job.finish()
+    job.wait("1h")
+    job.change(expire=60, on_demand=True)
+    assert (job.state, job.events()) == ("idle", ["finished", "expired", "recovered"])

@@ -142,3 +142,24 @@ def test_a_signal_that_overtakes_a_late_tick_settles_all_earlier_slots():
     job.finish()
     job.wait(30)
     assert job.events() == ["finished"]
+
+
+@pytest.mark.parametrize("rules", [{"cron": HOURLY}, {"every": "1h"}])
+def test_two_hung_runs_that_repeat_their_start_times_meet_no_more_slots(rules):
+    job = Job("2026-01-05T12:00", retire="1d", **rules)
+    for _ in range(2):
+        job.wait("1h")
+        job.start()
+    for minutes in range(1, 120):
+        job.wait("1m")
+        job.start(ago=f"{minutes + 60}m")
+        job.start(ago=f"{minutes}m")
+    assert (job.events(), job.status.since_ms) == (["started", "missed"], ms("2026-01-05T15:05"))
+
+
+def test_a_start_that_arrives_late_meets_its_own_slot_and_not_the_next():
+    job = Job(cron=HOURLY, retire="3h")
+    job.wait_until("2026-01-05T13:59:30")
+    job.start(ago=3570)
+    job.wait("6m")
+    assert job.events() == ["missed", "recovered", "missed"]
