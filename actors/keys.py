@@ -32,6 +32,7 @@ class Beat(Value, frozen=True):
     """Move `refresh`, and `reset` too if one is given; a future one means now."""
 
     reset: int | None = None
+    running: int | None = None  # for how long the sender's run has lasted; only a watch cares
 
 
 class Check(Value, frozen=True):

@@ -24,13 +24,32 @@ STATES: tuple[State, ...] = get_args(State)
 
 _UNPRINTABLE = r"\x00-\x1f\x7f-\x9f\u2028\u2029"
 
+NAME_FORM = (
+    "a name of 1 to 200 characters, other than . and .., without /, a control character"
+    " or a space at either end"
+)
+
 # A name is one path segment, so it has no slash and is not one that clients resolve away.
-WatchName = Annotated[str, matching(rf"(?! |\.\.?(?![\s\S]))[^/{_UNPRINTABLE}]{{1,200}}(?<! )")]
-Tag = Annotated[str, matching(rf"[^ {_UNPRINTABLE}]{{1,100}}")]
-TargetName = Annotated[str, matching(rf"[^{_UNPRINTABLE}]{{1,100}}")]
+WatchName = Annotated[
+    str,
+    matching(rf"(?! |\.\.?(?![\s\S]))[^/{_UNPRINTABLE}]{{1,200}}(?<! )"),
+    Meta(description=NAME_FORM),
+]
+Tag = Annotated[
+    str,
+    matching(rf"[^ {_UNPRINTABLE}]{{1,100}}"),
+    Meta(description="a tag of 1 to 100 characters, without a space or control character"),
+]
+TargetName = Annotated[
+    str,
+    matching(rf"[^{_UNPRINTABLE}]{{1,100}}"),
+    Meta(description="a target's name of 1 to 100 characters, without a control character"),
+]
 WatchId = Annotated[str, matching("watch_[0-9]{30}")]
 Key = Annotated[
-    str, matching("[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}")
+    str,
+    matching("[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"),
+    Meta(description="a version 4 UUID in lower case"),
 ]
 Duration = Annotated[float | str, Meta(description="Seconds, or text such as 90s, 5m, 2h or 35d")]
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from typing import Any
-from uuid import UUID
 
 from msgspec.structs import replace
 
 from tocsin.actors.keys import Beat, Delete, Keys, Watcher, refresh_of
 from tocsin.actors.limits import Limits
-from tocsin.actors.refusals import Conflict, Invalid, NotFound, TooMany
+from tocsin.actors.refusals import Conflict, NotFound, TooMany
 from tocsin.actors.runtime.kind import Decision, Effect, Kind, Tick
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.watches import machine, state
@@ -17,11 +16,9 @@ from tocsin.actors.watches.directory import Directory
 from tocsin.actors.watches.history import History
 from tocsin.actors.watches.machine import Step
 from tocsin.actors.watches.messages import Describe, Pause, Put, Remove, Resume
+from tocsin.actors.watches.secrecy import check_shows_no_key, output_text
 from tocsin.actors.watches.state import Created, Removed, RulesChanged, Stepped, Watch, stepped
 from tocsin.actors.watches.status import Status, deadline
-from tocsin.watch_wire import MOST_OUTPUT_BYTES
-
-_MASKED_KEY = b"xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 
 
 class Watches(Kind[Watch]):
@@ -68,7 +65,11 @@ class Watches(Kind[Watch]):
         if key is None:
             return status
         refresh = refresh_of(key)
-        return machine.hear(status, refresh if refresh <= now else self._runtime.clock.started)
+        if refresh <= now:
+            return machine.hear(status, refresh)
+        # Stamped by a clock that was ahead. If far ahead, every restart would renew it.
+        soon = refresh - now <= (watch.rules.expire_ms or 0)
+        return machine.hear(status, self._runtime.clock.started) if soon else status
 
     def decide(self, id: bytes, watch: Watch | None, message: Any, now: int) -> Decision:
         if type(message) is Put:
@@ -83,6 +84,9 @@ class Watches(Kind[Watch]):
         match message:
             case Tick():
                 step = machine.tick(rules, status, now, listening)
+            case Beat(None, int(running)) if status.run_ms is None:
+                # An overlapping run's finish has closed this one too, but it is no success.
+                step = machine.start(rules, status, max(0, now - running), now, listening)
             case Beat(None):
                 step = machine.beat(rules, status, now, listening)
             case Beat(int(began)):
@@ -91,7 +95,7 @@ class Watches(Kind[Watch]):
                 step = machine.finish(
                     rules, status, now, listening, failed=failed, exit_code=exit_code
                 )
-                output = _output_text(body, watch.key) if failed and body else None
+                output = output_text(body, self._keys.watchers) if failed and body else None
             case Pause(until):
                 step = machine.pause(status, until, now)
             case Resume():
@@ -114,7 +118,7 @@ class Watches(Kind[Watch]):
 
     def _create(self, put: Put, now: int) -> Decision:
         key, most = put.key or put.identity.key, self._limits.max_watches
-        _check_key_is_not_shown(key, put)
+        check_shows_no_key(put, key, self._keys.watchers)
         if key in self._keys.watchers:
             raise Conflict("key_watched", "another watch has this key; delete it, or use a new key")
         if len(self.directories.get(put.organization, ())) >= most:
@@ -130,7 +134,7 @@ class Watches(Kind[Watch]):
         return (Created(watch),), (True, watch)
 
     def _change(self, watch: Watch, put: Put, now: int) -> Decision:
-        _check_key_is_not_shown(watch.key, put)
+        check_shows_no_key(put, watch.key, self._keys.watchers)
         if put.key not in (None, watch.key):
             raise Conflict(
                 "key_fixed", "this watch has another key; leave key out, or delete the watch first"
@@ -172,17 +176,3 @@ class Watches(Kind[Watch]):
             self.directories[new.organization].add(new)
             self._keys.watchers[new.key] = Watcher(self, id, new.status.needs_beats)
             self._addresses[new.id] = self._addresses[new.status_id] = id
-
-
-def _check_key_is_not_shown(key: bytes, put: Put) -> None:
-    if str(UUID(bytes=key)) in " ".join((put.name, *put.rules.tags)).lower():
-        raise Invalid(
-            "key_in_name", "names and tags appear in alerts and badges, so keep the key out of them"
-        )
-
-
-def _output_text(body: bytes, key: bytes) -> str:
-    """The end of a job's output, without the key that `set -x` or `curl -v` puts in it."""
-    tail = body[-MOST_OUTPUT_BYTES - len(_MASKED_KEY) :]
-    masked = tail.replace(str(UUID(bytes=key)).encode(), _MASKED_KEY)
-    return masked[-MOST_OUTPUT_BYTES:].decode(errors="replace")

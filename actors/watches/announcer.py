@@ -27,7 +27,8 @@ class Announcer:
         if self._channels.get(channel_id(watch.scope)) is not None:
             scopes.append(watch.scope)
         # One id on both channels, since it is one event; the key makes it unguessable.
-        seed = digest(watch.key, watch.id, entry.revision)
+        # A restored backup gives out a revision again, but not at the same time.
+        seed = digest(watch.key, watch.id, entry.revision, entry.time_ms)
         id = b"%030d" % (int.from_bytes(seed) % 10**30)
         publisher = Owner(self._issuer, WATCH_SOURCE, watch.organization)
         tells = []

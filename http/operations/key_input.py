@@ -30,7 +30,7 @@ _DEFAULT_STATUSES = {
     "retire-status": "409",
     "normal-status": "200",
 }
-_NAMES = ("expire", "retire", "reset", *_DEFAULT_STATUSES)
+_NAMES = ("expire", "retire", "reset", "running", *_DEFAULT_STATUSES)
 _FAR_FUTURE = 2**62  # the actor turns any future time into now
 START = Beat(_FAR_FUTURE)
 _EXIT_CODE = re.compile(r"-?[0-9]{1,10}").fullmatch
@@ -73,15 +73,15 @@ def key_query(query: bytes) -> KeyQuery:
             [meant] = difflib.get_close_matches(name.lower()[:40], _NAMES, n=1, cutoff=0)
             raise Invalid("parameter_invalid", f"unknown parameter {name[:40]!r}; write {meant}")
     values = single_values(query, _NAMES)
-    expire, retire = (
+    expire, retire, running = (
         whole_number(name, values[name], 0, 2**31 - 1) * SECOND if name in values else None
-        for name in ("expire", "retire")
+        for name in ("expire", "retire", "running")
     )
     statuses = tuple(
         _status(name, values.get(name, usual)) for name, usual in _DEFAULT_STATUSES.items()
     )
     reset = _reset(values["reset"]) if "reset" in values else None
-    return KeyQuery(Beat(reset), Check(expire, retire), statuses)
+    return KeyQuery(Beat(reset, running), Check(expire, retire), statuses)
 
 
 def exit_code(query: bytes) -> int | None:

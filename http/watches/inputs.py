@@ -34,10 +34,7 @@ def watch_name(request: Request) -> str:
     try:
         name: str = msgspec.convert(request.values[0].decode(), wire.WatchName)
     except msgspec.ValidationError:
-        raise Invalid(
-            "name_invalid",
-            "a name is 1 to 200 characters, without /, control characters or a space at either end",
-        ) from None
+        raise Invalid("name_invalid", f"give {wire.NAME_FORM}") from None
     return name
 
 

@@ -37,9 +37,9 @@ def test_input_and_output_pass_through_while_it_beats(start, proxy, key):
     data = bytes(range(256)) * 4_096
     assert outcome(process, data) == (0, data, b"note\n")
     first, *beats, last = (each.line for each in proxy.exchanges)
-    assert (first, set(beats), last) == (
+    assert (first, {beat.partition("=")[0] for beat in beats}, last) == (
         f"POST /{key}?reset=now",
-        {f"POST /{key}"},
+        {f"POST /{key}?running"},
         f"DELETE /{key}",
     )
 

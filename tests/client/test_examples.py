@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -181,7 +180,6 @@ def test_three_replicas_share_the_events_and_never_reset_each_other(world):
     assert world.resets() == 1
 
 
-@pytest.mark.skipif(shutil.which("node") is None, reason="needs Node")
 def test_the_node_loop_stays_equal_to_its_source(world):
     def wait_until_equal():
         wait_until(lambda: cache.lines and json.loads(cache.lines[-1]) == world.prices())

@@ -11,15 +11,19 @@ import anyio
 import pytest
 
 from tests.support.processes import wait_until
-from tocsin.client import AsyncClient, Client, new_key
+from tocsin.client import AsyncClient, Client, WatchRules, new_key
 
-BEAT = "POST /[^?]*$"
+BEAT = "POST .*running="
 START = "POST .*reset="
 
 
 def signals(proxy):
     """What reached the server, with each stretch of beats as one."""
-    lines = (re.sub("/[0-9a-f-]{36}", "", each.line) for each in proxy.exchanges if each.status)
+    lines = (
+        re.sub(r"/[0-9a-f-]{36}(\?running=\d+)?", "", each.line)
+        for each in proxy.exchanges
+        if each.status
+    )
     return [line.strip() for line, _ in itertools.groupby(lines)]
 
 
@@ -137,3 +141,13 @@ def test_asyncios_own_timeout_fails_the_job_too(proxy):
     with pytest.raises(TimeoutError):
         asyncio.run(main())
     assert signals(proxy) == ["POST ?reset=now", "DELETE ?exit=1"]
+
+
+def test_a_hung_job_is_overdue_though_an_overlapping_one_has_finished(client):
+    name = new_key()
+    key = client.set_watch(name, WatchRules(every="1h", retire=0.2)).key
+    with client.job(key, every=0.01):
+        with client.job(key):
+            pass
+        wait_until(lambda: client.get_watch(name).state == "overdue")
+        assert len(client.get_watch(name).runs) == 1

@@ -34,7 +34,7 @@ class Job:
 
     async def begin(self) -> None:
         runtime = self._session.runtime
-        self._began = datetime.now(UTC)
+        self._began, self._began_steady = datetime.now(UTC), time.monotonic()
         self._answered, self._ended = runtime.flag(), runtime.flag()
         self._join = await runtime.spawn(self._keep_beating)
         try:
@@ -49,7 +49,7 @@ class Job:
             self._fail_with(error)
         self._ended.set()
         try:
-            # A beat that landed after the finish would bring the key back, or clear a failure.
+            # A beat that landed after the finish would bring the key back, and open the run again.
             await self._join()
         finally:
             with self._session.runtime.shield():
@@ -70,8 +70,7 @@ class Job:
         while True:
             try:
                 with once.runtime.shield():
-                    # With no run open a watch takes a beat for a success, so the start goes first.
-                    await (keys.beat(once, self._key) if self._start_landed else self._start(once))
+                    await (self._beat(once) if self._start_landed else self._start(once))
                 backoff = None
             except Exception as error:
                 if backoff is None:
@@ -80,6 +79,9 @@ class Job:
             self._answered.set()
             if await self._ended.wait(min(self._every, next(backoff)) if backoff else self._every):
                 return
+
+    async def _beat(self, once: Session) -> None:
+        await keys.beat_in_run(once, self._key, time.monotonic() - self._began_steady)
 
     async def _start(self, once: Session) -> None:
         # The server's clock is the judge, so ours is used only for a start that comes late.

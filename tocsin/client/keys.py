@@ -47,6 +47,11 @@ async def beat(session: Session, key: Key) -> None:
     await session.request("POST", f"/{checked_key(key)}")
 
 
+async def beat_in_run(session: Session, key: Key, seconds: float) -> None:
+    """A beat from a run of that age. A watch never takes it for a success."""
+    await session.request("POST", f"/{checked_key(key)}", {"running": int(seconds)})
+
+
 async def beat_many(session: Session, keys: Iterable[Key]) -> None:
     """Create or refresh any number of keys, 1,000 to a request. Needs a token."""
     await send_all(session, "/v1/batch/beats", "keys", list(map(checked_key, keys)), Results)

@@ -12,6 +12,7 @@ from tocsin.client.errors import Refused
 from tocsin.client.session import Session, decode
 from tocsin.watch_wire import (
     MOST_PAGE_ITEMS,
+    NAME_FORM,
     History,
     Matched,
     NamedWatchRules,
@@ -36,10 +37,7 @@ def checked_name(name: str) -> str:
     try:
         return str(msgspec.convert(name, WatchName))
     except msgspec.ValidationError:
-        raise ValueError(
-            f"{name!r} is not a watch name: it takes 1 to 200 characters, "
-            "without /, control characters or a space at either end"
-        ) from None
+        raise ValueError(f"{name!r} is not a watch name: give {NAME_FORM}") from None
 
 
 async def set_watch(session: Session, name: str, rules: WatchRules) -> Watch:

@@ -169,3 +169,14 @@ async def test_a_clock_that_was_a_year_ahead_does_not_hide_a_dead_job(
     async with running_actors(tmp_path) as actors:
         assert trouble not in await events_after(actors, 59)
         assert trouble in await events_after(actors, 65)
+
+
+async def test_restarts_do_not_renew_a_beat_from_a_clock_that_was_ahead(tmp_path, autojump_clock):
+    async with running_actors(tmp_path, clock=trio_clock(365 * 86_400)) as actors:
+        await create(actors)
+        await signal(actors, Beat())
+    for _ in range(4):
+        async with running_actors(tmp_path) as actors:
+            await create(actors)
+            events = await events_after(actors, 45)
+    assert events == ["started", "expired"]

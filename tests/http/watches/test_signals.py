@@ -1,7 +1,10 @@
+import shutil
 import uuid
 
 import pytest
 
+from tests.http.watches.conftest import Team
+from tests.support.in_process import running_server
 from tocsin.actors.limits import Limits
 
 
@@ -113,3 +116,66 @@ async def test_a_watched_key_is_never_refused_for_the_key_limit(serve):
         key = (await team.create(expire=60))["key"]
         replies = [await team.http.post(f"/{it}") for it in (uuid.uuid4(), uuid.uuid4(), key)]
         assert [reply.status_code for reply in replies] == [200, 503, 200]
+
+
+@pytest.mark.parametrize("rules", [{"every": "1h"}, {"cron": "@hourly"}])
+async def test_the_beats_of_a_hung_run_are_no_successes_once_another_run_has_ended(
+    team, mock_clock, rules
+):
+    key = (await team.create(retire="90m", **rules))["key"]
+    for _ in range(2):
+        await team.wait(3600)
+        await team.http.post(f"/{key}?reset=now")
+    await team.http.delete(f"/{key}?exit=1")
+    await team.http.post(f"/{key}?running=3600")
+    assert await team.state() == "failed"
+    await team.http.delete(f"/{key}")
+    await team.http.post(f"/{key}?running=3600")
+    await team.wait(1799)
+    assert await team.state() == "running"
+    await team.wait(1)
+    assert await team.state() == "overdue"
+
+
+async def test_no_watchs_key_is_kept_in_output_names_or_tags_in_any_case(team):
+    key, other = [(await team.create(name, every="1h"))["key"] for name in ("backup", "other")]
+    order = uuid.uuid4()
+    await team.http.post(f"/ping/{key}/fail", content=f"{key.upper()} {other} {order}")
+    [run] = (await team.history())["runs"]
+    assert run["output"] == "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx " * 2 + str(order)
+    refusal = await team.refusal("PUT", "/v1/watches/third", {"expire": 1, "tags": [other]})
+    assert refusal == (400, "key_in_name")
+
+
+@pytest.mark.parametrize("express", [True, False])
+async def test_pings_take_the_bodies_and_paths_that_tools_send(serve, express, mock_clock):
+    async def chunks():
+        yield b"in "
+        yield b"chunks"
+
+    async with serve(express=express) as team:
+        ping = f"/ping/{(await team.create(every='1h'))['key']}"
+        await team.http.post(f"{ping}/start/?rid={uuid.uuid4()}&create=1", json={"host": "db1"})
+        assert await team.state() == "running"
+        await team.http.post(f"{ping}/fail/", content=chunks())
+        await team.http.post(f"{ping}/log", content="changes nothing")
+        watch, [run] = await team.watch(), (await team.history())["runs"]
+        assert (watch["state"], run["output"]) == ("failed", "in chunks")
+
+
+async def test_a_restored_backup_uses_no_event_id_again(tmp_path, mock_clock):
+    async def fail_once(folder, key):
+        async with running_server(folder) as server:
+            team = Team(server, mock_clock)
+            subscription = await team.subscribe()
+            await team.wait(1)
+            await team.http.get(f"/ping/{key}/fail")
+            [event] = await team.events(subscription)
+            return event["id"]
+
+    live, copy = tmp_path / "live", tmp_path / "copy"
+    live.mkdir()
+    async with running_server(live) as server:
+        key = (await Team(server, mock_clock).create(every="1h"))["key"]
+    shutil.copytree(live, copy)
+    assert await fail_once(live, key) != await fail_once(copy, key)
