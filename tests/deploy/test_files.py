@@ -6,13 +6,15 @@ import subprocess
 
 import pytest
 
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, Server
 
 pytestmark = pytest.mark.deploy
 
 
-def output(*command):
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+def output(*command, **details):
+    done = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **details
+    )
     assert done.returncode == 0, done.stdout
     return done.stdout
 
@@ -30,3 +32,10 @@ def test_prometheus_takes_the_docs_configuration_and_the_rules(tmp_path):
     (tmp_path / "tocsin.token").write_text("token\n")
     shutil.copy(ROOT / "deploy/tocsin.rules.yml", tmp_path)
     assert "12 rules found" in output("promtool", "check", "config", tmp_path / "prometheus.yml")
+
+
+def test_the_metrics_keep_to_prometheus_conventions(tmp_path):
+    with Server(tmp_path) as server:
+        scraped = server.account().request("GET", "/metrics").text
+    assert "tocsin_requests_total{" in scraped
+    assert output("promtool", "check", "metrics", input=scraped) == ""

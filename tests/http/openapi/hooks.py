@@ -27,10 +27,11 @@ _AS_DOCUMENTED = {
     ("RejectedPositiveData", "publish"): r'400 {"error":"value_invalid: revision must be',
     ("AcceptedNegativeData", "publishBatch"): r'200 .*"status":(400|422)',
     ("ServerError", "getStatus"): rf"503 ({'|'.join(TROUBLE)})\n",
-    # With another method, the path is that of a malformed key.
-    ("UnsupportedMethodResponse", "getMetrics"): "400 the key is not a UUID",
-    ("AllowHeaderMismatch", "getMetrics"): "405 use one of DELETE, GET, HEAD, POST",
 }
+# With another method, a path of one segment is that of a malformed key.
+for _id in ("getMetrics", "addSlash", "getDashboard"):
+    _AS_DOCUMENTED["UnsupportedMethodResponse", _id] = "400 the key is not a UUID"
+    _AS_DOCUMENTED["AllowHeaderMismatch", _id] = "405 use one of DELETE, GET, HEAD, POST"
 
 
 # Called from here instead: it takes any text for a key, and this document is stricter.
@@ -50,6 +51,7 @@ def before_call(context, case, kwargs):
         conformance.before_call(context, case, kwargs)
     if case.query and re.fullmatch("[0-5]?[0-9]|60", str(case.query.get("wait"))):
         case.query["wait"] = 0
+    _swap(case.path_parameters, "file", "[0-9A-Za-z]+", "index.html")
     if next(_calls) % 3 == 0 or not case.path.startswith(_WATCH_PATHS):
         return
     if case.method == "PUT":

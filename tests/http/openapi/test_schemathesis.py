@@ -8,6 +8,12 @@ import pytest
 
 from tests.support.processes import ROOT, Server, environment
 
+# Its own list of refusals lacks 413, the answer to a batch of too many items.
+CONFIGURATION = """
+auth.openapi.bearer.bearer = "${CONFORMANCE_TOKEN}"
+checks.negative_data_rejection.expected-statuses = [400, 401, 403, 404, 405, 409, 413, 415, 422]
+"""
+
 
 @pytest.mark.schema
 def test_the_server_keeps_to_its_document(tmp_path):
@@ -19,8 +25,7 @@ def test_the_server_keeps_to_its_document(tmp_path):
             CONFORMANCE_TOKEN=server.account().token,
             no_proxy="*",
         )
-        config = tmp_path / "schemathesis.toml"
-        config.write_text('auth.openapi.bearer.bearer = "${CONFORMANCE_TOKEN}"')
+        (tmp_path / "schemathesis.toml").write_text(CONFIGURATION)
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
         command += ["--url", server.url, "--max-redirects", "0", "--checks", "all"]
         command += ["--seed", "1", "--max-examples", "40"]
