@@ -23,7 +23,10 @@ def start(proxy, key):
         job = ["sh", "-c", script] if isinstance(script, str) else script
         return subprocess.Popen([*before, *command, *job], **pipes | popen)
 
-    return start
+    # A shell has INT ignored for `make test &`, and the command would inherit that.
+    former = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield start
+    signal.signal(signal.SIGINT, former)
 
 
 def outcome(process, given=None):
@@ -140,7 +143,6 @@ def test_a_reader_that_leaves_ends_the_command_as_a_pipe_would(start):
     assert process.wait(30) == 128 + signal.SIGPIPE
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_output_that_cannot_be_written_is_a_failure(start, proxy):
     with open("/dev/full", "wb") as full:
         code, _, err = outcome(start("echo dump", stdout=full))
