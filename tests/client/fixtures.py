@@ -20,8 +20,8 @@ MAX_BACKLOG = 40
 
 
 class ServerWithToken(Server):
-    def __init__(self, folder):
-        super().__init__(folder, "--max-backlog", MAX_BACKLOG)
+    def __init__(self, folder, *options):
+        super().__init__(folder, "--max-backlog", MAX_BACKLOG, *options)
         self.token = issue_token(self.data, "tests", "default")
 
     def environment(self, url=None):

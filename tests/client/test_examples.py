@@ -11,10 +11,10 @@ from contextlib import ExitStack, closing
 import httpx
 import pytest
 
-from tests.client.fixtures import MAX_BACKLOG
+from tests.client.fixtures import MAX_BACKLOG, ServerWithToken
 from tests.client.proxy import Proxy
-from tests.support.processes import ROOT, wait_until
-from tocsin.client import Client
+from tests.support.processes import ROOT, Broker, wait_until
+from tocsin.client import Client, resource
 
 POLL = "GET .*/events"
 
@@ -44,6 +44,7 @@ class World:
         self._database = folder / "prices.db"
         self._random = random.Random(6)
         self._client = stack.enter_context(Client(server.url, server.token))
+        self._products = self._client.scope("shop", resource("products"))
         shop = self._start([sys.executable, ROOT / "examples/shop.py", "0"], server.url)
         shop_url = wait_until(lambda: shop.lines)[0].strip()
         self._shop = stack.enter_context(httpx.Client(base_url=shop_url, trust_env=False))
@@ -81,9 +82,8 @@ class World:
             return {str(product): price for product, price in rows}
 
     def listener(self):
-        [listener] = [
-            each for channel in self._client.inspect().channels for each in channel.listeners
-        ]
+        channels = self._client.inspect().channels
+        [[listener]] = [each.listeners for each in channels if each.scope == self._products]
         return listener
 
     def wait_until_equal(self):
@@ -99,7 +99,8 @@ class World:
         return release
 
     def resets(self):
-        return [each.status for each in self.to_tocsin.seen("/reset")].count(200)
+        replies = [each.reply for each in self.to_tocsin.seen("/reset") if each.status == 200]
+        return sum(self._products.resource.encode() in reply for reply in replies)
 
 
 @pytest.fixture
@@ -142,6 +143,26 @@ def test_the_cache_stays_equal_to_its_source(world):
     release.set()
     world.wait_until_equal()
     assert (cache.count("rebuilt"), world.resets()) == (2, 1)
+
+
+def test_the_cache_follows_through_a_broker_restart_without_a_rebuild(tmp_path):
+    with (
+        Broker(tmp_path) as broker,
+        ServerWithToken(tmp_path, "--nats", broker.url) as server,
+        ExitStack() as stack,
+    ):
+        world = World(server, tmp_path, stack)
+        cache = world.start_cache()
+        wait_until(lambda: cache.count("rebuilt"))
+        world.trade(MAX_BACKLOG // 4)
+        world.wait_until_equal()
+        broker.kill()
+        world.trade(MAX_BACKLOG // 4)
+        wait_until(lambda: 503 in (each.status for each in world.to_tocsin.seen(POLL)))
+        broker.start()
+        world.trade(MAX_BACKLOG // 4)
+        world.wait_until_equal()
+        assert (cache.count("rebuilt"), world.resets()) == (1, 0)
 
 
 def test_three_replicas_share_the_events_and_never_reset_each_other(world):

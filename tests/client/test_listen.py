@@ -1,9 +1,11 @@
 import json
 import math
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cached_property
 
 import anyio
 import pytest
@@ -20,9 +22,6 @@ from tocsin.client import (
     resource,
     resource_number,
 )
-
-POLL = "GET .*/events"
-RECONCILED = "/reconciled"
 
 
 class Recorder:
@@ -50,6 +49,10 @@ class Channel:
 
     def subscription(self):
         return self._client.subscribe(self.scope, "test")
+
+    @cached_property
+    def id(self):
+        return self.subscription().id
 
     def post(self, action):
         """What another replica would do."""
@@ -156,12 +159,12 @@ def test_a_long_rebuild_outlasts_the_backlog_and_replays_the_newest_of_each(
         seen.append("rebuilt")
 
     def on_event(event):
-        seen.append((event.data.revision, len(proxy.seen(RECONCILED))))
+        seen.append((event.data.revision, len(proxy.seen(f"{channel.id}/reconciled"))))
 
     with channel.listening(any_client, on_event=on_event, reconcile=rebuild):
         channel.wait_until_settled()
     assert seen == ["rebuilt", *[("3", 0)] * (MAX_BACKLOG - 1)]
-    assert proxy.seen("/reset") == []
+    assert proxy.seen(f"{channel.id}/reset") == []
 
 
 def test_a_rebuild_holds_a_limited_number_of_changes(client, channel, recorder, monkeypatch):
@@ -200,19 +203,21 @@ def test_a_rebuild_that_a_replicas_reset_cuts_across_is_done_again(
         recorder.reconcile()
 
     with channel.listening(proxied, recorder, reconcile=rebuild):
-        wait_until(lambda: [each.status for each in proxy.seen(RECONCILED)] == [409, 200])
+        wait_until(
+            lambda: [each.status for each in proxy.seen(f"{channel.id}/reconciled")] == [409, 200]
+        )
     assert recorder.calls == ["rebuild", "rebuild"]
-    assert proxy.seen("/reset") == []
+    assert proxy.seen(f"{channel.id}/reset") == []
 
 
 def test_an_overflow_is_reset_once_even_if_that_reply_is_lost(proxied, proxy, channel, recorder):
     channel.post("reconciled")
     channel.publish(*range(MAX_BACKLOG + 1))
-    proxy.lose_reply("/reset")
+    proxy.lose_reply(f"{channel.id}/reset")
     with channel.listening(proxied, recorder, reconcile_on_start=False):
         channel.wait_until_ready()
     assert recorder.calls == ["rebuild"]
-    assert [each.status for each in proxy.seen("/reset")] == [200, 409]
+    assert [each.status for each in proxy.seen(f"{channel.id}/reset")] == [200, 409]
 
 
 def test_a_stale_acknowledgement_adopts_the_new_epoch(proxied, proxy, channel, recorder):
@@ -220,9 +225,9 @@ def test_a_stale_acknowledgement_adopts_the_new_epoch(proxied, proxy, channel, r
     channel.publish(1)
     options = {"on_event": lambda event: channel.post("reset"), "reconcile_on_start": False}
     with channel.listening(proxied, recorder, **options):
-        wait_until(lambda: proxy.seen(RECONCILED))
+        wait_until(lambda: proxy.seen(f"{channel.id}/reconciled"))
     assert [each.status for each in proxy.seen("/acks")] == [409]
-    assert (recorder.calls, proxy.seen("/reset")) == (["rebuild"], [])
+    assert (recorder.calls, proxy.seen(f"{channel.id}/reset")) == (["rebuild"], [])
 
 
 def test_a_deleted_subscription_is_made_again(client, channel, recorder):
@@ -239,9 +244,9 @@ def test_it_outlasts_refusals_and_lost_replies_without_reconciling(
     proxied, proxy, channel, recorder
 ):
     proxy.lose_reply("POST /v1/subscriptions$")
-    proxy.lose_reply(RECONCILED)
-    proxy.answer(POLL, 429)
-    proxy.answer(POLL, 503)
+    proxy.lose_reply(f"{channel.id}/reconciled")
+    proxy.answer(f"{channel.id}/events", 429)
+    proxy.answer(f"{channel.id}/events", 503)
     proxy.lose_reply("/acks")
     with channel.listening(proxied, recorder):
         channel.wait_until_ready()
@@ -314,7 +319,9 @@ def test_events_whose_lease_ran_out_in_hand_are_left_to_come_again(
     with channel.listening(proxied, on_event=on_event, lease=1):
         channel.wait_until_settled()
     assert recorder.calls == [0, 1, 2, 3, 4]
-    taken = [len(json.loads(each.reply)["deliveries"]) for each in proxy.seen(POLL)]
+    taken = [
+        len(json.loads(each.reply)["deliveries"]) for each in proxy.seen(f"{channel.id}/events")
+    ]
     assert [count for count in taken if count] == [1, 4, 1, 1, 1]
 
 
@@ -335,3 +342,88 @@ def test_cancellation_ends_it_and_leaves_the_work_owed(server, channel, backend,
     channel.publish(1)
     assert anyio.run(main, backend=backend)
     assert channel.backlog() == 1 or channel.listener().health == "reconciling"
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("tocsin.client.debt._RENEW_SECONDS", 0.05)
+    monkeypatch.setattr("tocsin.client.debt._CHECK_SECONDS", 0.3)
+
+
+@contextmanager
+def rebuilding_replica(client, channel, recorder, then):
+    """It has taken event 1 and is stuck in its rebuild, while another is busy with event 0."""
+    busy, taken, released = threading.Event(), threading.Event(), threading.Event()
+
+    def stay_busy(event):
+        busy.set()
+        taken.wait(30)
+
+    def rebuild():
+        channel.publish(1)
+        wait_until(lambda: channel.backlog() == 1)
+        taken.set()
+        released.wait(30)
+        then()
+
+    with channel.listening(client, recorder, on_event=stay_busy):
+        channel.wait_until_ready()
+        channel.publish(0)
+        assert busy.wait(30)
+        with channel.listening(client, recorder, reconcile=rebuild, attempts=1):
+            assert taken.wait(30)
+            yield released
+
+
+def test_a_replica_rebuilds_for_one_that_dies_with_changes_in_hand(
+    client, channel, recorder, impatient
+):
+    with (
+        pytest.raises(SystemExit),
+        rebuilding_replica(client, channel, recorder, then=sys.exit) as released,
+    ):
+        released.set()
+        wait_until(lambda: recorder.calls == ["rebuild", "rebuild"], 10)
+    assert recorder.calls == ["rebuild", "rebuild"]
+
+
+def test_a_replica_that_is_only_slow_is_left_to_finish(
+    proxied, proxy, channel, recorder, impatient
+):
+    def wait_for_checks():
+        enough = len(checks()) + 3
+        wait_until(lambda: len(checks()) >= enough)
+
+    def checks():
+        return proxy.seen(f"GET /v1/subscriptions/(?!{channel.id})")
+
+    with rebuilding_replica(proxied, channel, recorder, then=wait_for_checks) as released:
+        released.set()
+        wait_until(lambda: 1 in recorder.calls)
+    assert recorder.calls == ["rebuild", 1]
+
+
+def test_a_rebuild_that_ends_does_not_settle_for_one_that_goes_on(
+    client, proxied, proxy, channel, recorder, impatient
+):
+    began, taken = threading.Event(), threading.Event()
+
+    def rebuild_quickly():
+        began.set()
+        taken.wait(30)
+        recorder.reconcile()
+
+    def take_one_and_die():
+        channel.publish(1)
+        wait_until(lambda: channel.backlog() == 0)
+        taken.set()
+        channel.wait_until_ready()
+        sys.exit()
+
+    proxy.lose_request(f"{channel.id}/events", times=math.inf)
+    with channel.listening(proxied, recorder, reconcile=rebuild_quickly):
+        assert began.wait(30)
+        with pytest.raises(SystemExit):
+            channel.listen(client, recorder, reconcile=take_one_and_die)
+        proxy.heal()
+        wait_until(lambda: recorder.calls == ["rebuild", "rebuild"], 10)

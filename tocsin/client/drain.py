@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from tocsin.client import subscriptions
+from tocsin.client.debt import Debt
 from tocsin.client.session import Session, log
 from tocsin.wire import MOST_BATCH_ITEMS, Notification, Subscription
 
@@ -42,12 +43,12 @@ class Changes:
 
 @asynccontextmanager
 async def draining(
-    session: Session, subscription: Subscription, changes: Changes
+    session: Session, subscription: Subscription, changes: Changes, debt: Debt
 ) -> AsyncIterator[None]:
     """Move events from the server to `changes` while the block runs.
 
-    They are acknowledged before they are handled. That loses nothing, because a listener that
-    dies before it has replayed them has not finished reconciling, and will start over.
+    They are acknowledged before they are handled. That loses nothing: if the listener dies before
+    it has replayed them, the debt has another replica reconcile, or this one when it is back.
     """
     once = replace(session, retry_for=0)
     stopped = session.runtime.flag()
@@ -56,7 +57,9 @@ async def draining(
         pause = _IDLE_SECONDS
         while not await stopped.wait(pause):
             try:
-                pause = 0 if await _move(once, subscription, changes) else _IDLE_SECONDS
+                await debt.renew()
+                moved = await debt.may_add() and await _move(once, subscription, changes, debt)
+                pause = 0 if moved else _IDLE_SECONDS
             except Exception as error:
                 # If it lasts, the listener meets it too when the rebuild ends.
                 log.debug("could not drain during a reconcile: %s", error)
@@ -70,16 +73,19 @@ async def draining(
         await join()
 
 
-async def _move(session: Session, subscription: Subscription, changes: Changes) -> bool:
+async def _move(session: Session, subscription: Subscription, changes: Changes, debt: Debt) -> bool:
     """Whether more events may be waiting."""
     room = min(MOST_HELD_CHANGES - len(changes), MOST_BATCH_ITEMS)
     if room <= 0:
         return False
     # It never parks, so it takes only the events that no other replica is waiting for.
     batch = await subscriptions.poll(session, subscription, most=room, wait=0, lease=_LEASE_SECONDS)
+    if not batch.deliveries:
+        return False
     for delivery in batch.deliveries:
         changes.add(delivery.event)
+    await debt.add()
     await subscriptions.acknowledge(
         session, subscriptions.following(subscription, batch), batch.deliveries
     )
-    return bool(batch.deliveries)
+    return True

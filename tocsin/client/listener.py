@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from tocsin.client import subscriptions
+from tocsin.client.debt import Debt
 from tocsin.client.drain import Changes, draining
 from tocsin.client.errors import Refused, TocsinError
 from tocsin.client.handlers import Handlers, OnError, OnEvent, Reconcile, StopListening
@@ -79,12 +80,15 @@ class _Listener:
         self._name = name
         self._handlers = handlers
         self._reconcile = reconcile
+        self._debt = Debt(self._session, scope, name)
         self._pace = pace
         self._stop = stop
         self._wait = _POLL_WAIT_SECONDS if stop is None else _STOPPABLE_POLL_WAIT_SECONDS
 
     async def run(self, owes_reconcile: bool) -> None:
         subscription = await subscriptions.subscribe(self._session, self._scope, self._name)
+        if self._reconcile is not None and not owes_reconcile:
+            await self._debt.read()
         problem: _OutOfDate | None = None
         backoff = pauses()
         while True:
@@ -101,6 +105,9 @@ class _Listener:
                     owes_reconcile = True
                     subscription = await self._rebuild(subscription)
                     owes_reconcile = False
+                elif self._reconcile is not None and await self._debt.is_abandoned():
+                    self._warn("a rebuild was left unfinished, and is being done again")
+                    owes_reconcile = True
                 else:
                     subscription = await self._receive(subscription)
                     backoff = pauses()
@@ -121,8 +128,9 @@ class _Listener:
 
     async def _reconcile_and_replay(self, subscription: Subscription, reconcile: Reconcile) -> None:
         changes = Changes()
+        await self._debt.read()
         try:
-            async with draining(self._session, subscription, changes):
+            async with draining(self._session, subscription, changes, self._debt):
                 await self._handlers.persist_with(reconcile)
                 while changes and not self._stopping():
                     await self._handlers.handle(changes.take())
@@ -132,6 +140,7 @@ class _Listener:
         finally:
             if changes:
                 self._warn(f"ended before replaying {len(changes)} changes: they await a reconcile")
+        await self._debt.settle()
 
     async def _receive(self, subscription: Subscription) -> Subscription:
         most, lease = self._pace.most, self._pace.lease

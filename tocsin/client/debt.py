@@ -1,0 +1,84 @@
+"""A record, on the server, that some replica holds events that it acknowledged but never handled.
+
+The record is a second subscription, to a channel without events. Its `reconciliation_required`
+says that there is a debt, and its epoch changes with each addition to it. Both `reset` and
+`reconciled` need the current epoch, so a replica can add to the debt or settle it only if it
+holds all of it: it took the events itself, or read the source after they were taken.
+"""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from tocsin.client import subscriptions
+from tocsin.client.errors import Refused, TocsinError
+from tocsin.client.resources import resource
+from tocsin.client.session import Session
+from tocsin.wire import Scope, Subscription
+
+_RENEW_SECONDS = 10.0
+# A debt that one check finds as the last left it has missed several renewals.
+_CHECK_SECONDS = 30.0
+
+
+class Debt:
+    def __init__(self, session: Session, scope: Scope, name: str) -> None:
+        self._session, self._once = session, replace(session, retry_for=0)
+        self._scope = Scope(scope.source, session.organization, resource("rebuilds"))
+        self._name = f"{scope.resource} {scope.owner_organization} {name}"
+        self._record: Subscription  # as of the last time that this replica held all of the debt
+        self._added_at: float | None = None
+        self._outdone = False
+        self._checked_at = time.monotonic()
+        self._epoch_at_check: str | None = None
+
+    async def read(self) -> None:
+        """Call it before reading the source, which covers all that is owed by then."""
+        self._record = await subscriptions.subscribe(self._session, self._scope, self._name)
+        self._added_at, self._outdone, self._epoch_at_check = None, False, None
+        if self._record.reset_required:
+            with suppress(Refused):
+                self._record = await subscriptions.reset(self._session, self._record)
+
+    async def may_add(self) -> bool:
+        """Not while another replica is adding to it."""
+        if self._outdone:
+            record = await subscriptions.read(self._once, self._record)
+            if not record.reconciliation_required:
+                self._record, self._outdone = record, False
+        return not self._outdone
+
+    async def add(self) -> None:
+        """Events that were taken before it may be acknowledged once it has returned."""
+        try:
+            self._record = await subscriptions.reset(self._once, self._record)
+        except Refused as error:
+            if error.status == 409:
+                self._added_at, self._outdone = None, True
+            raise
+        self._added_at = time.monotonic()
+
+    async def renew(self) -> None:
+        """Show the other replicas that this one is alive."""
+        if self._added_at is not None and time.monotonic() - self._added_at >= _RENEW_SECONDS:
+            await self.add()
+
+    async def settle(self) -> None:
+        """A refusal means that another replica has added to it, and is to settle it."""
+        with suppress(Refused):
+            await subscriptions.reconciled(self._session, self._record)
+
+    async def is_abandoned(self) -> bool:
+        if time.monotonic() - self._checked_at < _CHECK_SECONDS:
+            return False
+        before, self._epoch_at_check = self._epoch_at_check, None
+        try:
+            # Unlike a read, a poll keeps the record from being removed as unused.
+            record = await subscriptions.poll(self._once, self._record, most=1, wait=0, lease=1)
+        except TocsinError as error:
+            return isinstance(error, Refused) and error.status in (404, 409)
+        finally:
+            self._checked_at = time.monotonic()
+        if record.reconciliation_required:
+            self._epoch_at_check = record.epoch
+        return before is not None and before == self._epoch_at_check
