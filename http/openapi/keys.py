@@ -72,6 +72,12 @@ KEYS = (
                 "Start a run at this time: `now`, Unix seconds, or RFC 3339 with a zone."
                 " A future time counts as now.",
             ),
+            query(
+                "running",
+                number(0, 2**31 - 1),
+                "The age of the sender's run, in seconds. A watch then never takes the beat for a"
+                " success.",
+            ),
         ],
         body=bytes,
         body_required=False,
