@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-export PATH := $(PATH):/usr/sbin
+export PATH := $(PATH):/usr/sbin:$(abspath $(BIN))
 
 .PHONY: run test test-browser test-schema test-deploy soak lint bench bench-quick
 
@@ -45,4 +45,4 @@ $(VENV)/has-%: pyproject.toml constraints.txt | $(BIN)/python
 	@touch $@
 
 need-%:
-	@scripts/need $*
+	@scripts/need $* $(BIN)
