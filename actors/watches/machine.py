@@ -58,9 +58,9 @@ def change(old: Rules, new: Rules, status: Status, now_ms: int) -> Step:
     return _settle(status, _waive_holds(old, status, new, after, now_ms), "changed", now_ms)
 
 
-def hear(status: Status, refresh_ms: int | None) -> Status:
+def hear(status: Status, refresh_ms: int) -> Status:
     """Take in the beats that only the key has kept: see `Status.needs_beats`."""
-    if refresh_ms is None or status.needs_beats or refresh_ms <= (status.signal_ms or 0):
+    if status.needs_beats or refresh_ms <= (status.signal_ms or 0):
         return status
     return replace(status, signal_ms=refresh_ms)
 
@@ -94,7 +94,7 @@ def beat(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Step:
 
 def start(rules: Rules, status: Status, began_ms: int, now_ms: int, listening_ms: int) -> Step:
     if began_ms == status.start_ms:
-        # A retry, or a job that sends its start time with every beat: it must meet no new slot.
+        # A retry, or a job that sends its start time with every beat.
         return beat(rules, status, now_ms, listening_ms)
     opens = status.run_ms is None
     after = replace(

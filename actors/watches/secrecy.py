@@ -6,11 +6,10 @@ from collections.abc import Container
 
 from tocsin.actors.refusals import Invalid
 from tocsin.actors.watches.messages import Put
-from tocsin.watch_wire import MOST_OUTPUT_BYTES
+from tocsin.watch_wire import MOST_OUTPUT_BYTES, OUTPUT_BYTES_KEPT
 
 _UUID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _MASK = b"xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
-OUTPUT_BYTES_KEPT = MOST_OUTPUT_BYTES + len(_MASK)  # so that a key cut in two is still masked
 
 
 def check_shows_no_key(put: Put, own: bytes, watched: Container[bytes]) -> None:

@@ -6,13 +6,13 @@ from typing import Any
 
 from tocsin.actors.keys import EXPIRED, MISSING, Beat, Delete
 from tocsin.actors.refusals import Invalid, Refusal
-from tocsin.actors.watches.secrecy import OUTPUT_BYTES_KEPT
 from tocsin.http.decoding import JsonBody
 from tocsin.http.exchange import BATCH_BYTES, Api, Request, Route
 from tocsin.http.operations.batches import send_batch
 from tocsin.http.operations.key_input import any_key, exit_code, key_query, random_key
 from tocsin.http.replies import JSON, NO_CONTENT, TEXT, Head, LengthRequired, Response, as_text
 from tocsin.times import format_second
+from tocsin.watch_wire import OUTPUT_BYTES_KEPT
 from tocsin.wire import BeatBatch, Result
 
 _BODY_BYTES = 1024 * 1024

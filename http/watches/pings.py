@@ -5,12 +5,12 @@ from typing import Any
 
 from tocsin.actors.keys import Check, Delete, IfWatched
 from tocsin.actors.refusals import Invalid
-from tocsin.actors.watches.secrecy import OUTPUT_BYTES_KEPT
 from tocsin.http.decoding import whole_number
 from tocsin.http.exchange import Api, Request, Route
 from tocsin.http.operations.key_input import START, any_key
 from tocsin.http.operations.keys import OUTPUT_BYTES
 from tocsin.http.replies import TEXT, Head, Response, as_text
+from tocsin.watch_wire import OUTPUT_BYTES_KEPT
 
 # Pages may ping too, and need this header to read the answer.
 _OK: Response = Head(200, TEXT, ("access-control-allow-origin", "*")), b"OK"

@@ -4,7 +4,9 @@ from html import escape
 from unicodedata import east_asian_width
 
 from tocsin.actors.refusals import NotFound
+from tocsin.actors.runtime.journal import storage_fault
 from tocsin.actors.watches.state import Watch
+from tocsin.actors.watches.status import deadline
 from tocsin.http.exchange import Api, Request, Route
 from tocsin.http.replies import TEXT, Head, Response, as_text
 from tocsin.watch_wire import TROUBLE
@@ -32,10 +34,16 @@ async def badge(api: Api, request: Request) -> Response:
 
 
 async def _find(api: Api, request: Request) -> Watch:
-    watch = api.actors.watches.with_status_id(request.values[0].decode())
-    await api.actors.runtime.barrier()
+    runtime, watches = api.actors.runtime, api.actors.watches
+    watch = watches.with_status_id(request.values[0].decode())
+    await runtime.barrier()
     if watch is None:
         raise NotFound("watch_not_found", "no watch has this status URL")
+    if runtime.writable_since is None and watch.status.state not in TROUBLE:
+        now = runtime.clock.now()
+        due = deadline(watch.rules, watches.up_to_date(watch, now).status)
+        if due is not None and due <= now:
+            raise storage_fault()  # no alarm can go off, so the state cannot be trusted
     return watch
 
 

@@ -53,8 +53,8 @@ def test_a_failure_sends_its_code_and_the_end_of_its_output_in_order(start, prox
     assert code == 7
     assert out.endswith(f"9000\n\xff{key}\ngave up\n".encode("latin-1"))
     finish = proxy.exchanges[-1]
-    assert (finish.line, finish.status, len(finish.body)) == (f"DELETE /{key}?exit=7", 200, 10_000)
-    assert finish.body.endswith("9000\n\ufffd<key>\ngave up\n".encode())
+    assert (finish.line, finish.status, len(finish.body)) == (f"DELETE /{key}?exit=7", 200, 10_036)
+    assert finish.body.endswith(f"9000\n\ufffd{key}\ngave up\n".encode())
 
 
 def test_output_can_be_withheld(start, proxy):

@@ -133,3 +133,9 @@ GOOD = '[watches.good]\nexpire = "1h"\nkey = "0b9f6c1e-7a42-4d3b-8c55-2e1f9d0a6b
 def test_a_mistake_in_a_file_is_named_and_nothing_is_sent(cli, dead_url, content, message):
     result = cli("watch", "apply", "-", "--url", dead_url, input=content, expect=2)
     assert message in result.stderr
+
+
+def test_a_check_that_is_down_is_pointed_out(cli):
+    check = {"name": "dump", "uuid": new_key(), "grace": 60, "timeout": 60, "status": "down"}
+    result = cli("watch", "apply", "-", "--dry-run", input=json.dumps({"checks": [check]}))
+    assert "dump: is down there" in result.stderr

@@ -4,6 +4,7 @@ import math
 import re
 import sys
 import threading
+import uuid
 from datetime import UTC, datetime
 from urllib.parse import unquote
 
@@ -36,16 +37,19 @@ def test_a_job_starts_beats_and_finishes(any_client, client, proxy):
     assert client.check(key).state == "missing"
 
 
-def test_an_exception_passes_through_and_is_reported_without_the_key(any_client, proxy):
-    key = new_key()
-    error = LookupError(f"{'x' * 20_000} no row for {key.upper()}")
+def test_an_exception_passes_through_and_is_reported_without_keys(any_client, client):
+    name = uuid.uuid4().hex
+    key, other = (client.set_watch(name + it, WatchRules(every="1d")).key for it in ("", "2"))
+    # The other key straddles the start of what is kept.
+    end = f"{'.' * 9_930} no row for {key.upper()}"
+    error = LookupError(f"{'x' * 30_000}{other}{end}")
     with pytest.raises(LookupError) as caught, any_client.job(key):
         raise error
     assert caught.value is error
-    [finish] = proxy.seen("DELETE")
-    assert (finish.line, finish.status) == (f"DELETE /{key}?exit=1", 200)
-    assert len(finish.body) == 10_000
-    assert finish.body.endswith(b"no row for <key>\n")
+    [run] = client.watch_history(name).runs
+    mask = re.sub("[^-]", "x", key)
+    assert run.exit_code == 1
+    assert run.output == f"{mask}{end.replace(key.upper(), mask)}\n"[-10_000:]
 
 
 @pytest.mark.parametrize(
@@ -144,7 +148,7 @@ def test_asyncios_own_timeout_fails_the_job_too(proxy):
 
 
 def test_a_hung_job_is_overdue_though_an_overlapping_one_has_finished(client):
-    name = new_key()
+    name = uuid.uuid4().hex
     key = client.set_watch(name, WatchRules(every="1h", retire=0.2)).key
     with client.job(key, every=0.01):
         with client.job(key):

@@ -13,14 +13,12 @@ from pathlib import Path
 from types import FrameType
 from typing import IO
 
-from tocsin.watch_wire import MOST_OUTPUT_BYTES
+from tocsin.watch_wire import OUTPUT_BYTES_KEPT
 
 _STDOUT, _STDERR = 1, 2
 _FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
 _FORWARDED = (*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
-# Twice what is sent, so that a secret cut in two here is cut off there.
-_KEPT_BYTES = 2 * MOST_OUTPUT_BYTES
 # At least a pipe's capacity, so that one read empties it.
 _READ_BYTES = 1 << 20
 # A daemon that the command leaves behind can hold the pipes open for ever.
@@ -112,7 +110,7 @@ class Child:
         return bool(chunk)
 
     def _keep(self, chunk: bytes) -> None:
-        self._tail = (self._tail + chunk[-_KEPT_BYTES:])[-_KEPT_BYTES:]
+        self._tail = (self._tail + chunk[-OUTPUT_BYTES_KEPT:])[-OUTPUT_BYTES_KEPT:]
 
     def _complain(self, message: str) -> None:
         line = os.fsencode(f"tocsin: {message}\n")

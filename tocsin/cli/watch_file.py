@@ -150,4 +150,6 @@ def _from_check(check: _Check, unique: bool) -> _Unchecked:
     notes = [f"renamed from {check.name!r}"] if name != check.name.strip() else []
     if paused:
         notes.append("starts paused, and no ping will resume it")
+    elif check.status == "down":
+        notes.append("is down there, but a new watch raises nothing before its next slot")
     return _Unchecked(name, fields, paused, "; ".join(notes))

@@ -1,6 +1,5 @@
 """The key API."""
 
-import re
 import uuid
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -11,7 +10,7 @@ import msgspec
 from tocsin.client.batches import send_all
 from tocsin.client.session import Session, decode
 from tocsin.client.settings import KEY_FORM
-from tocsin.watch_wire import MOST_OUTPUT_BYTES
+from tocsin.watch_wire import OUTPUT_BYTES_KEPT
 from tocsin.wire import Results
 
 Key = str | uuid.UUID
@@ -65,13 +64,8 @@ async def start(session: Session, key: Key, at: datetime | None = None) -> None:
 
 async def finish(session: Session, key: Key, exit_code: int = 0, output: str = "") -> None:
     """End a run and delete the key. A watch takes any code but 0 as a failure, with its output."""
-    key = checked_key(key)
-    if exit_code == 0:
-        await session.request("DELETE", f"/{key}")
-        return
-    # The output goes on to alerts, whose readers must not learn the key from a `set -x`.
-    shown = re.sub(key, "<key>", output, flags=re.IGNORECASE).encode(errors="replace")
-    await session.request("DELETE", f"/{key}", {"exit": exit_code}, shown[-MOST_OUTPUT_BYTES:])
+    tail = output.encode(errors="replace")[-OUTPUT_BYTES_KEPT:] if exit_code else b""
+    await session.request("DELETE", f"/{checked_key(key)}", {"exit": exit_code or None}, tail)
 
 
 async def check(

@@ -80,7 +80,7 @@ class Job:
         self._take(machine.change(old, self.rules, self._heard(), self.now))
 
     def _heard(self):
-        return machine.hear(self.status, self.refresh)
+        return machine.hear(self.status, self.refresh or 0)
 
     def _run_to(self, end):
         while (due := deadline(self.rules, self.status)) is not None and due <= end:

@@ -1,5 +1,7 @@
 from xml.etree import ElementTree
 
+from tests.actors.watches.test_actor import FillingDisk
+
 
 async def test_the_status_url_is_503_only_in_trouble(team, mock_clock):
     watch = await team.create(expire=10)
@@ -30,3 +32,17 @@ async def test_the_badge_shows_the_name_as_text(team, mock_clock):
     texts = ElementTree.fromstring(reply.content).findall("{*}text")
     assert [it.text for it in texts] == ['<script a="b">&', "expired"]
     assert watch["key"] not in reply.text
+
+
+async def test_a_dead_job_does_not_look_well_while_its_alarm_cannot_be_stored(
+    serve, tmp_path, mock_clock
+):
+    disk = FillingDisk(tmp_path)
+    async with serve(disk=disk) as team:
+        watch = await team.create(expire=10)
+        disk.full = True
+        assert (await team.http.post(f"/{watch['key']}")).status_code == 503
+        for seconds, status in ((9, 200), (1, 503)):
+            await team.wait(seconds)
+            for url in (watch["status_url"], watch["badge_url"]):
+                assert (await team.http.get(url)).status_code == status
