@@ -1,5 +1,7 @@
 """Watches with `cron` or `every`."""
 
+import random
+
 import pytest
 
 from tests.actors.watches.job import Job, ms
@@ -163,3 +165,21 @@ def test_a_start_that_arrives_late_meets_its_own_slot_and_not_the_next():
     job.start(ago=3570)
     job.wait("6m")
     assert job.events() == ["missed", "recovered", "missed"]
+
+
+@pytest.mark.parametrize("day", ["2026-03-28T20:00:30", "2026-10-24T20:00:30"])
+@pytest.mark.parametrize("cron", ["* * * * *", "*/20 * * * *", HOURLY, "30 3 * * *", "0 2-5 * * *"])
+def test_an_unpunctual_job_is_well_through_a_change_of_the_clocks_until_it_dies(day, cron):
+    job, chance = Job(day, cron=cron, timezone="Europe/Helsinki", grace=30), random.Random(day)
+    slot_ms, end_ms = job.status.slot_ms, job.now + 8 * 3_600_000
+    while slot_ms < end_ms:
+        job.wait((slot_ms + chance.randrange(-20_000, 20_000) - job.now) / 1000)
+        job.start()
+        job.wait(5)
+        job.finish()
+        if chance.random() < 0.2:
+            job.down_for(1)
+        slot_ms = job.rules.slot_after(slot_ms)
+    assert set(job.events()) == {"started", "finished"}
+    job.wait("2d")
+    assert (job.events(), job.status.since_ms) == (["missed"], slot_ms + 30_000)
