@@ -1,0 +1,64 @@
+// Requests to the server that served this page.
+
+import { session } from "./session.js";
+
+const ROOT = new URL("..", import.meta.url);
+const TIMEOUT_MS = 60_000;
+// The Date header has whole seconds, so a smaller difference says nothing about the clocks.
+const CLOCK_TOLERANCE_MS = 3_000;
+
+let clockOffsetMs = 0;
+
+/** `status` is 0 if there was no answer. */
+export class Refusal extends Error {
+  constructor(status, message, code = "") {
+    super(message);
+    Object.assign(this, { status, code });
+  }
+}
+
+export const urlOf = (path) => ROOT.href + path.slice(1);
+export const watchPath = (name) => `/v1/watches/${encodeURIComponent(name)}`;
+
+/** By the server's clock, which is the one that set every time shown. */
+export const now = () => Date.now() + clockOffsetMs;
+
+export async function call(method, path, { body, signal, token = session.token } = {}) {
+  const headers = { Authorization: `Bearer ${token}` };
+  if (session.organization) {
+    // fetch sends one byte for each character, and the server reads UTF-8.
+    const bytes = new TextEncoder().encode(session.organization.name);
+    headers["X-EventCanon-Organization"] = String.fromCharCode(...bytes);
+  }
+  if (body) headers["Content-Type"] = "application/json";
+  signal ??= AbortSignal.timeout(TIMEOUT_MS);
+
+  let response;
+  try {
+    response = await fetch(urlOf(path), { method, headers, signal, body: JSON.stringify(body) });
+  } catch {
+    throw new Refusal(0, "The server cannot be reached.");
+  }
+  noteClock(response);
+  if (response.status === 204) return null;
+  const reply = await response.json().catch(() => null);
+  if (response.ok && reply) return reply;
+  const [, code, advice] = /^(\w+): (.*)$/s.exec(reply?.error) ?? [];
+  if (!code) throw new Refusal(0, `The server cannot be reached (status ${response.status}).`);
+  throw new Refusal(response.status, `${advice[0].toUpperCase()}${advice.slice(1)}.`, code);
+}
+
+/** The watch, or the thing under it at `more`; null if there is no such watch. */
+export async function findWatch(name, more = "", signal = undefined) {
+  try {
+    return await call("GET", watchPath(name) + more, { signal });
+  } catch (error) {
+    if (error.code === "watch_not_found") return null;
+    throw error;
+  }
+}
+
+function noteClock(response) {
+  const offset = Date.parse(response.headers.get("Date")) - Date.now();
+  clockOffsetMs = Math.abs(offset) > CLOCK_TOLERANCE_MS ? offset : 0;
+}

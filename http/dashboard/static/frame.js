@@ -1,0 +1,58 @@
+// What surrounds every page: the navigation, and the word on whether the page is up to date.
+
+import { linkTo } from "./address.js";
+import { h, render } from "./dom.js";
+import { moment } from "./format.js";
+import { session } from "./session.js";
+import { shape } from "./states.js";
+import { button } from "./widgets.js";
+
+const FRESHNESS = {
+  live: ["good", "Live"],
+  waiting: ["blank", "Updating"],
+  stale: ["bad", "Not live"],
+};
+
+/** `tabs` are [page, label] pairs; `restart` is called when the session has changed. */
+export function drawHeader(tabs, current, freshness, restart) {
+  const tab = ([page, label]) =>
+    h("a", { href: linkTo(page), "aria-current": page === current && "page" }, label);
+  render(document.getElementById("top"),
+    h("span.brand", {}, h("img", { src: "bell.svg", alt: "", width: 24, height: 24 }), "Tocsin"),
+    session.identity && [
+      h("nav", { "aria-label": "Sections" }, tabs.map(tab)),
+      account(freshness, restart),
+    ]);
+}
+
+function account(freshness, restart) {
+  const [tone, word] = FRESHNESS[freshness];
+  const { subject, organizations } = session.identity;
+  const option = ({ name }) =>
+    h("option", { value: name, selected: name === session.organization.name }, name);
+  const onchange = ({ target }) => {
+    session.choose(target.value);
+    restart();
+  };
+  const signOut = () => {
+    session.end();
+    restart();
+  };
+  return h("div.account", {},
+    h(`span.freshness.${tone}`, {}, shape(tone), word),
+    organizations.length > 1
+      ? h("select", { "aria-label": "Organization", onchange }, organizations.map(option))
+      : h("span.organization", { title: "Organization" }, session.organization.name),
+    h("span.who.quiet", { title: "Signed in as" }, subject),
+    button("Sign out", signOut, "small"));
+}
+
+/** Anything but "live" takes the colour out of the page: an old green must not look well. */
+export function drawFreshness({ state, error, answeredAt }) {
+  document.body.dataset.freshness = state;
+  render(document.getElementById("outage"), state === "stale" && h("p", {},
+    h("strong", {}, error.message),
+    answeredAt && ` What you see is from ${moment(answeredAt)} and may be wrong.`,
+    " Trying again."));
+  if (state !== "live") document.title = state === "stale" ? "Not live · Tocsin" : "Tocsin";
+}

@@ -1,0 +1,79 @@
+// Keeps one page up to date, and says so as soon as what it shows may be old.
+
+const EVERY_MS = 2_000;
+const PATIENCE_MS = 5_000;
+const GIVE_UP_MS = 30_000;
+// A slow query is asked less often, so that an open tab takes a small share of the server.
+const REST_PER_WORK = 10;
+const LONGEST_REST_MS = 30_000;
+
+export class Live {
+  #load;
+  #show;
+  #report;
+  #timer;
+  #request = null;
+  #answeredAt = null;
+  #oldAt = 0;
+  #error = null;
+  #stopped = false;
+  #watchdog = setInterval(() => this.#judge(), 500);
+  #onVisibility = () => {
+    this.#oldAt = Date.now() + PATIENCE_MS;
+    this.#report({ state: "waiting" });
+    this.refresh();
+  };
+
+  /** `report` gets {state: "live" | "waiting"}, or {state: "stale", error, answeredAt}. */
+  constructor(load, show, report) {
+    [this.#load, this.#show, this.#report] = [load, show, report];
+    document.addEventListener("visibilitychange", this.#onVisibility);
+    this.#onVisibility();
+  }
+
+  /** Ask now. An answer still under way is dropped: it may be to an older question. */
+  async refresh() {
+    this.#cancel();
+    if (document.hidden || this.#stopped) return;
+    const request = (this.#request = new AbortController());
+    const began = Date.now();
+    this.#timer = setTimeout(() => request.abort(), GIVE_UP_MS);
+    let restMs = EVERY_MS;
+    try {
+      const data = await this.#load(request.signal);
+      if (request !== this.#request) return;
+      this.#show(data);
+      [this.#answeredAt, this.#error] = [Date.now(), null];
+      const tookMs = this.#answeredAt - began;
+      restMs = Math.min(Math.max(EVERY_MS, tookMs * REST_PER_WORK), LONGEST_REST_MS);
+      this.#oldAt = this.#answeredAt + restMs + Math.min(tookMs, PATIENCE_MS) + PATIENCE_MS;
+      this.#report({ state: "live" });
+    } catch (error) {
+      if (request !== this.#request) return;
+      [this.#error, this.#oldAt] = [error, 0];
+      this.#judge();
+    }
+    this.#cancel();
+    this.#timer = setTimeout(() => this.refresh(), restMs);
+  }
+
+  stop() {
+    this.#stopped = true;
+    this.#cancel();
+    clearInterval(this.#watchdog);
+    document.removeEventListener("visibilitychange", this.#onVisibility);
+  }
+
+  #cancel() {
+    clearTimeout(this.#timer);
+    this.#request?.abort();
+    this.#request = null;
+  }
+
+  // By the wall clock, which also catches a request that hangs and a laptop that has slept.
+  #judge() {
+    if (document.hidden || Date.now() < this.#oldAt) return;
+    const error = this.#error ?? new Error("The server is not answering.");
+    this.#report({ state: "stale", error, answeredAt: this.#answeredAt });
+  }
+}

@@ -1,0 +1,100 @@
+// Chooses the page for the address and the token, and keeps it live.
+//
+// A page is a function of (parameters, refresh, redraw) that returns {load, view, title}:
+// `load(signal)` fetches its data, and the other two turn that data into elements and text.
+
+import { currentPlace } from "./address.js";
+import { alerts } from "./alerts.js";
+import { call } from "./api.js";
+import { channels } from "./channels.js";
+import { h, render } from "./dom.js";
+import { drawFreshness, drawHeader } from "./frame.js";
+import { Live } from "./live.js";
+import { canRead, session } from "./session.js";
+import { signInForm } from "./sign-in.js";
+import { watchDetail } from "./watch-detail.js";
+import { watchList } from "./watch-list.js";
+import { empty } from "./widgets.js";
+
+const PAGES = new Map([
+  ["watches", { open: watchList, label: "Watches", allowed: () => session.mayReadWatches() }],
+  ["watch", { open: watchDetail, tab: "watches", allowed: () => session.mayReadWatches() }],
+  ["channels", { open: channels, label: "Channels", allowed: () => session.may("inspect") }],
+  ["alerts", { open: alerts, label: "Alerts", allowed: () => canRead(session.organization) }],
+]);
+
+const main = document.getElementById("page");
+let live = null;
+
+function start(reason = "") {
+  live?.stop();
+  document.querySelector("dialog")?.close();
+  main.replaceChildren();
+  if (!session.token) askForToken(reason);
+  else if (!session.identity) resumeSession();
+  else openPage();
+}
+
+function askForToken(reason) {
+  drawHeader([]);
+  drawFreshness({ state: "live" });
+  document.title = "Sign in · Tocsin";
+  main.append(signInForm(reason, start));
+  main.querySelector("[name=token]").focus();
+}
+
+function resumeSession() {
+  follow((signal) => call("GET", "/v1/whoami", { signal }), (identity) => {
+    session.begin(session.token, identity);
+    setTimeout(start);
+  }, () => drawHeader([]));
+}
+
+function openPage() {
+  const place = currentPlace();
+  const allowed = [...PAGES].filter(([, page]) => page.allowed());
+  const tabs = allowed.filter(([, page]) => page.label).map(([name, page]) => [name, page.label]);
+  const [name, { open, tab = name }] =
+    allowed.find(([each]) => each === place.page) ?? allowed[0] ?? ["", { open: nothingAllowed }];
+
+  let data;
+  const redraw = () => render(main, page.view(data));
+  const page = open(name === place.page ? place.parameters : {}, () => live.refresh(), redraw);
+  follow(page.load, (fresh) => {
+    data = fresh;
+    redraw();
+    document.title = `${page.title(data)} · Tocsin`;
+  }, (freshness) => drawHeader(tabs, tab, freshness, start));
+  main.focus({ preventScroll: true });
+}
+
+function follow(load, show, onFreshness) {
+  live = new Live(load, show, (freshness) => {
+    if (freshness.error?.status === 401) {
+      session.end();
+      start(freshness.error.message);
+    } else {
+      drawFreshness(freshness);
+      onFreshness(freshness.state);
+    }
+  });
+}
+
+function nothingAllowed() {
+  const why = "The token allows neither watch nor inspect in this organization.";
+  return {
+    load: async () => null,
+    view: () => empty("Nothing to show", h("p", {}, why)),
+    title: () => "Nothing to show",
+  };
+}
+
+addEventListener("hashchange", () => start());
+addEventListener("keydown", (event) => {
+  const search = main.querySelector("[type=search]");
+  if (event.key === "/" && search && !event.target.closest("input, select, dialog")) {
+    event.preventDefault();
+    search.focus();
+  }
+});
+start();
