@@ -1,5 +1,6 @@
 """Every route."""
 
+from tocsin.http.dashboard import files, identity
 from tocsin.http.exchange import Route
 from tocsin.http.metrics import route as metrics
 from tocsin.http.openapi import document as openapi
@@ -21,4 +22,6 @@ ROUTES: tuple[Route, ...] = (
     *health.ROUTES,
     *metrics.ROUTES,
     *openapi.ROUTES,
+    *identity.ROUTES,
+    *files.ROUTES,
 )

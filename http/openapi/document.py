@@ -7,6 +7,7 @@ from typing import Any
 
 from tocsin import __version__, wire
 from tocsin.http.exchange import Api, Request, Route
+from tocsin.http.openapi.dashboard import DASHBOARD
 from tocsin.http.openapi.keys import KEYS, PINGS
 from tocsin.http.openapi.model import ANY_BYTES, Operation, Parameter, Reply, error, text
 from tocsin.http.openapi.notifications import NOTIFICATIONS
@@ -20,6 +21,7 @@ GROUPS = {
     "notifications": ("Small events, delivered at least once by long poll.", NOTIFICATIONS),
     "watches": ("Rules that turn a key's silence or failure into events and alerts.", WATCHES),
     "pings": ("A watched key's signals, in the form that Healthchecks takes them.", PINGS),
+    "dashboard": ("The pages for people, and what they need to sign in.", DASHBOARD),
     "server": ("Health, metrics and this document.", SERVER),
 }
 
