@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 import threading
 from functools import cache, partial
 from typing import Any
@@ -22,6 +23,8 @@ INCIDENT_KEYS = {
     "goalerts": "dedup",
     "ilert": "dedup",
     "incidentio": "dedup",
+    "jira": "alias",
+    "opsgenie": "alias",
     "opsimate": "dedup",
     "opsimates": "dedup",
     "pagerduty": "dedup",
@@ -32,6 +35,7 @@ INCIDENT_KEYS = {
     "teampager": "dedup",
     "victorops": "entity_id",
 }
+_OPSGENIE_API = ("jira", "opsgenie")
 # Apprise escapes for HTML and Markdown, but takes these to show text as it is, which they don't.
 _READ_MARKDOWN = ("discord", "guilded", "mmost", "mmosts")
 _MARKDOWN = re.compile(r"[\\_*~`|]")
@@ -99,7 +103,10 @@ def load_plugin(url: str) -> Any:
             "Apprise cannot use it: the scheme is unknown, a part is missing or malformed,"
             " or the service needs a package that is not installed"
         )
-    if kind_of(url) in INCIDENT_KEYS:
+    if kind_of(url) in _OPSGENIE_API:
+        # One request for all responders: a second with the same alias would be dropped as a repeat.
+        plugin.action, plugin.batch_size = "new", plugin.default_batch_size
+    elif kind_of(url) in INCIDENT_KEYS:
         plugin.action = "map"  # left alone, some of them open an incident for a recovery too
     return plugin
 
@@ -122,6 +129,15 @@ def native_scheme(url: str) -> str | None:
 def _defuse(text: str, *, markdown: bool) -> str:
     text = _MENTION_OR_LINK.sub("\u200b", text.translate(_BRACKETS))
     return _MARKDOWN.sub(r"\\\g<0>", text) if markdown else text
+
+
+def _close_by_alias(plugin: Any, kind: str) -> Any:
+    """Apprise's own close takes the id of the opening request, kept in memory, for the alert's."""
+    module = sys.modules[plugin.__module__]
+    alerts = getattr(module, f"{kind.upper()}_API_LOOKUP")[plugin.region_name]
+    url, query = f"{alerts}/{plugin.alias}/close", {"identifierType": "alias"}
+    taken, _ = plugin._fetch(module.requests.post, url, {"source": "Tocsin"}, query)
+    return taken
 
 
 class ServiceSender:
@@ -169,6 +185,8 @@ class ServiceSender:
         kind = self._target.kind
         if kind in INCIDENT_KEYS:
             setattr(plugin, INCIDENT_KEYS[kind], notice.incident)
+        if kind in _OPSGENIE_API and notice.occasion == "recovery":
+            return _close_by_alias(plugin, kind)
         plain = plugin.resolve_format(NotifyFormat.TEXT) == NotifyFormat.TEXT
         defuse = partial(_defuse, markdown=plain and kind in _READ_MARKDOWN)
         quote = str if kind in _MAIL else defuse

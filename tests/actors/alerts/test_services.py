@@ -24,6 +24,8 @@ PAGERS = {
     f"goalerts://127.0.0.1/{UUID(int=1)}": "close",
     "ilert://key": '"RESOLVE"',
     "incidentio://SOURCE/token": '"resolved"',
+    "jira://key": "/close?identifierType=alias",
+    "opsgenie://key": "/close?identifierType=alias",
     "opsimate://token@127.0.0.1": '"resolved"',
     "opsimates://token@127.0.0.1": '"resolved"',
     "pagerduty://routing@key": '"resolve"',
@@ -53,9 +55,11 @@ def unsent(monkeypatch):
     def keep(_session, request, **_):
         body = request.body
         bodies.append(body if isinstance(body, str) else body.decode())
+        if "/close" in request.url:  # the one kind of request that says it all in its URL
+            bodies[-1] = request.url
         reply = requests.Response()
         reply.status_code = 204 if "generic/incoming" in request.url else 200
-        reply._content = b"ok" if "slack" in request.url else b'{"ok": true}'
+        reply._content = b"ok" if "slack" in request.url else b'{"ok": true, "requestId": "1"}'
         return reply
 
     monkeypatch.setattr(requests.Session, "send", keep)
@@ -89,6 +93,16 @@ async def test_pagerduty_gets_a_summary_within_its_limit_whatever_the_url_asks(u
     assert len(summary) <= 1_024
     key = trigger["dedup_key"]
     assert resolve == {"routing_key": "routing", "event_action": "resolve", "dedup_key": key}
+
+
+async def test_opsgenie_gets_one_alert_for_all_responders_and_closes_it_in_its_region(unsent):
+    url, trouble = "opsgenie://key/@ann/@bo?region=eu&action=note&alias=x", notice()
+    await sender(url).send(trouble, 0)
+    await sender(url).send(Notice("id", "recovery", TIME, incident=trouble.incident), 0)
+    opening, closing = unsent
+    alert = json.loads(opening)
+    assert (alert["alias"], len(alert["responders"])) == (trouble.incident, 2)
+    assert closing.startswith(f"https://api.eu.opsgenie.com/v2/alerts/{trouble.incident}/close?")
 
 
 @pytest.mark.parametrize("options", ["", "?format=markdown", "?format=html", "?blocks=yes"])
