@@ -40,7 +40,8 @@ def notice_id(*seed: object) -> str:
 
 def single(target_id: str, alert: Alert, time: str, *seed: object) -> Notice:
     occasion: Occasion = "recovery" if alert.state == "recovered" else "trouble"
-    id = notice_id(target_id, alert.id, alert.revision, *seed)
+    # With the time, since a watch that comes back from a backup gives out its revisions again.
+    id = notice_id(target_id, alert.id, alert.revision, alert.since, *seed)
     return Notice(id, "reminder" if alert.reminder else occasion, time, [alert], {alert.state: 1})
 
 

@@ -8,11 +8,11 @@ import standardwebhooks
 import trio
 import trustme
 
-from tests.actors.alerts.samples import alert, notice
+from tests.actors.alerts.samples import TIME, alert, notice
 from tests.support.processes import unused_port
 from tests.support.receivers import HttpReceiver
 from tocsin.actors.alerts import outbound
-from tocsin.actors.alerts.notices import NotDelivered
+from tocsin.actors.alerts.notices import NotDelivered, single
 from tocsin.actors.alerts.targets import Target
 from tocsin.actors.alerts.webhooks import WebhookSender, new_secret
 from tocsin.alert_wire import Webhook
@@ -107,3 +107,9 @@ async def test_a_certificate_from_an_unknown_authority_is_refused(nursery):
 
     error = await refusal(f"https://{await serve(nursery, handshake)}")
     assert str(error) == "its certificate is not trusted"
+
+
+def test_a_revision_that_a_restored_backup_uses_again_does_not_pass_for_a_repeat():
+    lost, later = alert(), msgspec.structs.replace(alert(), since="2030-01-02T00:00:00.000Z")
+    first, retry, other = (single("1", each, TIME).id for each in (lost, lost, later))
+    assert first == retry != other
