@@ -1,10 +1,8 @@
-"""Which sender a URL gets."""
+"""Which sender a URL gets. A server with no webhook never loads httpx."""
 
 from tocsin.actors.alerts.notices import Sender
-from tocsin.actors.alerts.outbound import check_http_url
 from tocsin.actors.alerts.services import ServiceSender, check_service_url
 from tocsin.actors.alerts.targets import WEBHOOK, Target, kind_of
-from tocsin.actors.alerts.webhooks import WebhookSender
 
 MOST_URL_CHARACTERS = 4_096
 
@@ -16,10 +14,16 @@ def check_url(url: str) -> None:
     if "://" not in url or not kind_of(url).isalnum():
         raise ValueError("it must begin with a scheme, such as https://, mailtos:// or slack://")
     if kind_of(url) == WEBHOOK:
+        from tocsin.actors.alerts.outbound import check_http_url
+
         check_http_url(url)
     else:
         check_service_url(url)
 
 
 def sender_for(target: Target) -> Sender:
-    return WebhookSender(target) if target.kind == WEBHOOK else ServiceSender(target)
+    if target.kind != WEBHOOK:
+        return ServiceSender(target)
+    from tocsin.actors.alerts.webhooks import WebhookSender
+
+    return WebhookSender(target)
