@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from typing import Any
 
 import quart
 import trio
 from quart_trio import QuartTrio
-from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
+from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from werkzeug.routing import MapAdapter
 
 from tocsin.actors.refusals import NotFound, Refusal
@@ -26,6 +26,7 @@ from tocsin.http.exchange import (
 from tocsin.http.front.allowance import Allowance
 from tocsin.http.front.hypercorn_link import Peer
 from tocsin.http.front.hypercorn_protocols import head_too_large
+from tocsin.http.front.upload import Upload
 from tocsin.http.replies import Head, NotAllowed, Response, TooSlow, as_json, as_text
 
 _ORIGIN = re.compile(r"\A(?:\w+://[^/]*)?/?")
@@ -44,8 +45,9 @@ class _App(QuartTrio):
     async def asgi_app(self, scope: Any, receive: Any, send: Any) -> None:
         """A target may be a whole URL, or any text at all, and Quart fails on some."""
         scope["path"] = _ORIGIN.sub("/", scope["path"])
+        upload = scope["upload"] = Upload(receive)
         with ExitStack() as scope["until_sent"]:
-            await super().asgi_app(scope, receive, send)
+            await super().asgi_app(scope, upload.receive, send)
 
     def create_url_adapter(self, request: Any) -> MapAdapter | None:
         """No route depends on the Host header, so no value of it is a reason to fail."""
@@ -60,9 +62,7 @@ class _App(QuartTrio):
 
 def create_app(api: Api, routes: Sequence[Route]) -> QuartTrio:
     app = _App()
-    # Quart collects a body whether or not anybody reads it, and stops only at this size.
-    largest = max(route.body_limit for route in routes)
-    app.config.update(MAX_CONTENT_LENGTH=largest, RESPONSE_TIMEOUT=SEND_SECONDS)
+    app.config.update(RESPONSE_TIMEOUT=SEND_SECONDS)
     app.url_map.merge_slashes = app.url_map.strict_slashes = False  # never redirect
     for route in routes:
         app.add_url_rule(
@@ -77,7 +77,7 @@ def create_app(api: Api, routes: Sequence[Route]) -> QuartTrio:
     return app
 
 
-class _Awaited(Request):
+class _QuartRequest(Request):
     """A request with a task of its own, which waits for the response."""
 
     def __init__(self, route: Route, values: Sequence[bytes], scope: Any) -> None:
@@ -97,13 +97,15 @@ class _Awaited(Request):
 
 async def _serve(app: _App, api: Api, route: Route, **values: str) -> quart.Response:
     scope: Any = quart.request.scope
-    request = _Awaited(route, [value.encode() for value in values.values()], scope)
+    request = _QuartRequest(route, [value.encode() for value in values.values()], scope)
     peer: Peer = scope["state"]["peer"]
+    upload: Upload = scope["upload"]
     # A client that leaves cancels this task; a message already sent runs its course regardless.
     with peer.waiting(partial(api.actors.runtime.abandon, request)):
         try:
-            _check_head_size(scope)
-            await _operate(app, api, request, peer)
+            with upload.wanted(quart.request.content_length, route.body_limit, route.body_kept):
+                _check_head_size(scope)
+                await _operate(app, api, request, upload, peer)
         except Refusal as refusal:
             request.answer(refusal)
         except Exception:
@@ -117,15 +119,15 @@ async def _serve(app: _App, api: Api, route: Route, **values: str) -> quart.Resp
     return _for_quart(request.response)
 
 
-async def _operate(app: _App, api: Api, request: _Awaited, peer: Peer) -> None:
+async def _operate(app: _App, api: Api, request: _QuartRequest, upload: Upload, peer: Peer) -> None:
     route, unread = request.route, True
     while True:
         try:
             if unread:
                 if (size := _most_kept(route)) > JSON_BYTES:
                     # Strangers may not fill our memory, and others only their share of it.
-                    _hold(app.uploads.taking(api.gate.identify(request.headers).subject, size))
-                request.body, unread = await _read_body(request, peer), False
+                    _hold(app.uploads.taking(api.gate.identify(request.headers).sender, size))
+                request.body, unread = await _read_body(upload, peer), False
             if (response := route.operation(api, request)) is not None:
                 request.answer(await response)
             return
@@ -154,32 +156,17 @@ def _hold(allowance: AbstractContextManager[None]) -> None:
     scope["until_sent"].enter_context(allowance)
 
 
-async def _read_body(request: Request, peer: Peer) -> bytes | None:
-    route = request.route
-    if (quart.request.content_length or 0) > route.body_limit:
-        return None
-    body, size = bytearray(), 0
+async def _read_body(upload: Upload, peer: Peer) -> bytes | None:
     with trio.move_on_at(min(peer.request_deadline, trio.current_time() + SEND_SECONDS)):
-        with suppress(RequestEntityTooLarge):
-            async for piece in quart.request.body:
-                size += len(piece)
-                if size > route.body_limit:
-                    return None
-                body += piece
-                if route.body_kept is not None:
-                    del body[: max(len(body) - route.body_kept, 0)]
-            return bytes(body)
-        return None
+        return await upload.read()
     raise TooSlow("too_slow", f"send the whole request within {SEND_SECONDS} seconds")
 
 
 async def _no_route(error: HTTPException) -> quart.Response:
     # A body that is read leaves the connection fit for reuse.
-    with trio.move_on_after(1), suppress(RequestEntityTooLarge):
-        size = 0
-        async for piece in quart.request.body:
-            if (size := size + len(piece)) > JSON_BYTES:
-                break
+    scope: Any = quart.request.scope
+    with trio.move_on_after(1), scope["upload"].wanted(None, JSON_BYTES, 0):
+        await scope["upload"].read()
     if not isinstance(error, MethodNotAllowed):
         return _for_quart(as_json(NotFound("no_such_route", "see /openapi.json for the routes")))
     allowed = ", ".join(sorted(error.valid_methods or ()))
