@@ -1,8 +1,9 @@
 """The checks that every protected operation begins with, in their order."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from tocsin.actors.notifications.names import RESERVED_SOURCE, Owner
 from tocsin.actors.refusals import Forbidden, Invalid, Unauthenticated
@@ -28,6 +29,11 @@ class Principal:
     sources: frozenset[str] = frozenset()  # none means all
     expires_at: float = math.inf
     revoked: bool = False
+
+    @cached_property
+    def sender(self) -> Hashable:
+        """Whose share its requests take. Two organizations may well name a subject alike."""
+        return self.issuer, self.subject, frozenset(self.permissions)
 
     def check_valid(self, now: int) -> None:
         if self.revoked:

@@ -82,7 +82,7 @@ def _done(_: None) -> Response:
 
 
 def beat_all(api: Api, request: Request) -> None:
-    sender = api.gate.identify(request.headers).subject
+    sender = api.gate.identify(request.headers).sender
     keys = api.actors.keys
     items: list[Any] = []
     for key in _BEATS.of(request).keys:

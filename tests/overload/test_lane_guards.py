@@ -28,12 +28,13 @@ async def test_a_fault_ends_only_its_connection(tmp_path, monkeypatch, caplog, e
     caplog.clear()
 
 
-async def test_unfinished_uploads_take_only_their_senders_share(tmp_path, express):
+@pytest.mark.parametrize("neighbour", [("other", "acme"), ("slow", "globex")], ids="@".join)
+async def test_unfinished_uploads_take_only_their_senders_share(tmp_path, express, neighbour):
     body = f'{{"keys":["{KEY}"]}}'.encode().ljust(BATCH_BYTES)
     async with running_server(tmp_path, express=express) as server:
         slow, other = (
-            call(server.account(subject), "POST", "/v1/batch/beats", body)
-            for subject in ("slow", "other")
+            call(server.account(*sender), "POST", "/v1/batch/beats", body)
+            for sender in (("slow", "acme"), neighbour)
         )
         with ExitStack() as stack:
             mine, *wires = [stack.enter_context(Wire(server.port)) for _ in range(201)]
