@@ -14,6 +14,8 @@ from tocsin.actors.alerts.targets import Target, kind_of
 from tocsin.actors.alerts.wording import body_of, title_of
 
 SEND_SECONDS = 60
+# Apprise's 4 s would have a slow service take a message, and get it again on every retry.
+_REPLY_SECONDS = 15
 _MOST_CHARACTERS = 12_000
 
 # Services that keep incidents, and the attribute of Apprise's plugin that says which one is meant.
@@ -103,6 +105,8 @@ def load_plugin(url: str) -> Any:
             "Apprise cannot use it: the scheme is unknown, a part is missing or malformed,"
             " or the service needs a package that is not installed"
         )
+    if "socket_read_timeout" not in vars(plugin):  # where the URL's `rto` goes
+        plugin.socket_read_timeout = max(plugin.socket_read_timeout, _REPLY_SECONDS)
     if kind_of(url) in _OPSGENIE_API:
         # One request for all responders: a second with the same alias would be dropped as a repeat.
         plugin.action, plugin.batch_size = "new", plugin.default_batch_size

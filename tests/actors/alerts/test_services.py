@@ -189,3 +189,9 @@ async def test_a_hung_service_holds_one_thread_and_no_other_target(monkeypatch):
                     await stuck.send(notice(), 0)
         await other.send(notice(), 0)
         assert (len(hung.taken(2)), len(well.requests)) == (2, 1)
+
+
+@pytest.mark.parametrize(("options", "seconds"), [("", 15), ("?rto=2", 2)])
+def test_a_slow_service_has_as_long_to_reply_as_a_webhook_unless_its_url_says(options, seconds):
+    _, reading = services.load_plugin(SLACK + options).request_timeout
+    assert reading == seconds
