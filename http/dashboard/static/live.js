@@ -5,7 +5,7 @@ const PATIENCE_MS = 5_000;
 const GIVE_UP_MS = 30_000;
 // A slow query is asked less often, so that an open tab takes a small share of the server.
 const REST_PER_WORK = 10;
-const LONGEST_REST_MS = 30_000;
+const LONGEST_REST_MS = 10_000;
 
 export class Live {
   #load;
@@ -15,6 +15,7 @@ export class Live {
   #request = null;
   #answeredAt = null;
   #oldAt = 0;
+  #tookMs = 0;
   #error = null;
   #stopped = false;
   #watchdog = setInterval(() => this.#judge(), 500);
@@ -44,9 +45,11 @@ export class Live {
       if (request !== this.#request) return;
       this.#show(data);
       [this.#answeredAt, this.#error] = [Date.now(), null];
-      const tookMs = this.#answeredAt - began;
-      restMs = Math.min(Math.max(EVERY_MS, tookMs * REST_PER_WORK), LONGEST_REST_MS);
-      this.#oldAt = this.#answeredAt + restMs + Math.min(tookMs, PATIENCE_MS) + PATIENCE_MS;
+      // One slow answer may be a server in trouble, which is no time to look away.
+      const usualMs = Math.min(this.#tookMs, this.#answeredAt - began);
+      this.#tookMs = this.#answeredAt - began;
+      restMs = Math.min(Math.max(EVERY_MS, usualMs * REST_PER_WORK), LONGEST_REST_MS);
+      this.#oldAt = this.#answeredAt + restMs + Math.min(usualMs, PATIENCE_MS) + PATIENCE_MS;
       this.#report({ state: "live" });
     } catch (error) {
       if (request !== this.#request) return;

@@ -44,10 +44,11 @@ function askForToken(reason) {
 }
 
 function resumeSession() {
+  drawHeader([]);
   follow((signal) => call("GET", "/v1/whoami", { signal }), (identity) => {
     session.begin(session.token, identity);
     setTimeout(start);
-  }, () => drawHeader([]));
+  });
 }
 
 function openPage() {
@@ -75,7 +76,7 @@ function follow(load, show, onFreshness) {
       start(freshness.error.message);
     } else {
       drawFreshness(freshness);
-      onFreshness(freshness.state);
+      onFreshness?.(freshness.state);
     }
   });
 }
