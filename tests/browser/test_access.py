@@ -1,0 +1,63 @@
+import pytest
+
+from tests.browser.chromium import copied, press, sign_in
+from tocsin.http.access.records import access_register
+
+pytestmark = pytest.mark.browser
+
+
+def test_the_token_is_checked_kept_for_the_tab_and_forgotten(page, server, account, expect):
+    urls = []
+    page.on("request", lambda request: urls.append(request.url))
+    page.goto(server.url)
+    publisher = server.account(allow=["publish"]).token
+    for token, why in (("wrong", "unknown"), ("“curly”", "ASCII"), (publisher, "see nothing")):
+        page.get_by_label("Token").fill(token)
+        page.keyboard.press("Enter")
+        expect(page.locator(".problem")).to_contain_text(why)
+    sign_in(page, server.url, f" Bearer {account.token} ")
+    page.reload()
+    expect(page.locator("h1")).to_have_text("Watches")
+    assert page.evaluate("[localStorage.length, document.cookie]") == [0, ""]
+    assert not [url for url in urls if account.token in url or not url.startswith(server.url)]
+    press(page, "Sign out")
+    expect(page.get_by_label("Token")).to_be_focused()
+    assert page.evaluate("sessionStorage.length") == 0
+
+
+def test_a_token_that_is_revoked_takes_the_page_with_it(page, server, account, expect):
+    sign_in(page, server.url, account.token)
+    with access_register(server.data).editing() as records:
+        records.tokens.pop()
+    expect(page.get_by_text("unknown or revoked")).to_be_visible()
+    expect(page.get_by_role("navigation")).to_have_count(0)
+
+
+def test_only_what_the_token_allows_is_shown(page, server, account, expect):
+    key = account.expect(201, "PUT", "/v1/watches/job", {"every": "1d"})["key"]
+    tabs = page.locator("#top nav a")
+    sign_in(page, server.url, server.account(org=account.org, allow=["inspect"]).token)
+    expect(tabs).to_have_text(["Watches", "Channels", "Alerts"])
+    page.get_by_role("link", name="job").click()
+    expect(page.locator("h1")).to_have_text("job")
+    expect(page.locator(".heading button")).to_have_count(0)
+    assert key not in page.content()
+    press(page, "Sign out")
+    sign_in(page, server.url, server.account(org=account.org, allow=["watch"]).token)
+    expect(tabs).to_have_text(["Watches", "Alerts"])
+
+
+def test_it_works_under_a_path_prefix(page, server, account, expect):
+    front, strays = f"{server.url}/tools/tocsin", []
+
+    def forward(route):
+        if not route.request.url.startswith(f"{front}/"):
+            strays.append(route.request.url)
+        route.continue_(url=route.request.url.replace(front, server.url))
+
+    key = account.expect(201, "PUT", "/v1/watches/job", {"every": "1d"})["key"]
+    page.route("**/*", forward)
+    sign_in(page, f"{front}/ui/#watch?name=job", account.token)
+    assert copied(page, "After each success").endswith(f" {front}/ping/{key}")
+    expect(page.locator(".badge")).not_to_have_js_property("naturalWidth", 0)
+    assert strays == []
