@@ -9,6 +9,7 @@ from typing import Any
 
 import h2.events
 import h11
+import trio
 from h2.errors import ErrorCodes
 from h2.exceptions import ProtocolError
 from hypercorn.events import Closed, Event, RawData, Updated
@@ -21,6 +22,8 @@ from tocsin.http.exchange import HEAD_BYTES
 from tocsin.http.replies import HeadTooLarge, as_json
 
 _CLOSE = b"connection", b"close"
+# Tiny frames take over a millisecond for each KiB, and anybody may send them.
+_HTTP2_BYTES_PER_TURN = 4 * 1024
 
 
 def head_too_large() -> Refusal:
@@ -112,6 +115,13 @@ class Http1(H11Protocol):
 
 class Http2(H2Protocol):
     """Here one stream's trouble must not end the connection, on which other polls are parked."""
+
+    async def handle(self, event: Event) -> None:
+        while isinstance(event, RawData) and len(event.data) > _HTTP2_BYTES_PER_TURN:
+            await super().handle(RawData(event.data[:_HTTP2_BYTES_PER_TURN]))
+            await trio.lowlevel.checkpoint()
+            event = RawData(event.data[_HTTP2_BYTES_PER_TURN:])
+        await super().handle(event)
 
     async def _handle_events(self, events: list[h2.events.Event]) -> None:
         for event in events:

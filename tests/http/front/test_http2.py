@@ -5,6 +5,8 @@ from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
 import pytest
+import trio
+from h2.connection import H2Connection
 
 from tests.http.front.http2 import Http2
 from tests.http.front.wire import KEY, pass_seconds, request, until
@@ -179,3 +181,25 @@ async def test_an_upgrade_with_unreadable_settings_ends_quietly(tmp_path):
         with Http2(server.port) as client:
             await client.send(request("GET", f"/{KEY}", fields=offer))
             await until(lambda: client.read().ended)
+
+
+async def test_a_flood_of_tiny_frames_is_read_a_little_at_a_time(tmp_path, monkeypatch):
+    """Opening a stream and resetting it takes 26 bytes, and no limit on open streams applies."""
+    frames_by_turn = [0]
+
+    def counted(connection, frame, receive=H2Connection._receive_frame):
+        frames_by_turn[-1] += 1
+        return receive(connection, frame)
+
+    async with connected(tmp_path) as test:
+        client = test.client
+        for _ in range(1_000):
+            client.h2.reset_stream(client.open("GET", "/health/live"))
+        last = client.open("GET", "/health/live")
+        monkeypatch.setattr(H2Connection, "_receive_frame", counted)
+        assert not client.offer(client.h2.data_to_send())
+        while sum(frames_by_turn) <= 2_000:
+            frames_by_turn.append(0)
+            await trio.lowlevel.checkpoint()
+        assert await client.status(last) == 204
+    assert max(frames_by_turn) < 700
