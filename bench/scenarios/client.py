@@ -91,7 +91,9 @@ def _seconds_to_catch_up(client: Client, backlog: int) -> float:
         if len(heard) == backlog:
             raise StopListening
 
-    seconds = _seconds(lambda: client.listen(scope, name="bench", on_event=on_event))
+    seconds = _seconds(
+        lambda: client.listen(scope, name="bench", on_event=on_event, reconcile=None)
+    )
     require(heard == ids, "the listener did not get each event once, in order")
     client.unsubscribe(subscription.id)
     return seconds
