@@ -61,3 +61,20 @@ def test_it_works_under_a_path_prefix(page, server, account, expect):
     assert copied(page, "After each success").endswith(f" {front}/ping/{key}")
     expect(page.locator(".badge")).not_to_have_js_property("naturalWidth", 0)
     assert strays == []
+
+
+def test_a_holder_of_several_organizations_chooses_one(page, server, account, expect):
+    def add_organization(route):
+        """Only a JWT has several; this stands in for a provider."""
+        identity = route.fetch().json()
+        identity["organizations"].insert(0, {"name": "other", "permissions": ["publish"]})
+        route.fulfill(json=identity)
+
+    page.route("**/v1/whoami", add_organization)
+    sign_in(page, server.url, account.token)
+    expect(page.get_by_label("Organization")).to_have_value(account.org)
+    page.get_by_label("Organization").select_option("other")
+    page.reload()
+    expect(page.get_by_text("Nothing to show")).to_be_visible()
+    page.get_by_label("Organization").select_option(account.org)
+    expect(page.get_by_text("No watches yet")).to_be_visible()
