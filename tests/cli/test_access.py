@@ -117,3 +117,22 @@ def test_a_running_server_follows_tokens_and_grants(run, server):
     [row] = [row for row in listed(run, "token", data=server.data) if row["org"] == "guest"]
     edit(f"token revoke {row['id']}")
     becomes(401)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "token create --subject orders --org acme --allow publish",
+        "grant add --owner acme --to partner --source shop --allow publish",
+        "alert add --org acme hook http://127.0.0.1:1/",
+    ],
+)
+def test_an_edit_in_the_wrong_folder_does_not_pass_unnoticed(cli, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    assert "no tocsin-data in this folder" in cli(*command.split(), expect=1).stderr
+    assert list(tmp_path.iterdir()) == []
+    assert "no server has used" in cli(*command.split(), "--data", "typo").stderr
+
+
+def test_an_edit_of_a_served_directory_gets_no_note(run, server):
+    assert run("token create", TOKEN, data=server.data).stderr == ""

@@ -5,6 +5,7 @@ import standardwebhooks
 from click.testing import CliRunner
 
 import tocsin.cli
+from tests.support.accounts import issue_token
 from tests.support.receivers import HttpReceiver, Mailbox
 from tocsin.actors.alerts.targets import target_register
 
@@ -109,3 +110,9 @@ def test_a_test_incident_is_resolved(alert):
     opened, resolved = (each.json for each in receiver.requests)
     assert (opened["status"], resolved["status"]) == ("firing", "resolved")
     assert opened["id"] == resolved["id"]
+
+
+def test_an_organization_that_no_token_has_is_pointed_out(alert, data):
+    issue_token(data, "orders", "acme")
+    assert "--org" not in alert("add", "hook", URL).stderr
+    assert "no token here is for 'acne'" in alert("add", "--org", "acne", "hook", URL).stderr

@@ -1,6 +1,5 @@
 """`tocsin token` and `tocsin grant`."""
 
-import os
 import re
 import secrets
 import time
@@ -13,6 +12,11 @@ import click
 import msgspec
 
 from tocsin import wire
+from tocsin.cli.data_directory import (
+    note_if_never_served,
+    refuse_absent_default,
+    require_directory,
+)
 from tocsin.cli.display import print_json, print_table
 from tocsin.cli.errors import one_line
 from tocsin.cli.options import Duration, data_option, option
@@ -84,13 +88,16 @@ def _show(rows: list[dict[str, Any]], as_json: bool) -> None:
 
 @contextmanager
 def _editing(data: Path) -> Iterator[AccessRecords]:
+    refuse_absent_default(data)
     with one_line(), access_register(data).editing() as records:
         yield records
         if max(len(records.tokens), len(records.grants)) > MOST_RECORDS:
             raise click.ClickException(f"the limit is {MOST_RECORDS}; remove some first")
+    note_if_never_served(data)
 
 
 def _read(data: Path) -> AccessRecords:
+    refuse_absent_default(data)
     with one_line():
         if not data.is_dir():
             click.echo(f"{data} does not exist yet; see --data", err=True)
@@ -98,8 +105,7 @@ def _read(data: Path) -> AccessRecords:
 
 
 def _remove(data: Path, group: str, id: str) -> None:
-    if not os.path.isdir(data):
-        raise click.ClickException(f"{data} is not a data directory; see --data")
+    require_directory(data)
     with _editing(data) as records:
         entries = getattr(records, f"{group}s")
         if all(each.id != id for each in entries):

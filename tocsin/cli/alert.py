@@ -19,9 +19,15 @@ from tocsin.actors.alerts.targets import (
 )
 from tocsin.actors.notifications.names import random_digits
 from tocsin.cli.access import ORGANIZATION, Checked
+from tocsin.cli.data_directory import (
+    note_if_never_served,
+    refuse_absent_default,
+    require_directory,
+)
 from tocsin.cli.display import print_json, print_table
 from tocsin.cli.errors import one_line
 from tocsin.cli.options import data_option, option
+from tocsin.http.access.records import access_register
 from tocsin.times import format_second, format_time
 from tocsin.watch_wire import TargetName
 
@@ -62,8 +68,7 @@ def _secret(_context: click.Context, _parameter: click.Parameter, text: str | No
 
 
 def _read(data: Path) -> TargetRecords:
-    if not data.is_dir():
-        raise click.ClickException(f"{data} is not a data directory; see --data")
+    require_directory(data)
     with one_line():
         return target_register(data).read()
 
@@ -104,6 +109,7 @@ def add_target(
     signed = kind_of(url) == WEBHOOK
     if secret and not signed:
         raise click.UsageError("--secret is only for http(s) URLs")
+    refuse_absent_default(data)
     with one_line(), target_register(data).editing() as records:
         old = records.find(org, name)
         if old and old.url != url and not replacing:
@@ -124,6 +130,16 @@ def add_target(
             f"Warning: this service is unlikely to take Tocsin's JSON; use its {scheme}:// URL",
             err=True,
         )
+    note_if_never_served(data)
+    _note_if_unknown(data, org)
+
+
+def _note_if_unknown(data: Path, org: str) -> None:
+    """No refusal, since an organization may exist only in an OIDC provider's claims."""
+    with one_line():
+        known = {each.organization for each in access_register(data).read().tokens}
+    if known and org not in known:
+        click.echo(f"Note: no token here is for {org!r}; check the spelling of --org", err=True)
 
 
 @alert.command("list")
@@ -167,6 +183,7 @@ def test_target(data: Path, org: str, name: str) -> None:
     except NotDelivered as error:
         raise click.ClickException(f"not delivered: {error}") from None
     click.echo("Delivered.")
+    note_if_never_served(data)
 
 
 async def _send_test(target: Target) -> None:

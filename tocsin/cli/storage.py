@@ -67,6 +67,8 @@ def backup(data: Path, dest: Path) -> None:
         disk = existing(data)
         if dest.exists() and {each.name for each in dest.iterdir()} - {"lost+found"}:
             raise StorageError(f"{dest} is not empty; name a new folder")
+        if dest.resolve().is_relative_to(data.resolve()):
+            raise StorageError(f"{dest} would be lost with {data}; name a folder outside it")
         with viewing(data) as view:
             beside = documents(disk)
             copy = back_up(view, prepare_directory(dest), beside)
