@@ -1,4 +1,5 @@
 import json
+import time
 import uuid
 
 import pytest
@@ -139,3 +140,23 @@ def test_a_check_that_is_down_is_pointed_out(cli):
     check = {"name": "dump", "uuid": new_key(), "grace": 60, "timeout": 60, "status": "down"}
     result = cli("watch", "apply", "-", "--dry-run", input=json.dumps({"checks": [check]}))
     assert "dump: is down there" in result.stderr
+
+
+def test_set_says_which_rules_it_dropped(cli, name):
+    assert cli("watch", "set", name, "--every", "1d", "--tag", name).stderr == ""
+    assert cli("watch", "set", name, "--every", "2d", "--tag", name).stderr == ""
+    assert "dropped every, tags" in cli("watch", "set", name, "--retire", "1h").stderr
+
+
+@pytest.mark.parametrize(("zone", "code"), [("UTC0", 0), ("JST-9", 2), ("GMT0BST", 2)])
+def test_cron_needs_a_zone_on_a_machine_that_is_not_on_utc(cli, name, zone, code):
+    command = ["watch", "set", name, "--cron", "@daily"]
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("TZ", zone)
+            time.tzset()
+            assert ("no timezone" in cli(*command, expect=code).stderr) == bool(code)
+            cli("watch", "apply", "-", input=f'watches.{name}.cron = "@daily"', expect=code)
+            cli(*command, "--timezone", "UTC")
+    finally:
+        time.tzset()

@@ -1,5 +1,6 @@
 """`tocsin watch`: the rules that turn a key's silence into events and alerts."""
 
+import time
 from datetime import UTC, datetime
 from typing import IO, Any
 
@@ -10,11 +11,12 @@ from tocsin.cli import watch_display
 from tocsin.cli.display import counted, print_json, print_table, printable
 from tocsin.cli.options import Duration
 from tocsin.cli.remote import json_option, with_client
-from tocsin.client import BatchRefused, Client, Watch, WatchRules
+from tocsin.client import BatchRefused, Client, Refused, Watch, WatchRules
 from tocsin.client.keys import checked_key
 from tocsin.watch_wire import STATES
 
 _OUTCOMES = {200: "updated", 201: "created"}
+_DROPPABLE = ("expire", "retire", "every", "cron", "on_demand", "remind", "tags", "alerts")
 
 
 @click.group()
@@ -29,7 +31,7 @@ def watch() -> None:
 @click.option("--retire", type=Duration(), help="The longest run.")
 @click.option("--every", type=Duration(), help="A schedule: the time from one run to the next.")
 @click.option("--cron", help="A schedule: five crontab fields, in quotes.")
-@click.option("--timezone", help="The IANA zone of --cron.  [default: UTC]")
+@click.option("--timezone", help="The IANA zone of --cron; needed unless this machine is on UTC.")
 @click.option("--grace", type=Duration(), help="How late a run may be.  [default: 5m]")
 @click.option("--on-demand", is_flag=True, help="Count --expire only during a run.")
 @click.option("--remind", type=Duration(), help="Repeat the alert this often during trouble.")
@@ -53,11 +55,34 @@ def set_watch(
         raise click.UsageError("give --alert or --no-alerts, not both")
     rules["key"] = None if key is None else checked_key(key)
     rules["alerts"] = alerts if alerts or no_alerts else None
-    result = client.set_watch(name, WatchRules(**rules))
+    new = WatchRules(**rules)
+    _require_zone(name, new)
+    old = _find(client, name)
+    result = client.set_watch(name, new)
+    if dropped := [rule for rule in _DROPPABLE if getattr(old, rule, None) and not rules[rule]]:
+        click.echo(f"Note: `set` replaces all rules, so it dropped {', '.join(dropped)}", err=True)
     if as_json:
         print_json(result)
     else:
         watch_display.print_watch(result, client.url)
+
+
+def _find(client: Client, name: str) -> Watch | None:
+    try:
+        return client.get_watch(name)
+    except Refused as refusal:
+        if refusal.code != "watch_not_found":
+            raise
+        return None
+
+
+def _require_zone(name: str, rules: WatchRules) -> None:
+    """The API assumes UTC and cron the local zone; where they differ, every run would be missed."""
+    if rules.cron and not rules.timezone and (time.timezone or time.altzone):
+        raise click.UsageError(
+            f"{name!r} has a cron schedule and no timezone, and this machine is not on UTC:"
+            " give the zone that cron runs in, such as Europe/Helsinki or UTC"
+        )
 
 
 @watch.command("list")
@@ -188,6 +213,7 @@ def apply(client: Client, file: IO[str], dry_run: bool, as_json: bool) -> None:
 
     entries = read_watches(file)
     for entry in entries:
+        _require_zone(entry.name, entry.rules)
         if entry.note:
             click.echo(printable(f"{entry.name}: {entry.note}"), err=True)
     rules = {entry.name: entry.rules for entry in entries}
