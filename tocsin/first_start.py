@@ -32,7 +32,8 @@ Try, in another terminal:
   KEY=$(python3 -c 'import uuid; print(uuid.uuid4())')
   curl -d '' {url}/$KEY
   curl '{url}/'$KEY'?expire=60'
-  curl -H "Authorization: Bearer $(cat {path})" \\
+  export TOCSIN_URL={url} TOCSIN_TOKEN=$(cat {path})
+  curl -H "Authorization: Bearer $TOCSIN_TOKEN" \\
        -H 'X-EventCanon-Organization: default' {url}/v1/inspection
 
 The dashboard is at {url}/ui/

@@ -56,10 +56,11 @@ def test_publishing_again_under_a_key_makes_no_second_event(cli, scope):
 
 
 def test_inspect_shows_a_backlog(cli, client, scope):
-    client.subscribe(scope, "idle")
+    subscription = client.subscribe(scope, "idle")
     cli("publish", scope.source, scope.resource, "paid")
     heading, *rows = cli("inspect").stdout.splitlines()
     [row] = [row for row in rows if scope.resource.partition("_")[2].lstrip("0") in row]
+    assert f"tests #{subscription.id[-6:]}" in row
     assert row[heading.index("HEALTH") :].split() == ["reconciling", "no", "1", "0", "0"]
     channels = json.loads(cli("inspect", "--json").stdout)["channels"]
     assert scope.resource in [channel["scope"]["resource"] for channel in channels]
@@ -73,9 +74,21 @@ def test_inspect_shows_a_backlog(cli, client, scope):
         (["publish", "shop", "orders", "paid", "--owner", "other"], 1, "HTTP 403"),
         (["tail", "shop"], 2, "a source and a resource"),
         (["inspect", "--token", " "], 2, "set TOCSIN_TOKEN"),
+        (["inspect", "--token", "tocsin-data/admin.token"], 2, "a file's name"),
         (["inspect", "--token", "wrong"], 1, "HTTP 401"),
         (["inspect", "--url", "localhost:1"], 2, "must look like http://"),
     ],
 )
 def test_a_mistake_is_named(cli, arguments, code, message):
     assert message in cli(*arguments, expect=code).stderr
+
+
+def test_a_mistake_in_the_url_is_named(cli, server, dead_url, proxy):
+    proxy.answer("GET", 308, headers={"Location": "https://127.0.0.1:1/"})
+    for url, message in {
+        dead_url: "is the server running",
+        server.url.replace("http:", "https:"): "write http://",
+        f"{server.url}/v1": "without a path",
+        proxy.url: "may need https://",
+    }.items():
+        assert message in cli("inspect", "--url", url, expect=1).stderr

@@ -86,7 +86,7 @@ class Channel:
         callbacks = (
             {"on_event": recorder.on_event, "reconcile": recorder.reconcile} if recorder else {}
         )
-        client.listen(self.scope, name="test", **callbacks | options)
+        client.listen(self.scope, name="test", **{"reconcile": None} | callbacks | options)
 
     @contextmanager
     def listening(self, client, recorder=None, **options):
@@ -335,7 +335,8 @@ def test_cancellation_ends_it_and_leaves_the_work_owed(server, channel, backend,
 
         async with AsyncClient(server.url, server.token) as client:
             with anyio.CancelScope() as cancel_scope:
-                await client.listen(channel.scope, name="test", **{"on_event": print, stage: hang})
+                callbacks = {"on_event": print, "reconcile": None, stage: hang}
+                await client.listen(channel.scope, name="test", **callbacks)
         return cancel_scope.cancelled_caught
 
     channel.subscription()

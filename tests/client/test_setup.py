@@ -22,6 +22,7 @@ from tocsin.client import (
     resource_number,
 )
 from tocsin.client.pace import Pace
+from tocsin.client.settings import server_url, transport_options
 
 TOKEN = "very-secret-token"
 
@@ -72,17 +73,20 @@ def test_a_token_function_is_asked_before_each_call_and_keys_go_without(stranger
     assert sent == ["Bearer first", None, "Bearer second"]
 
 
-def test_the_environments_proxy_is_used_unless_the_host_is_exempt(monkeypatch, stranger, dead_url):
+def test_the_environments_proxy_is_used_unless_the_host_is_exempt(monkeypatch, stranger):
     monkeypatch.setenv("http_proxy", stranger.url)
-    monkeypatch.setenv("no_proxy", "example.org")
-    stranger.answer("POST", 200, times=2)
-    key = new_key()
-    with Client(dead_url, retry_for=0) as client:
-        client.beat(key)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with Client(dead_url, retry_for=0) as client, pytest.raises(Unreachable):
-        client.beat(key)
-    assert [each.line for each in stranger.exchanges] == [f"POST {dead_url}/{key}"]
+    monkeypatch.setenv("no_proxy", "exempt.invalid")
+    stranger.answer("POST", 200)
+    with Client("http://tocsin.invalid", retry_for=0) as client:
+        client.beat(key := new_key())
+    assert [each.line for each in stranger.exchanges] == [f"POST http://tocsin.invalid/{key}"]
+    assert transport_options(server_url("http://exempt.invalid"), None)["proxy"] is None
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "[::1]"])
+def test_a_proxy_never_sees_what_is_meant_for_this_machine(monkeypatch, stranger, host):
+    monkeypatch.setenv("http_proxy", stranger.url)
+    assert transport_options(server_url(f"http://{host}:8470"), None)["proxy"] is None
 
 
 def test_a_certificate_is_verified_and_a_bad_one_is_not_retried(dead_url):
@@ -94,7 +98,7 @@ def test_a_certificate_is_verified_and_a_bad_one_is_not_retried(dead_url):
     secure.answer("POST", 200)
     with (
         Client(secure.url, retry_for=math.inf) as client,
-        pytest.raises(Unreachable, match="CERTIFICATE_VERIFY_FAILED"),
+        pytest.raises(Unreachable, match=r"CERTIFICATE_VERIFY_FAILED.*SSL_CERT_FILE"),
     ):
         client.beat(new_key())
     with Client(secure.url, tls=trusting) as client:
@@ -121,7 +125,10 @@ def test_a_malformed_url_is_refused_without_being_echoed(url):
         (lambda client: client.job(new_key(), every=0).__enter__(), "positive"),
         (lambda client: client.get_watch(".."), "not a watch name"),
         (lambda client: client.publish(None, "a", "b", 1, "a b"), "idempotency key"),
-        (lambda client: client.listen(None, name="a", on_event=print, lease=0.5), "whole seconds"),
+        (
+            lambda client: client.listen(None, name="a", on_event=print, reconcile=None, lease=0.5),
+            "whole seconds",
+        ),
     ],
 )
 def test_bad_input_is_refused_before_anything_is_sent(stranger, call, message):

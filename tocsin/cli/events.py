@@ -153,6 +153,7 @@ def tail(
             scope,
             name=listener,
             on_event=show,
+            reconcile=None,
             attempts=1,
             at_once=1 if count else MOST_BATCH_ITEMS,
         )
@@ -187,4 +188,6 @@ def _rows(channel: Channel) -> Iterator[tuple[object, ...]]:
         yield start + (None,) * 6
     for each in channel.listeners:
         backlog = (each.pending, each.unacknowledged, each.redelivered)
-        yield (*start, each.subject, each.health, "yes" if each.receiving else "no", *backlog)
+        # One subject often has several listeners on a channel; the id's end tells them apart.
+        listener = f"{each.subject} #{each.id[-6:]}"
+        yield (*start, listener, each.health, "yes" if each.receiving else "no", *backlog)

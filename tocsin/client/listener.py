@@ -35,7 +35,7 @@ async def listen(
     *,
     name: str,
     on_event: OnEvent,
-    reconcile: Reconcile | None = None,
+    reconcile: Reconcile | None,
     on_error: OnError | None = None,
     reconcile_on_start: bool = True,
     attempts: int = 3,
@@ -46,6 +46,7 @@ async def listen(
     """Pass the scope's events to `on_event`, at least once each, until stopped.
 
     `reconcile` rebuilds from the source: at the start, and whenever events may have been lost.
+    It has no default, since with `None` a loss is only logged.
     Callers with the same `name` share one subscription. A callback that raises is called up to
     `attempts` times; then `on_error` gets the event and the error, or else `listen` raises it.
     """

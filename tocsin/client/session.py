@@ -11,10 +11,10 @@ import httpx
 import msgspec
 
 from tocsin import __version__
-from tocsin.client.errors import Refused, TocsinError, Unreachable
+from tocsin.client.errors import TocsinError
+from tocsin.client.failures import refused, unreachable
 from tocsin.client.runtime import Runtime
-from tocsin.client.settings import KEY_FORM, checked_organization, checked_token
-from tocsin.wire import Error
+from tocsin.client.settings import checked_organization, checked_token
 
 log = logging.getLogger("tocsin.client")
 
@@ -22,7 +22,6 @@ _Reply = TypeVar("_Reply")
 _Query = Mapping[str, str | int | None]
 
 _LONGEST_PAUSE_SECONDS = 5.0
-_LONGEST_RETRY_AFTER_SECONDS = 60
 
 
 def pauses() -> Iterator[float]:
@@ -114,12 +113,10 @@ class Session:
         try:
             response = await self.runtime.send(request)
         except httpx.RequestError as cause:
-            error = Unreachable(f"no reply from {self.url}: {str(cause) or type(cause).__name__}")
-            error.transient = "CERTIFICATE_VERIFY_FAILED" not in str(cause)
-            raise error from None
+            raise unreachable(self.url, cause) from None
         if response.is_success or response.status_code == also_accept:
             return response
-        raise Refused(response.status_code, _reason(response), _retry_after(response))
+        raise refused(self.url, response)
 
 
 def decode(response: httpx.Response, kind: type[_Reply]) -> _Reply:
@@ -127,18 +124,3 @@ def decode(response: httpx.Response, kind: type[_Reply]) -> _Reply:
         return msgspec.json.decode(response.content, type=kind)
     except msgspec.DecodeError as error:
         raise TocsinError(f"the reply is not one of Tocsin's: check the URL ({error})") from None
-
-
-def _reason(response: httpx.Response) -> str:
-    """Another server's error page is apt to quote the path, and so a key."""
-    if response.headers.get("Content-Type", "").startswith("text/plain"):
-        return KEY_FORM.sub("<key>", response.text).strip()[:300] or response.reason_phrase
-    try:
-        return msgspec.json.decode(response.content, type=Error).error
-    except msgspec.DecodeError:
-        return f"{response.reason_phrase or 'An error'}, from something other than Tocsin"
-
-
-def _retry_after(response: httpx.Response) -> float:
-    seconds = response.headers.get("Retry-After", "")
-    return min(int(seconds), _LONGEST_RETRY_AFTER_SECONDS) if seconds.isdecimal() else 0

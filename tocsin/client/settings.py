@@ -1,5 +1,6 @@
 """Where the server is and who is calling: checked once, and never echoed."""
 
+import ipaddress
 import os
 import re
 import ssl
@@ -42,7 +43,12 @@ def checked_token(text: str) -> str:
     """The HTTP library would quote a malformed header, and so the token, in its error."""
     token = text.strip()
     if not token:
-        raise ValueError("this call needs a token: set TOCSIN_TOKEN (see `tocsin token create`)")
+        raise ValueError(
+            "this call needs a token: set TOCSIN_TOKEN to the text of admin.token in the data"
+            " directory, or to one from `tocsin token create`"
+        )
+    if token.endswith(".token"):
+        raise ValueError("the token is a file's name: give its text, as in $(cat admin.token)")
     if not re.fullmatch("[!-~]+", token):
         raise ValueError("the token has a space, a line break or a character outside ASCII in it")
     return token
@@ -54,7 +60,8 @@ def transport_options(url: httpx.URL, tls: ssl.SSLContext | None) -> dict[str, A
         # Loading the certificate authorities takes longer than a beat does.
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     proxy = urllib.request.getproxies().get(url.scheme)
-    if proxy and urllib.request.proxy_bypass(url.netloc.decode()):
+    # A proxy would see tokens and keys meant for this machine, and has another loopback.
+    if proxy and (_is_loopback(url.host) or urllib.request.proxy_bypass(url.netloc.decode())):
         proxy = None
     return {
         "verify": tls or True,
@@ -62,3 +69,10 @@ def transport_options(url: httpx.URL, tls: ssl.SSLContext | None) -> dict[str, A
         # Every listener parks a poll; a cap would make other calls queue behind them.
         "limits": httpx.Limits(max_connections=None, max_keepalive_connections=32),
     }
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
