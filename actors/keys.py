@@ -86,33 +86,40 @@ class Keys(Kind[int]):
         self._limits, self._clock = limits, clock
 
     def decide(self, id: bytes, state: int | None, message: Any, now: int) -> Decision:
-        if type(message) is Check:
+        asked = type(message)
+        if asked is Check:
             return (), self._check(state, message, now)
         watcher = self.watchers.get(id)
-        if type(message) is Beat:
-            reset = message.reset
-            if state is None and watcher is None and self.count() >= self._limits.max_keys:
-                raise Unavailable(
-                    "key_limit",
-                    f"the server holds its limit of {self._limits.max_keys} keys (--max-keys)",
-                )
-            if state is None or now - (state & _REFRESH_MASK) >= self._limits.key_retention:
-                reset = now if reset is None else reset
-            beaten = Beaten(now, reset if reset is None or reset < now else now)
-            if watcher is not None and (watcher.needs_beats or message.reset is not None):
-                return (beaten, Tell(watcher.kind, watcher.id, message)), None
-            return (beaten,), None
-        if type(message) is IfWatched:
+        if asked is Beat:
+            return self._beat(state, message, watcher, now)
+        if asked is IfWatched:
             if watcher is None:
                 raise NotFound("key_not_watched", "this key has no watch; see `tocsin watch set`")
             return self.decide(id, state, message.message, now)
-        deleted = () if state is None else (Deleted(),)
-        if type(message) is Sweep:
+        if asked is Sweep:
             # A watched key stays, though it reads as missing: its watch counts from `refresh`.
             stale = state is not None and refresh_of(state) < message.before
-            return (deleted, None) if stale and watcher is None else NOTHING
+            return ((Deleted(),), None) if stale and watcher is None else NOTHING
+        assert asked is Delete
+        deleted = () if state is None else (Deleted(),)
         told = () if watcher is None else (Tell(watcher.kind, watcher.id, message),)
         return (*deleted, *told), None
+
+    def _beat(self, state: int | None, beat: Beat, watcher: Watcher | None, now: int) -> Decision:
+        if state is None and watcher is None and self.count() >= self._limits.max_keys:
+            raise Unavailable(
+                "key_limit",
+                f"the server holds its limit of {self._limits.max_keys} keys (--max-keys)",
+            )
+        reset = beat.reset
+        if reset is not None:
+            reset = min(reset, now)
+        elif state is None or now - (state & _REFRESH_MASK) >= self._limits.key_retention:
+            reset = now  # the key is new, or was as good as gone
+        beaten = Beaten(now, reset)
+        if watcher is not None and (watcher.needs_beats or beat.reset is not None):
+            return (beaten, Tell(watcher.kind, watcher.id, beat)), None
+        return (beaten,), None
 
     def _check(self, state: int | None, check: Check, now: int) -> tuple[int, int, int]:
         if state is None:
