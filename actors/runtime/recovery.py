@@ -1,21 +1,19 @@
-"""Actors' states to snapshots, and snapshots and events back to states."""
+"""Snapshots and events, back to the actors' states."""
 
 import functools
 import operator
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import cbor2
 import msgspec
 
-from tocsin.actors.runtime.journal import Undo
 from tocsin.actors.runtime.kind import SHARDS, Event, Kind, from_plain
+from tocsin.actors.runtime.snapshots import Tables, load_parts
 from tocsin.persistence.errors import Damage
 from tocsin.persistence.frames import Frame
 from tocsin.persistence.reader import read_snapshot
 from tocsin.persistence.store import Store
-
-Tables = dict[Kind[Any], dict[bytes, Any]]
 
 
 class Records:
@@ -47,14 +45,12 @@ def recover(
     kinds: Sequence[Kind[Any]], store: Store, frames: Iterable[Frame], shards: Collection[int]
 ) -> dict[int, Tables]:
     """The durable state of some shards: each one's snapshot, then the events since."""
-    by_name = {kind.name: kind for kind in kinds}
     states: dict[int, Tables] = {shard: {kind: {} for kind in kinds} for shard in shards}
     first_frames = dict.fromkeys(shards, 0)
     for shard, snapshot in enumerate(store.manifest.snapshots):
         if shard in shards:
             first_frames[shard] = snapshot.next_frame
-            for name, part in read_snapshot(store.disk, snapshot):
-                by_name[name].load(states[shard][by_name[name]], part)
+            load_parts(states[shard], read_snapshot(store.disk, snapshot))
 
     records = Records(kinds)
     for frame in frames:
@@ -66,19 +62,3 @@ def recover(
             name = store.manifest.segment_of(frame.number).name
             raise Damage(name, frame.offset, f"a record is not understood ({error})") from None
     return states
-
-
-def capture(kinds: Sequence[Kind[Any]], shard: int, not_durable: Iterable[Undo]) -> Iterator[Any]:
-    """A shard's durable state, copied now and turned into a snapshot's parts at leisure."""
-    tables = {kind: kind.tables[shard].copy() for kind in kinds}
-    for kind, id, old in not_durable:
-        if id[-1] % SHARDS == shard:
-            if old is None:
-                tables[kind].pop(id, None)
-            else:
-                tables[kind][id] = old
-    return snapshot_parts(tables)
-
-
-def snapshot_parts(tables: Tables) -> Iterator[Any]:
-    return ((kind.name, part) for kind, table in tables.items() for part in kind.dump(table))

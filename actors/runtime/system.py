@@ -12,8 +12,9 @@ import trio
 from tocsin.actors.refusals import Refusal, Unavailable
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.kind import SHARDS, Caller, Kind
-from tocsin.actors.runtime.recovery import Tables, capture, recover
+from tocsin.actors.runtime.recovery import recover
 from tocsin.actors.runtime.shard import Addressed, Shard
+from tocsin.actors.runtime.snapshots import Tables, capture, keep_the_log_short
 from tocsin.actors.runtime.supervisor import Child, Supervisor
 from tocsin.actors.runtime.turns import Turns
 from tocsin.persistence.store import Store
@@ -22,7 +23,6 @@ log = logging.getLogger(__name__)
 
 MAILBOX_MESSAGES = 16_384
 BATCHED_MESSAGES = 128_000  # waiting, from one sender
-_LEAST_SNAPSHOT_AFTER_BYTES = 16 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,9 @@ class Runtime:
         self.shards += [Shard(clock, self._turns) for _ in range(SHARDS)]
         self._journal, self._stash = self._turns.journal, self._turns.stash
         self._bells = [*(shard.bell for shard in self.shards), self._journal.bell]
-        self._snapshot_after_bytes = snapshot_after_bytes
+        self._keep_the_log_short = partial(
+            keep_the_log_short, store, self.snapshot, snapshot_after_bytes
+        )
 
     def send(self, kind: Kind[Any], id: bytes, message: Any, caller: Caller) -> None:
         shard = self.shards[id[-1] % SHARDS]
@@ -228,18 +230,6 @@ class Runtime:
             return self.store.next_frame, capture(self.kinds, shard, self._journal.not_durable())
 
         await self.store.snapshot([partial(capture_shard, shard) for shard in range(SHARDS)])
-
-    async def _keep_the_log_short(self) -> None:
-        while True:
-            # In proportion to the state, so that a write pays a fixed share of a snapshot.
-            state_bytes = sum(snapshot.size_bytes for snapshot in self.store.manifest.snapshots)
-            due = self._snapshot_after_bytes or max(_LEAST_SNAPSHOT_AFTER_BYTES, state_bytes)
-            await self.store.grown_to(due)
-            try:
-                await self.snapshot()
-            except OSError as error:
-                log.warning("a snapshot failed and will be tried again: %s", error)
-                await trio.sleep(10)
 
     def statistics(self) -> RuntimeStatistics:
         return RuntimeStatistics(

@@ -13,7 +13,8 @@ from tocsin.actors.assembly import Actors
 from tocsin.actors.limits import Limits
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.kind import SHARDS, Kind
-from tocsin.actors.runtime.recovery import Tables, recover, snapshot_parts
+from tocsin.actors.runtime.recovery import recover
+from tocsin.actors.runtime.snapshots import Tables, snapshot_parts
 from tocsin.actors.runtime.system import Runtime
 from tocsin.first_start import ADMIN_TOKEN_FILE
 from tocsin.http.access.records import ACCESS_FILE

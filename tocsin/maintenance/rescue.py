@@ -8,7 +8,8 @@ import cbor2
 import msgspec
 
 from tocsin.actors.runtime.kind import SHARDS
-from tocsin.actors.runtime.recovery import Records, Tables
+from tocsin.actors.runtime.recovery import Records
+from tocsin.actors.runtime.snapshots import Tables, load_parts
 from tocsin.maintenance.directory import Contents
 from tocsin.persistence.disk import Disk
 from tocsin.persistence.errors import Damage
@@ -83,10 +84,8 @@ def _gaps(numbers: list[int], end: int) -> list[range]:
 
 def _load_whole(disk: Disk, snapshot: Snapshot, tables: Tables) -> bool:
     """Leaves the tables empty if it cannot."""
-    kinds = {kind.name: kind for kind in tables}
     try:
-        for name, part in read_snapshot(disk, snapshot):
-            kinds[name].load(tables[kinds[name]], part)
+        load_parts(tables, read_snapshot(disk, snapshot))
     except (Damage, *_NOT_UNDERSTOOD):
         for table in tables.values():
             table.clear()
@@ -95,11 +94,9 @@ def _load_whole(disk: Disk, snapshot: Snapshot, tables: Tables) -> bool:
 
 
 def _load_what_is_left(disk: Disk, snapshot: Snapshot, tables: Tables) -> None:
-    kinds = {kind.name: kind for kind in tables}
     loaded: Tables = {kind: {} for kind in tables}
     for frame in frames_left(disk, snapshot.name):
         with suppress(*_NOT_UNDERSTOOD):
-            name, part = cbor2.loads(frame.payload)
-            kinds[name].load(loaded[kinds[name]], part)
+            load_parts(loaded, [cbor2.loads(frame.payload)])
     for kind, table in loaded.items():
         tables[kind].update(table)
