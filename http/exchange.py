@@ -25,9 +25,9 @@ KEEP_ALIVE_SECONDS = 120  # longer than a proxy's, which then is the one to hang
 class Api:
     actors: Actors
     gate: Gate
-    poll_wait: int = 20_000
-    ack_wait: int = 30_000
-    publish_rate: RateLimit | None = None
+    poll_wait: int
+    ack_wait: int
+    publish_rate: RateLimit | None
     stopping: bool = False
     metrics: Callable[[], bytes] = bytes  # set once the parts that it reads exist
 

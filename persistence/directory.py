@@ -3,12 +3,14 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from tocsin.persistence import manifest
 from tocsin.persistence.disk import Disk, open_private
 from tocsin.persistence.errors import StorageError
+
+_SERVER_LOCK, _EDIT_LOCK = "LOCK", "EDIT-LOCK"
 
 
 def prepare_directory(path: Path) -> Disk:
@@ -20,7 +22,7 @@ def prepare_directory(path: Path) -> Disk:
             Disk(folder.absolute().parent).sync_directory()
         if path.stat().st_mode & 0o077:
             names = set(os.listdir(path)) - {"lost+found"}
-            if names and names.isdisjoint(("LOCK", "EDIT-LOCK", manifest.NAME)):
+            if names and names.isdisjoint((_SERVER_LOCK, _EDIT_LOCK, manifest.NAME)):
                 raise StorageError(
                     f"{path} holds other files, and a data directory is shut to other users;"
                     " name a new or empty folder"
@@ -32,7 +34,7 @@ def prepare_directory(path: Path) -> Disk:
 
 
 @contextmanager
-def locked(path: Path, name: str = "LOCK", *, wait: bool = False) -> Iterator[None]:
+def locked(path: Path, name: str = _SERVER_LOCK, *, wait: bool = False) -> Iterator[None]:
     """Hold a lock that the kernel lets go of when the process ends, however it ends."""
     try:
         descriptor = open_private(path / name, os.O_RDWR)
@@ -46,6 +48,11 @@ def locked(path: Path, name: str = "LOCK", *, wait: bool = False) -> Iterator[No
         yield
     finally:
         os.close(descriptor)
+
+
+def locked_for_editing(path: Path) -> AbstractContextManager[None]:
+    """Editors of the registers take turns, whether or not a server runs."""
+    return locked(path, _EDIT_LOCK, wait=True)
 
 
 def _unusable(path: Path, error: OSError) -> StorageError:

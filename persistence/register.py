@@ -9,7 +9,7 @@ from typing import Generic
 import trio
 
 from tocsin.persistence import manifest
-from tocsin.persistence.directory import locked, prepare_directory
+from tocsin.persistence.directory import locked_for_editing, prepare_directory
 from tocsin.persistence.disk import Disk
 from tocsin.persistence.documents import Document, read_document, write_document
 from tocsin.persistence.errors import Damage, StorageError
@@ -38,7 +38,7 @@ class Register(Generic[Document]):
     def editing(self) -> Iterator[Document]:
         """Change the document in place; it is saved if the block ends without an error."""
         prepare_directory(self._disk.path)
-        with locked(self._disk.path, "EDIT-LOCK", wait=True):
+        with locked_for_editing(self._disk.path):
             read_document(self._disk, manifest.NAME, manifest.Manifest)  # refuses a newer format
             document = self.read()
             yield document

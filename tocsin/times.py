@@ -1,7 +1,15 @@
-"""Times as the APIs print them: RFC 3339, in UTC."""
+"""Milliseconds since 1970, to and from RFC 3339. They are printed in UTC."""
 
+import re
 import time
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+
+_RFC_3339 = re.compile(
+    r"([0-9]{4})-([0-9]{2})-([0-9]{2})[Tt ]([0-9]{2}):([0-9]{2}):([0-5][0-9]|60)(?:\.([0-9]+))?"
+    r"(?:[Zz]|([-+ ])([01][0-9]|2[0-3]):([0-5][0-9]))"
+).fullmatch
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @lru_cache(maxsize=4096)
@@ -13,3 +21,23 @@ def format_second(seconds: int) -> str:
 @lru_cache(maxsize=16)
 def format_time(milliseconds: int) -> str:
     return f"{format_second(milliseconds // 1000)}.{milliseconds % 1000:03}Z"
+
+
+def format_optional_time(milliseconds: int | None) -> str | None:
+    return None if milliseconds is None else format_time(milliseconds)
+
+
+def parse_time(text: str) -> int | None:
+    """None unless it is RFC 3339; `fromisoformat` takes more, and no leap second."""
+    match = _RFC_3339(text)
+    if match is None:
+        return None
+    year, month, day, hour, minute, second = map(int, match.groups()[:6])
+    fraction, sign, offset_hours, offset_minutes = match.groups("0")[6:]
+    try:
+        whole_minute = datetime(year, month, day, hour, minute, tzinfo=UTC)
+    except ValueError:
+        return None
+    offset = (int(offset_hours) * 60 + int(offset_minutes)) * (-60_000 if sign == "-" else 60_000)
+    within_minute = second * 1000 + int(fraction[:3].ljust(3, "0"))
+    return (whole_minute - _EPOCH) // timedelta(milliseconds=1) + within_minute - offset

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
-from tocsin.wire import MOST_BATCH_ITEMS, Body, Scope, Time, matching
+from tocsin.wire import MOST_BATCH_ITEMS, RANDOM_UUID_FORM, Body, Scope, Time, matching
 
 WATCH_SOURCE = "tocsin"
 ALL_WATCHES = "watches_" + "0" * 30
@@ -49,7 +49,7 @@ TargetName = Annotated[
 WatchId = Annotated[str, matching("watch_[0-9]{30}")]
 Key = Annotated[
     str,
-    matching("[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"),
+    matching(RANDOM_UUID_FORM),
     Meta(description="a version 4 UUID in lower case"),
 ]
 Duration = Annotated[float | str, Meta(description="Seconds, or text such as 90s, 5m, 2h or 35d")]

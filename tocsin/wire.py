@@ -6,6 +6,13 @@ from msgspec import Meta, Raw, Struct
 
 MOST_BATCH_ITEMS = 1_000
 
+# Patterns that are also matched outside JSON: in paths, headers and text.
+UUID_FORM = "[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
+RANDOM_UUID_FORM = "[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
+IDEMPOTENCY_KEY_FORM = "[!-~]{1,200}"
+SUBSCRIPTION_ID_FORM = "esub_[0-9]{30}"
+RECEIPT_FORM = "edlv_[0-9]{30}"
+
 
 def matching(pattern: str) -> Any:
     """Text that is the pattern, whole; `$` would let a final newline through."""
@@ -17,10 +24,10 @@ Organization = Annotated[str, Meta(min_length=1, max_length=200)]
 Resource = Annotated[str, matching("[a-z]{1,12}_[0-9]{30}")]
 EventType = Annotated[str, matching("[A-Za-z0-9.-]{1,128}")]
 Revision = Annotated[str, matching("[0-9]{1,20}")]
-IdempotencyKey = Annotated[str, matching("[!-~]{1,200}")]
+IdempotencyKey = Annotated[str, matching(IDEMPOTENCY_KEY_FORM)]
 EventId = Annotated[str, matching("evt_[0-9]{30}")]
-SubscriptionId = Annotated[str, matching("esub_[0-9]{30}")]
-Receipt = Annotated[str, matching("edlv_[0-9]{30}")]
+SubscriptionId = Annotated[str, matching(SUBSCRIPTION_ID_FORM)]
+Receipt = Annotated[str, matching(RECEIPT_FORM)]
 EpochText = Annotated[str, matching("[0-9a-f]{64}")]
 Count = Annotated[str, matching("[0-9]+")]
 Time = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]

@@ -8,10 +8,11 @@ from hashlib import blake2b, blake2s
 import msgspec
 
 from tocsin.actors.runtime.kind import Value
+from tocsin.watch_wire import WATCH_SOURCE
 from tocsin.wire import Scope
 
 # Its events are made by this process, and never pass through the broker.
-RESERVED_SOURCE = "tocsin"
+RESERVED_SOURCE = WATCH_SOURCE
 # Owns the subscriptions of alert targets, which no limit refuses and no sweep removes.
 OWN_ISSUER = "(server)"
 

@@ -7,8 +7,9 @@ from collections.abc import Container
 from tocsin.actors.refusals import Invalid
 from tocsin.actors.watches.messages import Put
 from tocsin.watch_wire import MOST_OUTPUT_BYTES, OUTPUT_BYTES_KEPT
+from tocsin.wire import UUID_FORM
 
-_UUID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_UUID = re.compile(UUID_FORM.encode(), re.IGNORECASE)
 _MASK = b"xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 
 

@@ -56,7 +56,7 @@ class Member:
 
     def check_scope(self, scope: Scope, permission: str) -> None:
         if self.principal.sources and scope.source not in self.principal.sources:
-            raise Forbidden("source_forbidden", "the token is limited to other sources")
+            raise source_forbidden()
         if scope.source == RESERVED_SOURCE and permission == "publish":
             raise Forbidden("source_reserved", "only watches publish to tocsin; use another source")
         if scope.owner_organization != self.owner.organization and not any(
@@ -98,10 +98,8 @@ class Gate:
         self._members.clear()
 
     def grants_for(self, organization: str, scope: Scope) -> list[Grant]:
-        granted, source = (
-            self._grants.get(organization, {}),
-            (scope.owner_organization, scope.source),
-        )
+        granted = self._grants.get(organization, {})
+        source = scope.owner_organization, scope.source
         return granted.get((*source, None), []) + granted.get((*source, scope.resource), [])
 
     def grantors_of(self, organization: str) -> set[str]:
@@ -168,6 +166,10 @@ def _principal(token: Token) -> Principal:
         frozenset(token.sources),
         math.inf if token.expires_at is None else token.expires_at,
     )
+
+
+def source_forbidden() -> Forbidden:
+    return Forbidden("source_forbidden", "the token is limited to other sources")
 
 
 def _missing(permission: str) -> Forbidden:

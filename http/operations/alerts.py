@@ -7,7 +7,7 @@ from tocsin.actors.alerts.courier import TargetStatistics
 from tocsin.alert_wire import Targets, TargetStatus, UnknownTarget
 from tocsin.http.exchange import Api, Request, Route
 from tocsin.http.replies import JSON_OK, Response, encode_json
-from tocsin.times import format_time
+from tocsin.times import format_optional_time
 
 _MOST_UNKNOWN_TARGETS = 100
 
@@ -25,18 +25,15 @@ async def list_targets(api: Api, request: Request) -> Response:
 
 
 def _status(target: TargetStatistics) -> TargetStatus:
-    def time(at: int | None) -> str | None:
-        return None if at is None else format_time(at)
-
     return TargetStatus(
         target.name,
         target.kind,
         target.health,
         target.backlog,
-        time(target.last_sent_at),
-        time(target.failing_since),
+        format_optional_time(target.last_sent_at),
+        format_optional_time(target.failing_since),
         target.last_error,
-        time(target.next_attempt_at),
+        format_optional_time(target.next_attempt_at),
     )
 
 

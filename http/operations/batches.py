@@ -20,12 +20,17 @@ def send_batch(
 
     def render(replies: list[Any]) -> Response:
         if len(sendable) < len(items):
-            later = iter(replies)
-            replies = [item if isinstance(item, Refusal) else next(later) for item in items]
+            replies = among_refusals(items, replies)
         return results(replies, success)
 
     request.render = render
     send_all(sendable, request)
+
+
+def among_refusals(items: Iterable[Any], replies: Iterable[Any]) -> list[Any]:
+    """The items, with the next reply in place of each one that was not refused before sending."""
+    later = iter(replies)
+    return [item if isinstance(item, Refusal) else next(later) for item in items]
 
 
 def results(replies: Iterable[Any], success: Callable[[Any], Result]) -> Response:

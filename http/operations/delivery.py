@@ -13,10 +13,10 @@ from tocsin.http.exchange import BATCH_BYTES, Api, Request, Route
 from tocsin.http.operations.batches import results
 from tocsin.http.operations.subscriptions import addressed
 from tocsin.http.replies import JSON_OK, NO_CONTENT, Response, as_json
-from tocsin.wire import MOST_BATCH_ITEMS, Ack, AckBatch, Result
+from tocsin.wire import MOST_BATCH_ITEMS, RECEIPT_FORM, Ack, AckBatch, Result
 
 _USUAL_MOST = 16
-_RECEIPT = re.compile(r"edlv_[0-9]{30}").fullmatch
+_RECEIPT = re.compile(RECEIPT_FORM).fullmatch
 _ACK = JsonBody(Ack)
 _ACKS = JsonBody(AckBatch)
 _ACKNOWLEDGED = Result(204)

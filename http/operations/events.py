@@ -13,9 +13,16 @@ from tocsin.http.decoding import JsonBody
 from tocsin.http.exchange import BATCH_BYTES, Api, Request, Route
 from tocsin.http.operations.batches import send_batch
 from tocsin.http.replies import JSON_CREATED, Response, Unprocessable
-from tocsin.wire import EventBatch, KeyedPublish, Publish, Result, UnreadEventBatch
+from tocsin.wire import (
+    IDEMPOTENCY_KEY_FORM,
+    EventBatch,
+    KeyedPublish,
+    Publish,
+    Result,
+    UnreadEventBatch,
+)
 
-_IDEMPOTENCY_KEY = re.compile(rb"[!-~]{1,200}").fullmatch
+_IDEMPOTENCY_KEY = re.compile(IDEMPOTENCY_KEY_FORM.encode()).fullmatch
 _PUBLISH = JsonBody(Publish)
 _EVENT = JsonBody(KeyedPublish)
 _EVENTS = JsonBody(EventBatch)

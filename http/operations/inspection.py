@@ -17,7 +17,7 @@ from tocsin.actors.runtime.kind import Kind, State
 from tocsin.http.access.gate import Member
 from tocsin.http.exchange import Api, Request, Route
 from tocsin.http.replies import JSON_OK, Response, encode_json
-from tocsin.times import format_time
+from tocsin.times import format_optional_time, format_time
 
 _SLICE = 256
 # One at a time for each organization, so that a flood of them takes no more than one's share.
@@ -73,7 +73,7 @@ def _visible(member: Member, scope: wire.Scope) -> bool:
 
 
 def _channel(channel: Channel, listeners: list[Any]) -> wire.Channel:
-    published = None if channel.last_published is None else format_time(channel.last_published)
+    published = format_optional_time(channel.last_published)
     return wire.Channel(channel.scope, format_time(channel.first_seen), published, listeners)
 
 

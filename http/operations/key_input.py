@@ -4,23 +4,18 @@ import difflib
 import re
 from binascii import unhexlify
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
 from tocsin.actors.keys import YEAR_ONE, Beat, Check
 from tocsin.actors.refusals import Forbidden, Invalid
-from tocsin.actors.runtime.clock import MINUTE, SECOND
+from tocsin.actors.runtime.clock import SECOND
 from tocsin.http.decoding import parameters, single_values, whole_number
+from tocsin.times import parse_time
+from tocsin.wire import RANDOM_UUID_FORM, UUID_FORM
 
-_KEY = re.compile(rb"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}").fullmatch
-_RANDOM_KEY = re.compile(
-    rb"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
-).fullmatch
+_KEY = re.compile(UUID_FORM.encode()).fullmatch
+_RANDOM_KEY = re.compile(RANDOM_UUID_FORM.encode()).fullmatch
 _UNIX_TIME = re.compile(r"(-?)([0-9]+)").fullmatch
-_RFC_3339 = re.compile(
-    r"([0-9]{4})-([0-9]{2})-([0-9]{2})[Tt ]([0-9]{2}):([0-9]{2}):([0-5][0-9]|60)(?:\.([0-9]+))?"
-    r"(?:[Zz]|([-+ ])([01][0-9]|2[0-3]):([0-5][0-9]))"
-).fullmatch
 _NEAR_MISS = re.compile(r"expir.*|retir.*|reset.*|.*status", re.IGNORECASE | re.DOTALL).fullmatch
 
 # In the order of the findings of a Check.
@@ -34,7 +29,6 @@ _NAMES = ("expire", "retire", "reset", "running", *_DEFAULT_STATUSES)
 _FAR_FUTURE = 2**62  # the actor turns any future time into now
 START = Beat(_FAR_FUTURE)
 _EXIT_CODE = re.compile(r"-?[0-9]{1,10}").fullmatch
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def any_key(text: bytes) -> bytes:
@@ -109,7 +103,7 @@ def _reset(text: str) -> int:
         digits = unix[2].lstrip("0")[:18] or "0"
         time: int | None = min(int(unix[1] + digits) * SECOND, _FAR_FUTURE)
     else:
-        time = rfc_3339(text)
+        time = parse_time(text)
     if time is None:
         raise Invalid(
             "parameter_invalid",
@@ -119,18 +113,3 @@ def _reset(text: str) -> int:
     if time < YEAR_ONE:
         raise Invalid("parameter_invalid", "reset is before the year 1; send a later time")
     return time
-
-
-def rfc_3339(text: str) -> int | None:
-    match = _RFC_3339(text)
-    if match is None:
-        return None
-    year, month, day, hour, minute, second = map(int, match.groups()[:6])
-    fraction, sign, offset_hours, offset_minutes = match.groups("0")[6:]
-    try:
-        whole_minute = datetime(year, month, day, hour, minute, tzinfo=UTC)
-    except ValueError:
-        return None
-    offset = (int(offset_hours) * 60 + int(offset_minutes)) * (-MINUTE if sign == "-" else MINUTE)
-    within_minute = second * SECOND + int(fraction[:3].ljust(3, "0"))
-    return (whole_minute - _EPOCH) // timedelta(milliseconds=1) + within_minute - offset

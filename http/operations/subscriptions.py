@@ -14,7 +14,7 @@ from tocsin.http.exchange import Api, Request, Route
 from tocsin.http.operations.events import idempotency_key
 from tocsin.http.replies import JSON_CREATED, JSON_OK, NO_CONTENT, Response, encode_json
 
-_ID = re.compile(rb"esub_[0-9]{30}").fullmatch
+_ID = re.compile(wire.SUBSCRIPTION_ID_FORM.encode()).fullmatch
 _SUBSCRIBE = JsonBody(wire.Subscribe)
 _EPOCH = JsonBody(wire.Epoch)
 
@@ -32,10 +32,8 @@ async def subscribe(api: Api, request: Request) -> Response:
     scope = _SUBSCRIBE.of(request).scope
     key = digest(member.owner, idempotency_key(request))
     member.check_scope(scope, "subscribe")
-    new_id, message = (
-        random_digits(),
-        messages.Subscribe(member.owner, key, scope, await _start(api)),
-    )
+    new_id = random_digits()
+    message = messages.Subscribe(member.owner, key, scope, await _start(api))
     id, state = await _ask(api, new_id, message)
     return JSON_CREATED if id == new_id else JSON_OK, _encode(id, state)
 

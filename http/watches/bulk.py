@@ -10,6 +10,7 @@ from tocsin.actors.watches.messages import Pause, Resume
 from tocsin.actors.watches.state import address
 from tocsin.http.decoding import JsonBody
 from tocsin.http.exchange import BATCH_BYTES, Api, Request, Route
+from tocsin.http.operations.batches import among_refusals
 from tocsin.http.replies import JSON_OK, STATUS_OF, Response, encode_json
 from tocsin.http.watches.inputs import admit_writer, pause_message, put_message
 from tocsin.http.watches.views import key_text
@@ -38,8 +39,8 @@ async def put_all(api: Api, request: Request) -> Response:
                 items.append((watches, address(organization, body.name), put))
             except Refusal as refusal:
                 items.append(refusal)
-        replies = iter(await runtime.ask_all([it for it in items if not isinstance(it, Refusal)]))
-        results += [_result(it if isinstance(it, Refusal) else next(replies)) for it in items]
+        replies = await runtime.ask_all([it for it in items if not isinstance(it, Refusal)])
+        results += map(_result, among_refusals(items, replies))
     return JSON_OK, encode_json(wire.WatchResults(results))
 
 

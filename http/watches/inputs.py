@@ -5,12 +5,12 @@ from uuid import UUID
 import msgspec
 
 from tocsin import watch_wire as wire
-from tocsin.actors.refusals import Forbidden, Invalid
+from tocsin.actors.refusals import Invalid
 from tocsin.actors.watches.messages import Identity, Pause, Put
 from tocsin.actors.watches.rules import read_duration, read_rules
-from tocsin.http.access.gate import Member
+from tocsin.http.access.gate import Member, source_forbidden
 from tocsin.http.exchange import Api, Request
-from tocsin.http.operations.key_input import rfc_3339
+from tocsin.times import parse_time
 
 _YEAR_10_000 = 253_402_300_800_000
 
@@ -22,7 +22,7 @@ def admit_writer(api: Api, request: Request) -> Member:
 def admit_reader(api: Api, request: Request) -> Member:
     member = api.gate.admit(request.headers, "watch", "inspect")
     if not (sees_keys(member) or member.may_use(wire.WATCH_SOURCE)):
-        raise Forbidden("source_forbidden", "the token is limited to other sources")
+        raise source_forbidden()
     return member
 
 
@@ -56,7 +56,7 @@ def pause_message(body: wire.Pause, now: int) -> Pause:
         return Pause(None if duration is None else now + duration)
     if duration is not None:
         raise Invalid("invalid_pause", "give until or duration, not both")
-    until = rfc_3339(body.until)
+    until = parse_time(body.until)
     if until is None or not now < until < _YEAR_10_000:
         raise Invalid(
             "invalid_pause", "until must be a future time with a zone, as in 2040-01-31T12:00:00Z"

@@ -9,7 +9,7 @@ from tocsin import watch_wire as wire
 from tocsin.actors.watches.history import History
 from tocsin.actors.watches.state import Watch
 from tocsin.actors.watches.status import deadline
-from tocsin.times import format_time
+from tocsin.times import format_optional_time, format_time
 
 _RECENT_RUNS = 10
 
@@ -39,11 +39,11 @@ def watch_view(watch: Watch, *, with_key: bool) -> wire.Watch:
         tags=rules.tags,
         alerts=rules.alerts,
         created_at=format_time(watch.created_at),
-        last_signal=_time(status.signal_ms),
-        run_started_at=_time(status.run_ms),
-        next_slot=None if status.paused else _time(status.slot_ms),
-        next_deadline=None if status.paused else _time(deadline(rules, status)),
-        paused_until=_time(status.paused_until_ms),
+        last_signal=format_optional_time(status.signal_ms),
+        run_started_at=format_optional_time(status.run_ms),
+        next_slot=None if status.paused else format_optional_time(status.slot_ms),
+        next_deadline=None if status.paused else format_optional_time(deadline(rules, status)),
+        paused_until=format_optional_time(status.paused_until_ms),
         status_url=f"/status/{watch.status_id}",
         badge_url=f"/status/{watch.status_id}/badge.svg",
         runs=list(islice(_runs(History(watch.history.records)), _RECENT_RUNS)),
@@ -78,7 +78,3 @@ def _seconds(milliseconds: int) -> float: ...
 def _seconds(milliseconds: int | None) -> float | None: ...
 def _seconds(milliseconds: int | None) -> float | None:
     return None if milliseconds is None else milliseconds / 1000
-
-
-def _time(milliseconds: int | None) -> str | None:
-    return None if milliseconds is None else format_time(milliseconds)

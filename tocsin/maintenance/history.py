@@ -20,12 +20,13 @@ from tocsin.maintenance.directory import Contents
 from tocsin.persistence.disk import Disk
 from tocsin.persistence.store import Store
 from tocsin.times import format_time
+from tocsin.wire import UUID_FORM
 
 # A key, also as a watch's `key`; a status page's id; a job's output, which may hold anything.
 _SHOWN_ONLY_BY_ID = frozenset({"key", "status_id", "output", "outputs"})
 _NEVER_SHOWN = frozenset({"secret"})  # it would let its reader make receipts
 _TIMES = frozenset({"at", "reset", "refresh", "first_seen", "last_published", "steady_since"})
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = re.compile(UUID_FORM)
 ID_FORMS = re.compile(rf"{_UUID.pattern}|(esub|watch)_[0-9]{{30}}|[a-z ]+:[0-9a-f]+")
 
 

@@ -10,7 +10,7 @@ from tocsin.maintenance.directory import REGISTERS
 from tocsin.maintenance.mending import mend
 from tocsin.maintenance.rescue import Losses, rescue
 from tocsin.maintenance.verification import examine
-from tocsin.persistence.directory import locked, prepare_directory
+from tocsin.persistence.directory import locked_for_editing, prepare_directory
 from tocsin.persistence.disk import Disk
 from tocsin.persistence.documents import write_document, write_file
 from tocsin.persistence.manifest import NAME, read_manifest, store_files
@@ -30,7 +30,7 @@ def repair(disk: Disk) -> Iterator[str]:
     if contents is None:
         yield from _rebuild_the_store(disk, damaged)
     for name in sorted(damaged & REGISTERS.keys()):
-        with locked(disk.path, "EDIT-LOCK", wait=True):
+        with locked_for_editing(disk.path):
             write_document(disk, name, Struct())
         yield f"Lost: all {REGISTERS[name]}."
 
