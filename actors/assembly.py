@@ -6,7 +6,8 @@ from operator import attrgetter
 from typing import Any
 
 from tocsin.actors.alerts.office import Alerts
-from tocsin.actors.housekeeping import Calendar, Housekeeper, Retention
+from tocsin.actors.calendar import Calendar
+from tocsin.actors.housekeeping import Housekeeper, Retention
 from tocsin.actors.keys import Keys, refresh_of
 from tocsin.actors.limits import Limits
 from tocsin.actors.notifications.ledgers import Ledgers, oldest_of

@@ -7,8 +7,7 @@ from typing import Any
 
 import trio
 
-from tocsin.actors.calendar import ID, Settle
-from tocsin.actors.calendar import Calendar as Calendar
+from tocsin.actors.calendar import ID, Calendar, Settle
 from tocsin.actors.notifications.pressure import Pressure
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.clock import HOUR, MINUTE, SECOND

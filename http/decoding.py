@@ -98,12 +98,12 @@ def _explain(body: bytes, error: Exception, forms: Mapping[str, str]) -> Refusal
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as syntax:
         error = syntax
     if isinstance(error, msgspec.ValidationError):
-        return explain_invalid(error, forms)
+        return _explain_invalid(error, forms)
     cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
     return Invalid("json_invalid", f"send one JSON object, in UTF-8 ({cause})")
 
 
-def explain_invalid(error: msgspec.ValidationError, forms: Mapping[str, str] = {}) -> Refusal:
+def _explain_invalid(error: msgspec.ValidationError, forms: Mapping[str, str]) -> Refusal:
     text = str(error)
     if text.startswith(_TOO_MANY_ITEMS):
         return TooLarge("batch_too_large", f"send {MOST_BATCH_ITEMS} items at most")

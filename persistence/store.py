@@ -39,7 +39,6 @@ Capture = Callable[[], tuple[int, Iterable[Any]]]
 class StoreStatistics:
     frames: int
     written_bytes: int
-    sync_seconds: float
     snapshots: int
     disk_bytes: int
 
@@ -70,7 +69,7 @@ class Store:
         self._spares = Spares(disk, segment_bytes)
         self._drafts: set[str] = set()
         self._grown, self._awaited_bytes = trio.Event(), math.inf
-        self._usual_sync_seconds = self._sync_seconds = 0.0
+        self._usual_sync_seconds = 0.0
         self._frames = self._written_bytes = self._snapshots = 0
         # Blank space counts too, or restarts would pile up segments.
         self._bytes_since_snapshot = sum(segment.size_bytes for segment in self.manifest.segments)
@@ -123,7 +122,6 @@ class Store:
         self._usual_sync_seconds += (seconds - self._usual_sync_seconds) / 16
         self._frames += 1
         self._written_bytes += len(frame)
-        self._sync_seconds += seconds
         if self.on_sync:
             self.on_sync(seconds)
 
@@ -243,7 +241,6 @@ class Store:
         return StoreStatistics(
             self._frames,
             self._written_bytes,
-            self._sync_seconds,
             self._snapshots,
             sum(file.size_bytes for file in self.manifest.files),
         )

@@ -17,7 +17,6 @@ from tocsin.actors.assembly import Actors
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.supervisor import Child
 from tocsin.actors.runtime.system import Runtime
-from tocsin.heartbeat import ping_while_ready
 from tocsin.http.access.gate import Gate
 from tocsin.http.access.rate import RateLimit
 from tocsin.http.access.records import AccessRecords, access_register
@@ -27,6 +26,7 @@ from tocsin.http.front.hypercorn_link import Hypercorn
 from tocsin.http.front.lane import Lane
 from tocsin.http.metrics.collector import Metrics
 from tocsin.http.routes import ROUTES
+from tocsin.own_heartbeat import ping_while_ready
 from tocsin.persistence.directory import locked, prepare_directory
 from tocsin.persistence.store import Store
 from tocsin.settings import Settings

@@ -111,10 +111,8 @@ class Subscriptions(Kind[Subscription]):
         created = changes.Subscribed(
             now, owner, message.key, scope, start.epoch, start.secret, self.channels.end(channel)
         )
-        return (Tell(self.channels, channel, Join(scope)), created), (
-            id,
-            changes.evolve(None, created),
-        )
+        effects = Tell(self.channels, channel, Join(scope)), created
+        return effects, (id, changes.evolve(None, created))
 
     def _poll(self, state: Subscription, poll: Poll, now: int) -> Decision:
         if poll.epoch is not None and poll.epoch != state.epoch:

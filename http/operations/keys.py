@@ -70,7 +70,7 @@ def beat(api: Api, request: Request) -> None:
 
 def delete(api: Api, request: Request) -> None:
     id = any_key(request.values[0])
-    key_query(request.query)
+    key_query(request.query)  # a bad parameter is refused on every method
     code = exit_code(request.query) if request.query else None
     message = Delete(True, code, request.body) if code else Delete(False, code)
     request.render = _done
@@ -94,13 +94,11 @@ def beat_all(api: Api, request: Request) -> None:
     send_batch(send_all, items, request, lambda _: _BEATEN)
 
 
-def _key_route(method: str, operation: Callable[[Api, Request], None]) -> Route:
-    return Route(method, "/<key>", operation, _BODY_BYTES, 0, as_text, express=True)
-
+_key_route = partial(Route, path="/<key>", explain=as_text, express=True)
 
 ROUTES = (
-    _key_route("GET", check),
-    _key_route("POST", beat),
-    Route("DELETE", "/<key>", delete, OUTPUT_BYTES, OUTPUT_BYTES_KEPT, as_text, express=True),
+    _key_route("GET", operation=check, body_limit=_BODY_BYTES, body_kept=0),
+    _key_route("POST", operation=beat, body_limit=_BODY_BYTES, body_kept=0),
+    _key_route("DELETE", operation=delete, body_limit=OUTPUT_BYTES, body_kept=OUTPUT_BYTES_KEPT),
     Route("POST", "/v1/batch/beats", beat_all, BATCH_BYTES, express=True),
 )

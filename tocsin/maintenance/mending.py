@@ -38,10 +38,8 @@ def mend(contents: Contents, hurt_shards: Collection[int]) -> int:
 def _may_be_affected(
     id: bytes, state: subscription_state.Subscription, hurt_shards: Collection[int]
 ) -> bool:
-    if (
-        state.scope.source == RESERVED_SOURCE
-    ):  # any watch may have gone back, to reuse its revisions
-        return bool(hurt_shards)
+    if state.scope.source == RESERVED_SOURCE:
+        return bool(hurt_shards)  # any watch may have gone back, to reuse its revisions
     return any(each[-1] % SHARDS in hurt_shards for each in (id, state.channel))
 
 
