@@ -6,7 +6,6 @@ from contextlib import aclosing
 import trio
 
 from tocsin.actors.alerts.notices import NotDelivered
-from tocsin.actors.alerts.outbound import Endpoint
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.http.exchange import Api
@@ -21,6 +20,8 @@ async def ping_while_ready(api: Api, url: str | None, every: int) -> None:
     """A POST, since a GET of another Tocsin's key would succeed and be no beat."""
     if url is None:
         return
+    from tocsin.actors.alerts.outbound import Endpoint  # loads httpx
+
     complaint = None
     async with aclosing(Endpoint(url)) as monitor:
         while True:

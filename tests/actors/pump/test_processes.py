@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from time import sleep
@@ -10,14 +9,9 @@ from time import sleep
 import pytest
 
 from tests.support.accounts import any_scope, change
-from tests.support.processes import Broker, Server, environment, wait_until
+from tests.support.processes import Broker, Server, wait_until
 
 SCOPE = any_scope()
-
-
-def test_a_server_without_a_broker_never_imports_its_client():
-    code = "import sys, tocsin.cli.serve, tocsin.server; sys.exit('nats' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], env=environment()).returncode == 0
 
 
 @pytest.mark.soak

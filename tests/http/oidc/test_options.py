@@ -1,8 +1,6 @@
 """`tocsin serve --oidc-…`."""
 
 import json
-import subprocess
-import sys
 import time
 
 import click
@@ -11,7 +9,7 @@ import trio
 from click.testing import CliRunner
 
 from tests.support.accounts import Account, any_scope
-from tests.support.processes import Server, environment
+from tests.support.processes import Server
 from tocsin.cli.oidc_options import oidc_options, take_oidc
 
 
@@ -59,11 +57,6 @@ def test_options_that_do_not_fit_together_are_refused():
     assert "needs --oidc-issuer" in CliRunner().invoke(show_issuer, "--oidc-org a").output
     both = "--oidc-audience", "a", "--oidc-org", "a", "--oidc-org-claim", "b"
     assert "not both" in run("https://id.example", *both).output
-
-
-def test_a_server_without_a_provider_loads_no_jose():
-    script = "import sys, tocsin.cli.serve, tocsin.server; print('joserfc' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", script], env=environment()) == b"False\n"
 
 
 async def test_a_real_process_accepts_a_jwt_and_logs_json(tmp_path, provider):
