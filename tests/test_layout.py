@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 # Types and formats, which import no layer and so may be imported by any.
-SHARED = {"durations", "times", *(path.stem for path in ROOT.glob("tocsin/*wire.py"))}
+SHARED = {"durations", "loopback", "times", *(path.stem for path in ROOT.glob("tocsin/*wire.py"))}
 MAY_IMPORT = {
     "persistence": {"persistence"},
     "actors": {"actors", "persistence"},

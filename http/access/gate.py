@@ -151,8 +151,8 @@ class Gate:
         if permissions is None:
             raise Forbidden(
                 "organization_forbidden",
-                "the token lacks eventcanon.access in the organization that"
-                " X-EventCanon-Organization names",
+                "the token is not for the organization that X-EventCanon-Organization names,"
+                " or lacks eventcanon.access there",
             )
         owner = Owner(principal.issuer, principal.subject, organization)
         return Member(principal, owner, permissions, self)

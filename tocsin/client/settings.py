@@ -1,6 +1,5 @@
 """Where the server is and who is calling: checked once, and never echoed."""
 
-import ipaddress
 import os
 import re
 import ssl
@@ -8,6 +7,8 @@ import urllib.request
 from typing import Any
 
 import httpx
+
+from tocsin.loopback import is_loopback
 
 DEFAULT_URL = "http://127.0.0.1:8470"
 DEFAULT_ORGANIZATION = "default"
@@ -61,7 +62,7 @@ def transport_options(url: httpx.URL, tls: ssl.SSLContext | None) -> dict[str, A
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     proxy = urllib.request.getproxies().get(url.scheme)
     # A proxy would see tokens and keys meant for this machine, and has another loopback.
-    if proxy and (_is_loopback(url.host) or urllib.request.proxy_bypass(url.netloc.decode())):
+    if proxy and (is_loopback(str(url)) or urllib.request.proxy_bypass(url.netloc.decode())):
         proxy = None
     return {
         "verify": tls or True,
@@ -69,10 +70,3 @@ def transport_options(url: httpx.URL, tls: ssl.SSLContext | None) -> dict[str, A
         # Every listener parks a poll; a cap would make other calls queue behind them.
         "limits": httpx.Limits(max_connections=None, max_keepalive_connections=32),
     }
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -11,7 +11,8 @@ import trio
 from joserfc.errors import JoseError, SecurityWarning
 from joserfc.jwk import JWKRegistry, Key
 
-from tocsin.http.access.oidc.settings import OidcSettings, is_loopback
+from tocsin.http.access.oidc.settings import OidcSettings
+from tocsin.loopback import is_loopback
 
 _Document = TypeVar("_Document")
 

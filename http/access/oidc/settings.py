@@ -1,8 +1,9 @@
 """Which provider to believe, and where its tokens say what the holder may do."""
 
 from dataclasses import dataclass
-from ipaddress import ip_address
 from urllib.parse import urlsplit
+
+from tocsin.loopback import is_loopback
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,3 @@ class OidcSettings:
 
     def is_issuer(self, claimed: object) -> bool:
         return isinstance(claimed, str) and claimed.rstrip("/") == self.name
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
