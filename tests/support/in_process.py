@@ -1,7 +1,9 @@
 """The actors, or the whole server, inside a test's own Trio run and on its (mock) clock."""
 
+import errno
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from unittest import mock
 
 import httpx
@@ -31,6 +33,23 @@ class ThreadlessDisk(Disk):
     async def offload(self, work):
         await trio.lowlevel.checkpoint()
         return work()
+
+
+class FillingDisk(ThreadlessDisk):
+    """While it is `full`, every write fails."""
+
+    full = False
+
+    def create(self, name):
+        file = super().create(name)
+        file.write = partial(self._unless_full, file.write)
+        file.write_synced = partial(self._unless_full, file.write_synced)
+        return file
+
+    def _unless_full(self, write, *arguments):
+        if self.full:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(*arguments)
 
 
 def trio_clock(wall_offset=0):
