@@ -1,12 +1,11 @@
 """The watch among the other actors, with real files, on a mock clock."""
 
-import errno
 import uuid
 
 import pytest
 import trio
 
-from tests.support.in_process import ThreadlessDisk, running_actors, trio_clock
+from tests.support.in_process import FillingDisk, running_actors, trio_clock
 from tocsin.actors.keys import MISSING, Beat, Check, Delete
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.clock import DAY
@@ -18,29 +17,6 @@ from tocsin.actors.watches.state import address
 KEY = uuid.uuid4().bytes
 BACKUP = address("acme", "backup")
 MINUTE_OF_SILENCE = Rules(expire_ms=60_000, tags=("db",))
-
-
-class FillingDisk(ThreadlessDisk):
-    full = False
-
-    def create(self, name):
-        file = super().create(name)
-        write = file.write_synced
-
-        def write_if_there_is_room(offset, data):
-            self._check_room()
-            write(offset, data)
-
-        file.write_synced = write_if_there_is_room
-        return file
-
-    def sync_directory(self):
-        self._check_room()
-        super().sync_directory()
-
-    def _check_room(self):
-        if self.full:
-            raise OSError(errno.ENOSPC, "No space left on device")
 
 
 async def create(actors, rules=MINUTE_OF_SILENCE):

@@ -1,6 +1,6 @@
 from xml.etree import ElementTree
 
-from tests.actors.watches.test_actor import FillingDisk
+from tests.support.in_process import FillingDisk
 
 
 async def test_the_status_url_is_503_only_in_trouble(team, mock_clock):
