@@ -8,17 +8,18 @@ import threading
 from types import TracebackType
 
 from tocsin.times import format_time
+from tocsin.wire import RANDOM_UUID_FORM
 
 FORMATS = ("text", "json")
 LEVELS = ("debug", "info", "warning", "error")
 
 # No message of ours holds a secret, but an exception's text may quote anything.
 _SECRETS = re.compile(
-    r"""
-      [0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}  # a key
-    | tocsin_[\w-]{43}                                                     # a token
-    | \beyJ[\w-]+\.[\w-]+\.[\w-]*                                          # a JWT
-    | (?<=://)[^\s/]+(?=@)                                                 # a URL's credentials
+    rf"""
+      {RANDOM_UUID_FORM}           # a key
+    | tocsin_[\w-]{{43}}           # a token
+    | \beyJ[\w-]+\.[\w-]+\.[\w-]*  # a JWT
+    | (?<=://)[^\s/]+(?=@)         # a URL's credentials
     """,
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )

@@ -11,7 +11,7 @@ from tocsin.http.openapi.model import TEXT, Operation, Parameter, Reply, json, n
 from tocsin.http.replies import JSON
 from tocsin.watch_wire import Key
 
-_AnyKey = Annotated[str, wire.matching("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")]
+_AnyKey = Annotated[str, wire.matching(wire.UUID_FORM)]
 _Status = Literal[200, 204, 404, 409]
 _Seconds = number(0, 2**31 - 1)
 _Reset = Annotated[
