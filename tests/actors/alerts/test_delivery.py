@@ -4,8 +4,7 @@ import trio
 from msgspec.structs import replace
 
 from tests.actors.alerts.desk import HOOK, MAIL, jobs, target
-from tests.actors.watches.test_actor import FillingDisk
-from tests.support.in_process import running_actors
+from tests.support.in_process import FillingDisk, running_actors
 from tocsin.actors.alerts.targets import TargetRecords
 from tocsin.actors.keys import Beat
 from tocsin.actors.runtime.kind import Sweep

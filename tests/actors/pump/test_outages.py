@@ -1,15 +1,13 @@
 """Faults that lose nothing: each ends unaided, with no gap and the same epoch."""
 
-import errno
 import signal
 import uuid
-from functools import partial
 
 import msgspec
 import trio
 
 from tests.support.accounts import change
-from tests.support.in_process import ThreadlessDisk
+from tests.support.in_process import FillingDisk
 from tests.support.jetstream import SCOPE, Stream, node, until
 from tests.support.processes import Broker
 from tocsin.actors.notifications.entries import new_entry
@@ -161,21 +159,6 @@ async def test_an_event_over_the_largest_message_is_refused_alone(tmp_path, stre
     async with node(tmp_path, stream.settings()) as server:
         assert "max_payload" in (await server.publish(1, status=503))["error"]
         assert server.statistics().ready
-
-
-class FillingDisk(ThreadlessDisk):
-    full = False
-
-    def create(self, name):
-        file = super().create(name)
-        file.write_synced = partial(self._unless_full, file.write_synced)
-        file.write = partial(self._unless_full, file.write)
-        return file
-
-    def _unless_full(self, write, *arguments):
-        if self.full:
-            raise OSError(errno.ENOSPC, "No space left on device")
-        write(*arguments)
 
 
 async def test_what_the_disk_refused_is_read_again_in_order(tmp_path, stream):
