@@ -11,6 +11,7 @@ import trio
 
 from tocsin import __version__
 from tocsin.actors.alerts.notices import NotDelivered
+from tocsin.loopback import is_loopback
 
 REPLY_SECONDS = 15
 _MOST_REPLY_BYTES = 64 * 1024
@@ -50,7 +51,7 @@ class Endpoint:
         reply = None
         try:
             with trio.move_on_after(REPLY_SECONDS):
-                client = self._client = self._client or _new_client()
+                client = self._client = self._client or _new_client(self._url)
                 async with client.stream(method, self._url, content=body, headers=headers) as reply:
                     client.cookies.clear()
                     await _drain(reply)
@@ -72,9 +73,16 @@ class Endpoint:
             await self._client.aclose()
 
 
-def _new_client() -> httpx.AsyncClient:
+def _new_client(url: str) -> httpx.AsyncClient:
     agent = {"user-agent": f"tocsin/{__version__}"}
-    return httpx.AsyncClient(headers=agent, verify=_tls(), timeout=None, follow_redirects=False)
+    return httpx.AsyncClient(
+        headers=agent,
+        verify=_tls(),
+        timeout=None,
+        follow_redirects=False,
+        # A proxy has another loopback, and would see the secret URL.
+        trust_env=not is_loopback(url),
+    )
 
 
 async def _drain(reply: httpx.Response) -> None:

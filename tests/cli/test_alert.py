@@ -116,3 +116,11 @@ def test_an_organization_that_no_token_has_is_pointed_out(alert, data):
     issue_token(data, "orders", "acme")
     assert "--org" not in alert("add", "hook", URL).stderr
     assert "no token here is for 'acne'" in alert("add", "--org", "acne", "hook", URL).stderr
+
+
+def test_a_proxy_never_sees_a_webhook_meant_for_this_machine(alert, monkeypatch):
+    with HttpReceiver() as receiver, HttpReceiver() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        alert("add", "hook", receiver.url)
+        alert("test", "hook")
+    assert (len(receiver.requests), proxy.requests) == (1, [])
