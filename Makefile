@@ -22,7 +22,7 @@ test-deploy: $(VENV)/has-test need-nginx need-systemd need-promtool
 	$(BIN)/pytest -m 'deploy and not soak' $(ARGS)
 
 soak: $(VENV)/has-test need-nats-server need-nginx
-	$(BIN)/pytest -m soak $(ARGS)
+	$(BIN)/pytest -m soak --timeout 0 $(ARGS)
 
 lint: $(VENV)/has-lint $(VENV)/has-bench
 	$(BIN)/ruff check .

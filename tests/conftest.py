@@ -1,6 +1,12 @@
 import os
+import signal
 
 from hypothesis import HealthCheck, settings
+
+# A run in the background ignores these, and the processes that tests signal would inherit that.
+for number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 # The same examples on every run; `make soak` explores further.
 _STEADY = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
