@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
+PINS ?= constraints.txt
 BIN := $(VENV)/bin
 export PATH := $(PATH):/usr/sbin:$(abspath $(BIN))
 
-.PHONY: run test test-browser test-schema test-deploy soak lint bench bench-quick
+.PHONY: run test test-browser test-schema test-deploy test-oldest soak lint bench bench-quick
 
 # Options for the server: make run ARGS='--nats nats://127.0.0.1:4222'
 run: $(VENV)/has-server
@@ -20,6 +21,12 @@ test-schema: $(VENV)/has-test $(VENV)/has-schema
 
 test-deploy: $(VENV)/has-test need-nginx need-systemd need-promtool
 	$(BIN)/pytest -m 'deploy and not soak' $(ARGS)
+
+# In an environment of its own, where each lower bound in pyproject.toml is the exact version.
+test-oldest:
+	mkdir -p $(VENV)/oldest
+	sed -nE 's/^    "([a-z0-9-]+).*>=([0-9.]+).*/\1==\2/p' pyproject.toml > $(VENV)/oldest/pins
+	$(MAKE) test VENV=$(VENV)/oldest PINS=$(VENV)/oldest/pins
 
 soak: $(VENV)/has-test need-nats-server need-nginx
 	$(BIN)/pytest -m soak --timeout 0 $(ARGS)
@@ -41,7 +48,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/has-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(if $(filter server,$*),,[$*])'
+	$(BIN)/pip install --quiet --constraint $(PINS) --editable '.$(if $(filter server,$*),,[$*])'
 	@touch $@
 
 need-%:
