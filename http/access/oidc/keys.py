@@ -20,7 +20,7 @@ RETRY_SECONDS = 15
 # Between fetches, however many made-up key ids arrive.
 PAUSE_SECONDS = 2
 WAIT_SECONDS = 5
-MOST_WAITING = 1_000
+MOST_WAITING = 128  # each may be a stranger, and holds its body meanwhile
 
 
 @dataclass(frozen=True)
