@@ -55,9 +55,9 @@ class _App(QuartTrio):
             "", path_info=request.path, default_method=request.method
         )
 
-    def log_exception(self, exception_info: Any) -> None:
-        """Without the path, which may be a key."""
-        self.logger.error("a request failed", exc_info=exception_info)
+    def log_exception(self, *arguments: Any, **_: Any) -> None:
+        """Without the path, which may be a key. From Quart 0.23 a context precedes the error."""
+        self.logger.error("a request failed", exc_info=arguments[-1])
 
 
 def create_app(api: Api, routes: Sequence[Route]) -> QuartTrio:

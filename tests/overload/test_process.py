@@ -63,8 +63,8 @@ def test_deep_json_is_refused_on_every_route_that_takes_json(server, account):
     with connect(server) as sock:
         for route in routes:
             path = route.path.replace("<id>", "esub_" + "0" * 30).replace("<name>", "job")
-            depth = route.body_limit // 8
-            for body in (b"[" * depth + b"]" * depth, b'{"scope":' * (depth // 2)):
+            depth = route.body_limit // 2  # Python 3.13 follows 10,000 levels
+            for body in (b"[" * depth + b"]" * depth, b'{"scope":' * (depth // 8)):
                 reply = ask(sock, call(account, route.method, path, body))
                 assert 400 <= reply.status < 500, (path, reply)
                 refused |= {path} if b"nested too deeply" in reply.body else set()

@@ -200,3 +200,16 @@ async def test_a_poll_whose_client_left_takes_nothing(tmp_path, express, leave, 
             await other.ask(call(account, "POST", "/v1/events", change(scope)))
             taken = await other.ask(poll(account, subscription, "?wait=0"))
             assert len(taken.json()["deliveries"]) == 1
+
+
+async def test_an_error_that_reaches_quart_is_logged_without_the_path(
+    tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr("tocsin.http.front.app._for_quart", lambda _: 1 / 0)
+    async with running_server(tmp_path, express=False) as server:
+        assert (await server.http.get(f"/{KEY}")).status_code == 500
+    assert ("ZeroDivisionError" in caplog.text, KEY in caplog.text) == (True, False)
+    assert [record.getMessage() for record in caplog.records if record.exc_info] == [
+        "a request failed"
+    ]
+    caplog.clear()
