@@ -28,6 +28,7 @@ from tocsin.http.replies import as_json
 log = logging.getLogger(__name__)
 
 _ACCEPTS_PER_ROUND = 128
+_LOOKS_PER_ROUND = 3
 _MOST_UPLOADS = 128
 _QUEUED_BYTES_PER_ROUND = 64 * 1024
 
@@ -77,15 +78,20 @@ class Lane:
                 self._selector.close()
 
     def _serve_the_ready(self) -> None:
-        for key, _ in self._selector.select(0):
-            connection = key.data
-            if connection is None:
-                self._accept(cast(socket.socket, key.fileobj))
-            elif connection.watched:
-                try:
-                    connection.on_ready()
-                except Exception:
-                    self._drop(connection)
+        """Under load, look again: what came in meanwhile can share this round's sync."""
+        for _ in range(_LOOKS_PER_ROUND):
+            ready = self._selector.select(0)
+            for key, _events in ready:
+                connection = key.data
+                if connection is None:
+                    self._accept(cast(socket.socket, key.fileobj))
+                elif connection.watched:
+                    try:
+                        connection.on_ready()
+                    except Exception:
+                        self._drop(connection)
+            if len(ready) < 2:
+                return
 
     def _drop(self, connection: Connection) -> None:
         """A fault in serving one connection must not end the process."""
