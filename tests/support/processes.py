@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -66,6 +67,8 @@ class _Process:
 
     def signal(self, number):
         self.process.send_signal(number)
+        if number == signal.SIGSTOP:  # its other threads run on until the stop has reached them all
+            os.waitpid(self.process.pid, os.WUNTRACED)
 
     def kill(self):
         if self.process:
