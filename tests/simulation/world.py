@@ -5,6 +5,7 @@ import math
 import random
 from collections import Counter
 from contextlib import contextmanager
+from functools import partial
 from unittest.mock import patch
 
 import trio
@@ -125,6 +126,12 @@ class World:
         for topic in self._topics:
             topic.process_ended()
 
+    def _play(self, move):
+        """An epoch begun while a gap is unread is noted before a hurried turn can report it."""
+        move()
+        if self._stream:
+            self._stream.excuse_if_purged()
+
     async def _use(self, runtime, rounds, last):
         chance, clients = self._chance, self._clients
         if last or chance.random() < 0.5:
@@ -133,11 +140,9 @@ class World:
         for _ in range(rounds):
             for move in chance.choices(self._moves, k=chance.randint(1, 8)):
                 if chance.random() < 0.1:
-                    runtime.hurry(move)
+                    runtime.hurry(partial(self._play, move))
                 else:
-                    move()
-            if self._stream:
-                self._stream.excuse_if_purged()
+                    self._play(move)
             if chance.random() < 0.01 and not runtime.supervisor.restarts:
                 shard = chance.choice(runtime.shards)
                 shard.woken.append(None)  # a fault of the runtime itself, which no turn contains
