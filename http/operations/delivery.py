@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from typing import Any
 
 from tocsin.actors.notifications.messages import Acknowledge, Handout, Poll
 from tocsin.actors.notifications.names import receipt_digits
@@ -10,7 +9,7 @@ from tocsin.actors.refusals import Invalid, NotFound
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.http.decoding import JsonBody, single_values, whole_number
 from tocsin.http.exchange import BATCH_BYTES, Api, Request, Route
-from tocsin.http.operations.batches import results
+from tocsin.http.operations.batches import among_refusals, results
 from tocsin.http.operations.subscriptions import addressed
 from tocsin.http.replies import JSON_OK, NO_CONTENT, Response, as_json
 from tocsin.wire import MOST_BATCH_ITEMS, RECEIPT_FORM, Ack, AckBatch, Result
@@ -74,17 +73,14 @@ def _acknowledged(genuine: list[bool]) -> Response:
 def acknowledge_all(api: Api, request: Request) -> None:
     member, id = addressed(api, request)
     batch = _ACKS.of(request)
-    receipts = [each[5:].encode() if _RECEIPT(each) else b"" for each in batch.receipts]
+    items = [each[5:].encode() if _RECEIPT(each) else _MALFORMED for each in batch.receipts]
 
     def render(genuine: list[bool]) -> Response:
-        later = iter(genuine)
-        replies: list[Any] = [
-            (next(later) or _FOREIGN) if each else _MALFORMED for each in receipts
-        ]
+        replies = among_refusals(items, (each or _FOREIGN for each in genuine))
         return results(replies, lambda _: _ACKNOWLEDGED)
 
     request.render = render
-    message = Acknowledge(member, batch.epoch, list(filter(None, receipts)))
+    message = Acknowledge(member, batch.epoch, [each for each in items if isinstance(each, bytes)])
     api.actors.runtime.send(api.actors.subscriptions, id, message, request)
 
 
