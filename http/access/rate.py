@@ -11,9 +11,8 @@ class RateLimit:
         self._buckets: dict[str, tuple[float, int]] = {}
 
     def take(self, organization: str, now: int) -> bool:
-        size = self.per_second
-        level, filled_at = self._buckets.get(organization, (size, now))
-        level = min(size, level + (now - filled_at) * self.per_second / SECOND)
+        level, filled_at = self._buckets.get(organization, (self.per_second, now))
+        level = min(self.per_second, level + (now - filled_at) * self.per_second / SECOND)
         allowed = level >= 1
         self._buckets[organization] = level - allowed, now
         return allowed
