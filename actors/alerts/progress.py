@@ -24,6 +24,9 @@ class Insider(Value, frozen=True):
 
     owner: Owner
 
+    def check_source(self, source: str) -> None:
+        pass
+
     def check_reading(self, scope: Scope, now: int) -> None:
         pass
 

@@ -14,6 +14,9 @@ class Subscriber(Protocol):
     @property
     def owner(self) -> Owner: ...
 
+    def check_source(self, source: str) -> None:
+        """Raise a Refusal if its token is limited to other sources."""
+
     def check_reading(self, scope: Scope, now: int) -> None:
         """Raise a Refusal unless it may read the scope at this moment."""
 
@@ -60,7 +63,6 @@ class Unsubscribe(Value, frozen=True):
     """It needs no grant, but a token that is limited to some sources stays within them."""
 
     by: Subscriber
-    sources: frozenset[str] = frozenset()
 
 
 class Acknowledge(Value, frozen=True):

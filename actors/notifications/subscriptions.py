@@ -72,8 +72,7 @@ class Subscriptions(Kind[Subscription]):
         if state is None or state.owner != message.by.owner:
             raise NotFound("subscription_not_found", "you have no such subscription; subscribe")
         if asked is Unsubscribe:
-            if message.sources and state.scope.source not in message.sources:
-                message.by.check_reading(state.scope, now)
+            message.by.check_source(state.scope.source)
             return self._remove(id, state), None
         message.by.check_reading(state.scope, now)
         if asked is Poll:

@@ -54,9 +54,12 @@ class Member:
     def may_use(self, source: str) -> bool:
         return not self.principal.sources or source in self.principal.sources
 
+    def check_source(self, source: str) -> None:
+        if not self.may_use(source):
+            raise Forbidden("source_forbidden", "the token is limited to other sources")
+
     def check_scope(self, scope: Scope, permission: str) -> None:
-        if self.principal.sources and scope.source not in self.principal.sources:
-            raise source_forbidden()
+        self.check_source(scope.source)
         if scope.source == RESERVED_SOURCE and permission == "publish":
             raise Forbidden("source_reserved", "only watches publish to tocsin; use another source")
         if scope.owner_organization != self.owner.organization and not any(
@@ -166,10 +169,6 @@ def _principal(token: Token) -> Principal:
         frozenset(token.sources),
         math.inf if token.expires_at is None else token.expires_at,
     )
-
-
-def source_forbidden() -> Forbidden:
-    return Forbidden("source_forbidden", "the token is limited to other sources")
 
 
 def _missing(permission: str) -> Forbidden:

@@ -57,7 +57,7 @@ async def reconciled(api: Api, request: Request) -> Response:
 
 async def unsubscribe(api: Api, request: Request) -> Response:
     member, id = addressed(api, request)
-    await _ask(api, id, messages.Unsubscribe(member, member.principal.sources))
+    await _ask(api, id, messages.Unsubscribe(member))
     return NO_CONTENT
 
 

@@ -8,7 +8,7 @@ from tocsin import watch_wire as wire
 from tocsin.actors.refusals import Invalid
 from tocsin.actors.watches.messages import Identity, Pause, Put
 from tocsin.actors.watches.rules import read_duration, read_rules
-from tocsin.http.access.gate import Member, source_forbidden
+from tocsin.http.access.gate import Member
 from tocsin.http.exchange import Api, Request
 from tocsin.times import parse_time
 
@@ -21,8 +21,8 @@ def admit_writer(api: Api, request: Request) -> Member:
 
 def admit_reader(api: Api, request: Request) -> Member:
     member = api.gate.admit(request.headers, "watch", "inspect")
-    if not (sees_keys(member) or member.may_use(wire.WATCH_SOURCE)):
-        raise source_forbidden()
+    if not sees_keys(member):
+        member.check_source(wire.WATCH_SOURCE)
     return member
 
 

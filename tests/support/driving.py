@@ -17,6 +17,9 @@ from tocsin.wire import Publish, Scope
 class Member:
     owner = Owner("tocsin", "orders", "acme")
 
+    def check_source(self, source):
+        pass
+
     def check_reading(self, scope, now):
         pass
 

@@ -20,6 +20,9 @@ class Tenant:
     def __init__(self, actors, organization="acme"):
         self.actors, self.owner = actors, Owner("local", "tests", organization)
 
+    def check_source(self, source):
+        """It may use any."""
+
     def check_reading(self, scope, now):
         """It may read anything."""
 
