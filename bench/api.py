@@ -10,7 +10,7 @@ from bench.connection import Address, Response, ask_all
 from bench.delivery import Received
 from bench.errors import require
 from bench.workload import EVENT_TYPE, SOURCE, chunks, resource
-from tocsin import wire
+from tocsin.wire import notifications as wire
 
 
 def all_results(status: int, count: int) -> bytes:

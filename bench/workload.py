@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from tocsin import wire
+from tocsin.wire import notifications as wire
 
 T = TypeVar("T")
 

@@ -15,7 +15,7 @@ from msgspec import inspect
 from tocsin.actors.refusals import Invalid, Refusal
 from tocsin.http.exchange import Request
 from tocsin.http.replies import NotJson, TooLarge, Unprocessable
-from tocsin.wire import MOST_BATCH_ITEMS
+from tocsin.wire.notifications import MOST_BATCH_ITEMS
 
 _Body = TypeVar("_Body")
 

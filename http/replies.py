@@ -7,7 +7,7 @@ import msgspec
 
 from tocsin.actors import refusals
 from tocsin.actors.refusals import Refusal
-from tocsin.wire import Error
+from tocsin.wire.notifications import Error
 
 JSON = "application/json"
 TEXT = "text/plain; charset=utf-8"

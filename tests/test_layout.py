@@ -6,14 +6,16 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-# Types and formats, which import no layer and so may be imported by any.
-SHARED = {"durations", "loopback", "times", *(path.stem for path in ROOT.glob("tocsin/*wire.py"))}
+# Each layer, and those below it that it may import. Every one may import `wire`.
 MAY_IMPORT = {
-    "persistence": {"persistence"},
-    "actors": {"actors", "persistence"},
-    "http": {"http", "actors", "persistence"},
-    "tocsin/client": {"client"},
-    **{f"tocsin/{name}.py": set() for name in SHARED},
+    "tocsin/cli": {"maintenance", "server", "http", "actors", "persistence", "client"},
+    "tocsin/maintenance": {"server", "http", "actors", "persistence"},
+    "tocsin/server": {"http", "actors", "persistence"},
+    "http": {"actors", "persistence"},
+    "actors": {"persistence"},
+    "persistence": set(),
+    "tocsin/client": set(),
+    "tocsin/wire": set(),
 }
 
 
@@ -28,13 +30,13 @@ def imported(path):
 
 
 def test_http_is_no_package_that_could_shadow_the_standard_librarys():
-    assert (ROOT / "http" / "routes.py").exists()
+    assert (ROOT / "http" / "api" / "routes.py").exists()
     assert not (ROOT / "http" / "__init__.py").exists()
 
 
 @pytest.mark.parametrize("layer", sorted(MAY_IMPORT))
 def test_imports_point_one_way(layer):
-    files = [ROOT / layer] if layer.endswith(".py") else list((ROOT / layer).rglob("*.py"))
-    allowed = MAY_IMPORT[layer] | SHARED | {"__version__"}
+    files = list((ROOT / layer).rglob("*.py"))
+    allowed = MAY_IMPORT[layer] | {Path(layer).name, "wire", "__version__"}
     assert files
     assert [(path, name) for path in files for name in set(imported(path)) - allowed] == []

@@ -23,7 +23,7 @@ from tocsin.actors.runtime.doorbell import Doorbell
 from tocsin.actors.runtime.shard import Addressed
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.watches.state import Watch
-from tocsin.alert_wire import TargetHealth
+from tocsin.wire.alerts import TargetHealth
 
 log = logging.getLogger(__name__)
 

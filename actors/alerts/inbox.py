@@ -26,9 +26,9 @@ from tocsin.actors.runtime.clock import HOUR
 from tocsin.actors.runtime.shard import Addressed
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.watches.actor import Watches
-from tocsin.alert_wire import Alert, Outcome
-from tocsin.watch_wire import EVENT_TYPE_PREFIX
-from tocsin.wire import Notification
+from tocsin.wire.alerts import Alert, Outcome
+from tocsin.wire.notifications import Notification
+from tocsin.wire.watches import EVENT_TYPE_PREFIX
 
 _POLLED_AT_ONCE = 256  # a few milliseconds of reading
 _OUTCOMES: dict[str, Outcome] = {EVENT_TYPE_PREFIX + each: each for each in get_args(Outcome)}

@@ -6,10 +6,10 @@ from itertools import dropwhile
 from tocsin.actors.watches.machine import Entry
 from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.state import Watch
-from tocsin.alert_wire import Alert, Outcome
-from tocsin.durations import format_duration
-from tocsin.times import format_time
-from tocsin.watch_wire import TROUBLE
+from tocsin.wire.alerts import Alert, Outcome
+from tocsin.wire.durations import format_duration
+from tocsin.wire.times import format_time
+from tocsin.wire.watches import TROUBLE
 
 _Told = Iterator[tuple[Entry, str | None]]
 

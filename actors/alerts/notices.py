@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tocsin.actors.notifications.names import digest
-from tocsin.alert_wire import Alert, Occasion, Outcome
+from tocsin.wire.alerts import Alert, Occasion, Outcome
 
 MOST_LISTED = 100
 _EXCERPT_CHARACTERS = 200

@@ -11,7 +11,7 @@ import trio
 
 from tocsin import __version__
 from tocsin.actors.alerts.notices import NotDelivered
-from tocsin.loopback import is_loopback
+from tocsin.wire.loopback import is_loopback
 
 REPLY_SECONDS = 15
 _MOST_REPLY_BYTES = 64 * 1024

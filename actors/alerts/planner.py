@@ -15,8 +15,8 @@ from tocsin.actors.alerts.services import INCIDENT_KEYS
 from tocsin.actors.alerts.targets import WEBHOOK, Target
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.actors.watches.state import Watch
-from tocsin.alert_wire import Alert, Outcome
-from tocsin.times import format_time
+from tocsin.wire.alerts import Alert, Outcome
+from tocsin.wire.times import format_time
 
 
 @dataclass

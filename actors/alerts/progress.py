@@ -9,7 +9,7 @@ from tocsin.actors.notifications.names import OWN_ISSUER, Owner
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.runtime.kind import NOTHING, Decision, Effect, Event, Kind, Tell, Value
 from tocsin.actors.watches.announcer import all_watches
-from tocsin.wire import Scope
+from tocsin.wire.notifications import Scope
 
 
 class Progress(Value, frozen=True):

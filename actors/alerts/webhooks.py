@@ -10,7 +10,7 @@ from tocsin.actors.alerts.notices import Notice
 from tocsin.actors.alerts.outbound import Endpoint
 from tocsin.actors.alerts.targets import Target
 from tocsin.actors.alerts.wording import title_of
-from tocsin.alert_wire import WEBHOOK_TYPE_PREFIX, Webhook, WebhookData
+from tocsin.wire.alerts import WEBHOOK_TYPE_PREFIX, Webhook, WebhookData
 
 _PREFIX = "whsec_"
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from tocsin.actors.alerts.notices import Notice
-from tocsin.alert_wire import Alert
+from tocsin.wire.alerts import Alert
 
 _MOST_LINES = 30
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")

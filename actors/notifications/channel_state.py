@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from tocsin.actors.notifications.run import Run
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.actors.runtime.kind import Change, Event, Value
-from tocsin.wire import Scope
+from tocsin.wire.notifications import Scope
 
 # A review reads every subscription of the channel, so one serves all the acks of this long.
 REVIEW_DELAY = SECOND

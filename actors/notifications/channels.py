@@ -26,7 +26,7 @@ from tocsin.actors.runtime.kind import (
     from_plain,
     to_plain,
 )
-from tocsin.wire import Scope
+from tocsin.wire.notifications import Scope
 
 _EVENTS_PER_PART = 512
 # A review reads every reader. More than this are reviewed for their cap once a second at most.

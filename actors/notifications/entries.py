@@ -4,8 +4,8 @@ import msgspec
 
 from tocsin.actors.notifications.names import Owner, digest, organization_id, random_digits
 from tocsin.actors.runtime.kind import Value
-from tocsin.times import format_time
-from tocsin.wire import Notification, NotificationData, Publish, Scope
+from tocsin.wire.notifications import Notification, NotificationData, Publish, Scope
+from tocsin.wire.times import format_time
 
 _encode = msgspec.json.Encoder().encode
 

@@ -7,7 +7,7 @@ from tocsin.actors.notifications.names import Owner
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.kind import Value
-from tocsin.wire import Scope
+from tocsin.wire.notifications import Scope
 
 
 class Subscriber(Protocol):

@@ -8,8 +8,8 @@ from hashlib import blake2b, blake2s
 import msgspec
 
 from tocsin.actors.runtime.kind import Value
-from tocsin.watch_wire import WATCH_SOURCE
-from tocsin.wire import Scope
+from tocsin.wire.notifications import Scope
+from tocsin.wire.watches import WATCH_SOURCE
 
 # Its events are made by this process, and never pass through the broker.
 RESERVED_SOURCE = WATCH_SOURCE

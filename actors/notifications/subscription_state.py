@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tocsin.actors.notifications.names import Owner, channel_id
 from tocsin.actors.runtime.kind import Change, Event, Value
-from tocsin.wire import Scope
+from tocsin.wire.notifications import Scope
 
 
 class Subscription(Value, frozen=True):

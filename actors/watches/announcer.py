@@ -8,8 +8,8 @@ from tocsin.actors.notifications.names import Owner, channel_id, digest
 from tocsin.actors.runtime.kind import Tell
 from tocsin.actors.watches.machine import Entry
 from tocsin.actors.watches.state import Watch
-from tocsin.watch_wire import ALL_WATCHES, EVENT_TYPE_PREFIX, WATCH_SOURCE
-from tocsin.wire import Publish, Scope
+from tocsin.wire.notifications import Publish, Scope
+from tocsin.wire.watches import ALL_WATCHES, EVENT_TYPE_PREFIX, WATCH_SOURCE
 
 
 @lru_cache(maxsize=4_096)

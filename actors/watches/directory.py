@@ -9,7 +9,7 @@ import trio
 from sortedcontainers import SortedList
 
 from tocsin.actors.watches.state import Watch
-from tocsin.watch_wire import STATES, TROUBLE, State
+from tocsin.wire.watches import STATES, TROUBLE, State
 
 # Names looked at before other tasks get a turn: about half a millisecond's worth.
 _SLICE = 2_048

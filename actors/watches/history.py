@@ -7,7 +7,7 @@ from typing import get_args
 from msgspec import Struct
 
 from tocsin.actors.watches.machine import Entry
-from tocsin.watch_wire import STATES, Cause, EventName
+from tocsin.wire.watches import STATES, Cause, EventName
 
 MOST_ENTRIES = 100
 MOST_OUTPUTS = 3

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.slots import EARLY_MS, meet_slot
 from tocsin.actors.watches.status import Hold, Status, alarms, hold_on
-from tocsin.watch_wire import Cause, EventName, State
+from tocsin.wire.watches import Cause, EventName, State
 
 LONGEST_HOLD_MS = 300_000
 

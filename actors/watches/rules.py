@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from tocsin.actors.watches.cron import next_due
-from tocsin.durations import parse_duration
-from tocsin.watch_wire import WatchRules
+from tocsin.wire.durations import parse_duration
+from tocsin.wire.watches import WatchRules
 
 DEFAULT_GRACE_MS = 300_000
 SHORTEST_SECONDS = 0.1

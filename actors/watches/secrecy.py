@@ -6,8 +6,8 @@ from collections.abc import Container
 
 from tocsin.actors.refusals import Invalid
 from tocsin.actors.watches.messages import Put
-from tocsin.watch_wire import MOST_OUTPUT_BYTES, OUTPUT_BYTES_KEPT
-from tocsin.wire import UUID_FORM
+from tocsin.wire.notifications import UUID_FORM
+from tocsin.wire.watches import MOST_OUTPUT_BYTES, OUTPUT_BYTES_KEPT
 
 _UUID = re.compile(UUID_FORM.encode(), re.IGNORECASE)
 _MASK = b"xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"

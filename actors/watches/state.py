@@ -10,8 +10,8 @@ from tocsin.actors.watches.history import History
 from tocsin.actors.watches.machine import Entry
 from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.status import Status
-from tocsin.watch_wire import WATCH_SOURCE
-from tocsin.wire import Scope
+from tocsin.wire.notifications import Scope
+from tocsin.wire.watches import WATCH_SOURCE
 
 
 def address(organization: str, name: str) -> bytes:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from tocsin.actors.watches.rules import Rules
-from tocsin.watch_wire import State, Trouble
+from tocsin.wire.watches import State, Trouble
 
 
 class Hold(Struct, frozen=True, array_like=True, gc=False):

@@ -14,7 +14,7 @@ from bench.peers.webdis import Webdis
 from bench.product import Tocsin
 from bench.results import Row, at_least
 from bench.workload import BATCH_ITEMS
-from tocsin import wire
+from tocsin.wire import notifications as wire
 
 ORDER = 60
 # Stands in each rendered request for a number of the same width.

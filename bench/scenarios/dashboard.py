@@ -12,8 +12,8 @@ from bench.harness import Bench
 from bench.product import Tocsin
 from bench.results import Row, at_most
 from bench.workload import chunks, make_keys
-from tocsin import wire
-from tocsin.watch_wire import NamedWatchRules, WatchBatch, WatchPage
+from tocsin.wire import notifications as wire
+from tocsin.wire.watches import NamedWatchRules, WatchBatch, WatchPage
 
 ORDER = 310
 _PAGE = 50

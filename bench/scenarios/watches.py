@@ -16,8 +16,8 @@ from bench.latencies import percentile
 from bench.product import Tocsin
 from bench.results import Row, at_least, at_most
 from bench.workload import chunks, make_keys
-from tocsin import wire
-from tocsin.watch_wire import (
+from tocsin.wire import notifications as wire
+from tocsin.wire.watches import (
     ALL_WATCHES,
     WATCH_SOURCE,
     NamedWatchRules,

@@ -9,7 +9,7 @@ from tocsin.actors.notifications.names import RESERVED_SOURCE, Owner
 from tocsin.actors.refusals import Forbidden, Invalid, Unauthenticated
 from tocsin.actors.runtime.clock import Clock
 from tocsin.http.access.records import AccessRecords, Grant, Token, hash_token
-from tocsin.wire import Scope
+from tocsin.wire.notifications import Scope
 
 ORGANIZATION_HEADER = b"x-eventcanon-organization"
 # Fixed, unlike the issuer that events name: changing a setting must not orphan subscriptions.

@@ -1,6 +1,6 @@
 """The routes of the dashboard."""
 
-from tocsin.http.dashboard.identity import Identity
+from tocsin.http.api.server.identity import Identity
 from tocsin.http.openapi.model import Operation, Parameter, Reply, error, json, text
 
 _UNCHANGED = Reply("It is the one that If-None-Match names.")

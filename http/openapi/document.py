@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from tocsin import __version__, wire
+from tocsin import __version__
 from tocsin.http.exchange import Api, Request, Route
 from tocsin.http.openapi.dashboard import DASHBOARD
 from tocsin.http.openapi.keys import KEYS, PINGS
@@ -15,6 +15,7 @@ from tocsin.http.openapi.schemas import SchemaOf, with_schemas
 from tocsin.http.openapi.server import SERVER
 from tocsin.http.openapi.watches import WATCHES
 from tocsin.http.replies import JSON, JSON_OK, Response, encode_json
+from tocsin.wire import notifications as wire
 
 GROUPS = {
     "keys": ("Job heartbeats. They need no token: the key is the secret.", KEYS),

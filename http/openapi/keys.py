@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from tocsin import wire
 from tocsin.http.openapi.model import TEXT, Operation, Parameter, Reply, json, number, query, text
 from tocsin.http.replies import JSON
-from tocsin.watch_wire import Key
+from tocsin.wire import notifications as wire
+from tocsin.wire.watches import Key
 
 _AnyKey = Annotated[str, wire.matching(wire.UUID_FORM)]
 _Status = Literal[200, 204, 404, 409]

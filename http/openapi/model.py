@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from tocsin import wire
 from tocsin.http.replies import JSON
+from tocsin.wire import notifications as wire
 
 TEXT = "text/plain"
 ANY_BYTES = "*/*"

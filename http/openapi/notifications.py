@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tocsin import wire
 from tocsin.http.openapi.model import Operation, Parameter, Reply, error, json, number, query
+from tocsin.wire import notifications as wire
 
 _IDEMPOTENCY_KEY = Parameter(
     "Idempotency-Key",

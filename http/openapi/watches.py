@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from tocsin import alert_wire
-from tocsin import watch_wire as wire
 from tocsin.http.openapi.model import Operation, Parameter, Reply, error, json, number, query, text
-from tocsin.wire import matching
+from tocsin.wire import alerts as alert_wire
+from tocsin.wire import watches as wire
+from tocsin.wire.notifications import matching
 
 _WRITE, _READ = ["watch"], ["watch", "inspect"]
 _States = Annotated[str, matching(f"(({'|'.join((*wire.STATES, 'trouble'))})([, ]+|$)|[, ])*")]

@@ -14,7 +14,7 @@ from tests.support.accounts import Account, any_scope
 from tests.support.processes import ROOT, Server, tocsin, wait_until
 from tocsin.actors.runtime.clock import DAY, HOUR
 from tocsin.cli.serve import serve
-from tocsin.settings import Settings
+from tocsin.server.settings import Settings
 
 OPTIONS = {each.opts[0]: each for each in serve.params}
 
@@ -27,7 +27,7 @@ def settings_from(monkeypatch, tmp_path):
     async def note(settings):
         started.append(settings)
 
-    monkeypatch.setattr("tocsin.server.serve_until_signalled", note)
+    monkeypatch.setattr("tocsin.server.serving.serve_until_signalled", note)
     monkeypatch.setattr("tocsin.cli.serve.configure_logging", lambda *_, **__: None)
 
     def run(*arguments):

@@ -10,7 +10,7 @@ from threading import Event
 import httpx
 
 from tests.support.accounts import any_scope
-from tocsin.watch_wire import ALL_WATCHES
+from tocsin.wire.watches import ALL_WATCHES
 
 
 class Job:

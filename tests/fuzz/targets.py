@@ -15,8 +15,8 @@ from tests.http.front.test_both_ways import PLAIN, UNUSUAL
 from tests.http.front.wire import KEY
 from tocsin.actors.keys import YEAR_ONE
 from tocsin.actors.refusals import Refusal
+from tocsin.http.api.keys.inputs import any_key, key_query, random_key
 from tocsin.http.front.heads import read_fields
-from tocsin.http.operations.key_input import any_key, key_query, random_key
 from tocsin.persistence.errors import Damage
 from tocsin.persistence.frames import encode_frame, marker_of
 from tocsin.persistence.manifest import Manifest, Segment

@@ -10,7 +10,7 @@ from tests.support.in_process import running_actors
 from tocsin.actors.alerts.targets import load_targets
 from tocsin.actors.watches.rules import Rules
 from tocsin.cli import tocsin
-from tocsin.first_start import issue_admin_token
+from tocsin.server.first_start import issue_admin_token
 
 
 def _serve(folder, work):

@@ -12,10 +12,10 @@ from tocsin.actors.runtime.kind import SHARDS
 from tocsin.actors.watches.announcer import all_watches
 from tocsin.actors.watches.messages import Remove
 from tocsin.actors.watches.rules import Rules
-from tocsin.first_start import issue_admin_token
 from tocsin.persistence.directory import locked
 from tocsin.persistence.errors import Damage
 from tocsin.persistence.frames import encode_frame
+from tocsin.server.first_start import issue_admin_token
 
 
 async def survey(driver):

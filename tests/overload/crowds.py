@@ -8,7 +8,7 @@ import trio
 from tocsin.actors.notifications import messages
 from tocsin.actors.notifications.entries import new_entry
 from tocsin.actors.notifications.names import Owner, random_digits
-from tocsin.wire import Publish, Scope
+from tocsin.wire.notifications import Publish, Scope
 
 
 def scope_of(organization, channel=0):

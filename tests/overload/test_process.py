@@ -11,8 +11,8 @@ from tests.http.front.wire import BEAT, KEY, call, parse, poll, request
 from tests.overload.gauges import MIB, descriptors, memory_bytes, needs_proc
 from tests.support.accounts import any_scope, change
 from tests.support.processes import Server, wait_until
+from tocsin.http.api.routes import ROUTES
 from tocsin.http.exchange import BATCH_BYTES, JSON_BYTES
-from tocsin.http.routes import ROUTES
 
 pytestmark = needs_proc
 

@@ -11,7 +11,7 @@ from tocsin.actors.notifications.entries import new_entry
 from tocsin.actors.notifications.names import Owner, digest, receipt_digits
 from tocsin.actors.watches.messages import Identity, Put
 from tocsin.actors.watches.state import address
-from tocsin.wire import Publish, Scope
+from tocsin.wire.notifications import Publish, Scope
 
 
 class Member:

@@ -10,18 +10,18 @@ import httpx
 import trio
 
 from tests.support.accounts import Account, issue_token
-from tocsin import listening
 from tocsin.actors.assembly import Actors
 from tocsin.actors.limits import Limits
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.system import Runtime
-from tocsin.first_start import issue_admin_token
 from tocsin.http.access.records import access_register
 from tocsin.http.front.lane import Lane
 from tocsin.persistence.disk import Disk
 from tocsin.persistence.store import Store
-from tocsin.server import serving
-from tocsin.settings import Settings
+from tocsin.server import listening
+from tocsin.server.first_start import issue_admin_token
+from tocsin.server.serving import serving
+from tocsin.server.settings import Settings
 
 NEW_YEAR = 1_893_456_000  # 2030-01-01T00:00:00Z, a Tuesday: the wall's time at a mock clock's 0
 SEGMENT_BYTES = 64 * 1024

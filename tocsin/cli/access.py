@@ -11,7 +11,6 @@ from typing import Any
 import click
 import msgspec
 
-from tocsin import wire
 from tocsin.cli.data_directory import (
     note_if_never_served,
     refuse_absent_default,
@@ -28,7 +27,8 @@ from tocsin.http.access.records import (
     Grant,
     access_register,
 )
-from tocsin.times import format_second
+from tocsin.wire import notifications as wire
+from tocsin.wire.times import format_second
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]").search
 

@@ -28,8 +28,8 @@ from tocsin.cli.display import print_json, print_table
 from tocsin.cli.errors import one_line
 from tocsin.cli.options import data_option, option
 from tocsin.http.access.records import access_register
-from tocsin.times import format_second, format_time
-from tocsin.watch_wire import TargetName
+from tocsin.wire.times import format_second, format_time
+from tocsin.wire.watches import TargetName
 
 _NAME = Checked(
     "name", TargetName, "1 to 100 characters, with no control characters and no space at either end"

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import FrameType
 from typing import IO
 
-from tocsin.watch_wire import OUTPUT_BYTES_KEPT
+from tocsin.wire.watches import OUTPUT_BYTES_KEPT
 
 _STDOUT, _STDERR = 1, 2
 _FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)

@@ -14,8 +14,8 @@ import click
 from tocsin.cli.display import local_time, print_json, print_table
 from tocsin.cli.remote import json_option, with_client
 from tocsin.client import Client, Notification, StopListening, TocsinError, resource
-from tocsin.watch_wire import ALL_WATCHES, WATCH_SOURCE
-from tocsin.wire import MOST_BATCH_ITEMS, Channel
+from tocsin.wire.notifications import MOST_BATCH_ITEMS, Channel
+from tocsin.wire.watches import ALL_WATCHES, WATCH_SOURCE
 
 _NAME_LOOKUP_SECONDS = 10
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from tocsin.cli.options import option
-from tocsin.logs import FORMATS, LEVELS
+from tocsin.server.logs import FORMATS, LEVELS
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

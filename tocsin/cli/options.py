@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from tocsin.durations import format_duration, parse_duration
+from tocsin.wire.durations import format_duration, parse_duration
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

@@ -8,7 +8,7 @@ from tocsin.cli.remote import with_client
 from tocsin.client import Client
 from tocsin.client.job import DEFAULT_BEAT_SECONDS
 from tocsin.client.keys import checked_key
-from tocsin.durations import format_duration
+from tocsin.wire.durations import format_duration
 
 
 @click.command(context_settings={"allow_interspersed_args": False})

@@ -16,9 +16,9 @@ from tocsin.cli.log_options import log_options
 from tocsin.cli.nats_options import nats_options, take_broker
 from tocsin.cli.oidc_options import oidc_options, take_oidc
 from tocsin.cli.options import Duration, data_option, option
-from tocsin.durations import format_duration
-from tocsin.logs import configure_logging
-from tocsin.settings import Settings, SettingsError
+from tocsin.server.logs import configure_logging
+from tocsin.server.settings import Settings, SettingsError
+from tocsin.wire.durations import format_duration
 
 _DAY = 86_400
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -102,7 +102,9 @@ def serve(no_express: bool, **options: Any) -> None:
     Every option is also TOCSIN_<NAME> in the environment. A duration is seconds, or 90s, 5m, 2h
     or 35d.
     """
-    from tocsin.server import serve_until_signalled  # half a second that --help can do without
+    from tocsin.server.serving import (
+        serve_until_signalled,  # half a second that --help can do without
+    )
 
     names = options.keys() & {each.name for each in dataclasses.fields(Limits)}
     limits = Limits(**{name: options.pop(name) for name in names})

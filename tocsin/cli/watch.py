@@ -13,7 +13,7 @@ from tocsin.cli.options import Duration
 from tocsin.cli.remote import json_option, with_client
 from tocsin.client import BatchRefused, Client, Refused, Watch, WatchRules
 from tocsin.client.keys import checked_key
-from tocsin.watch_wire import STATES
+from tocsin.wire.watches import STATES
 
 _OUTCOMES = {200: "updated", 201: "created"}
 _DROPPABLE = ("expire", "retire", "every", "cron", "on_demand", "remind", "tags", "alerts")

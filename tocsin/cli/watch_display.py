@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 import click
 
 from tocsin.cli.display import local_time, print_table, printable
-from tocsin.durations import format_duration
-from tocsin.watch_wire import History, Watch, WatchRules
+from tocsin.wire.durations import format_duration
+from tocsin.wire.watches import History, Watch, WatchRules
 
 _RUNS_SHOWN = 10
 

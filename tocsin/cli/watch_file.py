@@ -12,7 +12,7 @@ import msgspec
 from tocsin.actors.watches.rules import read_rules
 from tocsin.client.keys import checked_key
 from tocsin.client.watches import checked_name
-from tocsin.watch_wire import WatchRules
+from tocsin.wire.watches import WatchRules
 
 _MOST_CHARACTERS = 256_000_000
 _MOST_PROBLEMS_SHOWN = 20

@@ -8,8 +8,8 @@ from tocsin.client.job import Job
 from tocsin.client.keys import KeyStatus, new_key
 from tocsin.client.publishing import change
 from tocsin.client.resources import resource, resource_number
-from tocsin.watch_wire import Watch, WatchRules
-from tocsin.wire import Notification, Scope
+from tocsin.wire.notifications import Notification, Scope
+from tocsin.wire.watches import Watch, WatchRules
 
 __all__ = [
     "AsyncClient",

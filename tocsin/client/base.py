@@ -7,8 +7,8 @@ from typing import ClassVar
 from tocsin.client import settings
 from tocsin.client.runtime import Runtime
 from tocsin.client.session import Session
-from tocsin.watch_wire import ALL_WATCHES, WATCH_SOURCE
-from tocsin.wire import Scope
+from tocsin.wire.notifications import Scope
+from tocsin.wire.watches import ALL_WATCHES, WATCH_SOURCE
 
 
 class BaseClient:

@@ -8,7 +8,7 @@ import msgspec
 
 from tocsin.client.errors import BatchRefused, TocsinError, is_transient
 from tocsin.client.session import Session, decode
-from tocsin.wire import MOST_BATCH_ITEMS
+from tocsin.wire.notifications import MOST_BATCH_ITEMS
 
 _MOST_BATCH_BYTES = 1_000_000
 

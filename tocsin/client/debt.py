@@ -14,7 +14,7 @@ from tocsin.client import subscriptions
 from tocsin.client.errors import Refused, TocsinError
 from tocsin.client.resources import resource
 from tocsin.client.session import Session
-from tocsin.wire import Scope, Subscription
+from tocsin.wire.notifications import Scope, Subscription
 
 _RENEW_SECONDS = 10.0
 # A debt that one check finds as the last left it has missed several renewals.

@@ -9,7 +9,7 @@ from dataclasses import replace
 from tocsin.client import subscriptions
 from tocsin.client.debt import Debt
 from tocsin.client.session import Session, log
-from tocsin.wire import MOST_BATCH_ITEMS, Notification, Subscription
+from tocsin.wire.notifications import MOST_BATCH_ITEMS, Notification, Subscription
 
 MOST_HELD_CHANGES = 250_000
 

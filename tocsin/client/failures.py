@@ -5,7 +5,7 @@ import msgspec
 
 from tocsin.client.errors import Refused, Unreachable
 from tocsin.client.settings import KEY_FORM
-from tocsin.wire import Error
+from tocsin.wire.notifications import Error
 
 _LONGEST_RETRY_AFTER_SECONDS = 60
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tocsin.client.runtime import NeverAwaited, Runtime
 from tocsin.client.session import log, pauses
-from tocsin.wire import Notification
+from tocsin.wire.notifications import Notification
 
 OnEvent = Callable[[Notification], object]
 OnError = Callable[[Notification, Exception], object]

@@ -10,8 +10,8 @@ import msgspec
 from tocsin.client.batches import send_all
 from tocsin.client.session import Session, decode
 from tocsin.client.settings import KEY_FORM
-from tocsin.watch_wire import OUTPUT_BYTES_KEPT
-from tocsin.wire import Results
+from tocsin.wire.notifications import Results
+from tocsin.wire.watches import OUTPUT_BYTES_KEPT
 
 Key = str | uuid.UUID
 

@@ -14,7 +14,7 @@ from tocsin.client.errors import Refused, TocsinError
 from tocsin.client.handlers import Handlers, OnError, OnEvent, Reconcile, StopListening
 from tocsin.client.pace import Pace
 from tocsin.client.session import Session, log, pauses
-from tocsin.wire import MOST_BATCH_ITEMS, Delivery, Scope, Subscription
+from tocsin.wire.notifications import MOST_BATCH_ITEMS, Delivery, Scope, Subscription
 
 _Reply = TypeVar("_Reply")
 

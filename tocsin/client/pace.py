@@ -2,7 +2,7 @@
 
 import math
 
-from tocsin.wire import MOST_BATCH_ITEMS
+from tocsin.wire.notifications import MOST_BATCH_ITEMS
 
 LONGEST_LEASE_SECONDS = 3_600
 

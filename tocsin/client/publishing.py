@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from tocsin.client.batches import send_all
 from tocsin.client.errors import TocsinError
 from tocsin.client.session import Session, decode
-from tocsin.wire import KeyedPublish, Publish, Published, Results, Scope
+from tocsin.wire.notifications import KeyedPublish, Publish, Published, Results, Scope
 
 
 def change(

@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx
 
-from tocsin.loopback import is_loopback
+from tocsin.wire.loopback import is_loopback
 
 DEFAULT_URL = "http://127.0.0.1:8470"
 DEFAULT_ORGANIZATION = "default"

@@ -8,7 +8,7 @@ import msgspec
 
 from tocsin.client.errors import Refused, is_transient
 from tocsin.client.session import Session, decode
-from tocsin.wire import (
+from tocsin.wire.notifications import (
     AckBatch,
     Batch,
     Delivery,

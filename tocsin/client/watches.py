@@ -10,7 +10,7 @@ import msgspec
 from tocsin.client.batches import send_all
 from tocsin.client.errors import Refused
 from tocsin.client.session import Session, decode
-from tocsin.watch_wire import (
+from tocsin.wire.watches import (
     MOST_PAGE_ITEMS,
     NAME_FORM,
     History,

@@ -16,7 +16,6 @@ from tocsin.actors.runtime.kind import SHARDS, Kind
 from tocsin.actors.runtime.recovery import recover
 from tocsin.actors.runtime.snapshots import Tables, snapshot_parts
 from tocsin.actors.runtime.system import Runtime
-from tocsin.first_start import ADMIN_TOKEN_FILE
 from tocsin.http.access.records import ACCESS_FILE
 from tocsin.persistence import manifest
 from tocsin.persistence.directory import locked
@@ -26,6 +25,7 @@ from tocsin.persistence.errors import Damage, StorageError
 from tocsin.persistence.salvage import replace_store
 from tocsin.persistence.store import Store
 from tocsin.persistence.view import View
+from tocsin.server.first_start import ADMIN_TOKEN_FILE
 
 # Each register, and what it holds.
 REGISTERS = {ACCESS_FILE: "tokens and grants", ALERTS_FILE: "alert targets"}

@@ -19,8 +19,8 @@ from tocsin.actors.watches.state import Watch
 from tocsin.maintenance.directory import Contents
 from tocsin.persistence.disk import Disk
 from tocsin.persistence.store import Store
-from tocsin.times import format_time
-from tocsin.wire import UUID_FORM
+from tocsin.wire.notifications import UUID_FORM
+from tocsin.wire.times import format_time
 
 # A key, also as a watch's `key`; a status page's id; a job's output, which may hold anything.
 _SHOWN_ONLY_BY_ID = frozenset({"key", "status_id", "output", "outputs"})

@@ -12,7 +12,7 @@ from joserfc.errors import JoseError, SecurityWarning
 from joserfc.jwk import JWKRegistry, Key
 
 from tocsin.http.access.oidc.settings import OidcSettings
-from tocsin.loopback import is_loopback
+from tocsin.wire.loopback import is_loopback
 
 _Document = TypeVar("_Document")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from tocsin.loopback import is_loopback
+from tocsin.wire.loopback import is_loopback
 
 
 @dataclass(frozen=True)

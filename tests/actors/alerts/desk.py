@@ -14,7 +14,7 @@ from tocsin.actors.notifications.names import digest
 from tocsin.actors.watches.messages import Identity, Put
 from tocsin.actors.watches.rules import read_rules
 from tocsin.actors.watches.state import address
-from tocsin.watch_wire import WatchRules
+from tocsin.wire.watches import WatchRules
 
 
 def target(name, url, org="acme"):

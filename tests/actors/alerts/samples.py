@@ -1,7 +1,7 @@
 from msgspec.structs import replace
 
 from tocsin.actors.alerts.notices import single
-from tocsin.alert_wire import Alert
+from tocsin.wire.alerts import Alert
 
 TIME = "2030-01-01T02:35:00.000Z"
 

@@ -15,7 +15,7 @@ from tocsin.actors.alerts import outbound
 from tocsin.actors.alerts.notices import NotDelivered, single
 from tocsin.actors.alerts.targets import Target
 from tocsin.actors.alerts.webhooks import WebhookSender, new_secret
-from tocsin.alert_wire import Webhook
+from tocsin.wire.alerts import Webhook
 
 SECRET = new_secret()
 

@@ -11,7 +11,7 @@ from tocsin.actors.notifications.names import (
     random_digits,
     receipt_digits,
 )
-from tocsin.wire import Publish, Scope
+from tocsin.wire.notifications import Publish, Scope
 
 
 class Tenant:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tocsin.actors.notifications.entries import new_entry
 from tocsin.actors.notifications.names import Owner
 from tocsin.actors.pump import envelope
-from tocsin.wire import Publish, Scope
+from tocsin.wire.notifications import Publish, Scope
 
 RESOURCE = "order_" + "1" * 30
 

@@ -15,7 +15,7 @@ from tocsin.actors.notifications.names import Owner
 from tocsin.actors.pump import envelope, intake, outbox, session
 from tocsin.actors.pump import log as jetstream_log
 from tocsin.actors.runtime.system import Awaited
-from tocsin.wire import Publish
+from tocsin.wire.notifications import Publish
 
 
 async def test_while_the_broker_is_dead_all_that_is_local_goes_on(tmp_path, lone_stream):

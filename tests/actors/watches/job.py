@@ -5,8 +5,8 @@ from datetime import datetime
 from tocsin.actors.watches import machine
 from tocsin.actors.watches.rules import read_rules
 from tocsin.actors.watches.status import deadline
-from tocsin.durations import parse_duration
-from tocsin.watch_wire import WatchRules
+from tocsin.wire.durations import parse_duration
+from tocsin.wire.watches import WatchRules
 
 
 def ms(time):

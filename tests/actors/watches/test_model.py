@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.actors.watches.job import Job
-from tocsin.watch_wire import TROUBLE
+from tocsin.wire.watches import TROUBLE
 
 SECONDS = st.sampled_from([1, 10, 45, 60, 100, 400])
 TIMEOUTS = {"expire": SECONDS, "retire": SECONDS}

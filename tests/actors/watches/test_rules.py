@@ -1,7 +1,7 @@
 import pytest
 
 from tocsin.actors.watches.rules import Rules, read_rules
-from tocsin.watch_wire import WatchRules
+from tocsin.wire.watches import WatchRules
 
 NOW = 1_800_000_000_000
 

@@ -17,7 +17,7 @@ from tests.http.front.wire import (
 )
 from tests.support.accounts import any_scope, change
 from tests.support.in_process import running_server
-from tocsin.http.routes import ROUTES
+from tocsin.http.api.routes import ROUTES
 
 WITH_BODY = request("POST", f"/{KEY}", b"x" * 100)
 

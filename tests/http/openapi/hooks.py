@@ -10,7 +10,7 @@ import schemathesis
 from conformance import _swap
 
 from tests.support.accounts import Account
-from tocsin.watch_wire import TROUBLE
+from tocsin.wire.watches import TROUBLE
 
 _http = httpx.Client(base_url=os.environ["CONFORMANCE_URL"], trust_env=False)
 _acme = Account(_http, os.environ["CONFORMANCE_TOKEN"], "acme")

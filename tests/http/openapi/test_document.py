@@ -10,9 +10,9 @@ from jsonschema import Draft202012Validator
 
 from tests.support.calls import User, body
 from tests.support.in_process import running_server
+from tocsin.http.api.routes import ROUTES
 from tocsin.http.openapi.document import GROUPS, document
 from tocsin.http.replies import as_text
-from tocsin.http.routes import ROUTES
 
 OPERATIONS = [operation for _, group in GROUPS.values() for operation in group]
 

@@ -1,0 +1,43 @@
+"""What the batch routes share: one commit, and a result for each item."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from tocsin.actors.refusals import Refusal
+from tocsin.http.exchange import Request
+from tocsin.http.replies import JSON_OK, STATUS_OF, Response, encode_json
+from tocsin.wire.notifications import Result, Results
+
+
+def send_batch(
+    send_all: Callable[[Sequence[Any], Request], None],
+    items: list[Any],
+    request: Request,
+    success: Callable[[Any], Result],
+) -> None:
+    """Send the items that are not Refusals already, and answer for all of them in order."""
+    sendable = [item for item in items if not isinstance(item, Refusal)]
+
+    def render(replies: list[Any]) -> Response:
+        if len(sendable) < len(items):
+            replies = among_refusals(items, replies)
+        return results(replies, success)
+
+    request.render = render
+    send_all(sendable, request)
+
+
+def among_refusals(items: Iterable[Any], replies: Iterable[Any]) -> list[Any]:
+    """The items, with the next reply in place of each one that was not refused before sending."""
+    later = iter(replies)
+    return [item if isinstance(item, Refusal) else next(later) for item in items]
+
+
+def results(replies: Iterable[Any], success: Callable[[Any], Result]) -> Response:
+    outcomes = [
+        Result(STATUS_OF[type(reply)], error=str(reply))
+        if isinstance(reply, Refusal)
+        else success(reply)
+        for reply in replies
+    ]
+    return JSON_OK, encode_json(Results(outcomes))

@@ -1,0 +1,1 @@
+"""Healthchecks' forms, translated onto watches."""

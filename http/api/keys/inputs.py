@@ -1,0 +1,115 @@
+"""Reads a key and its query. Python's own parsers all accept more than the API does."""
+
+import difflib
+import re
+from binascii import unhexlify
+from dataclasses import dataclass
+from functools import lru_cache
+
+from tocsin.actors.keys import YEAR_ONE, Beat, Check
+from tocsin.actors.refusals import Forbidden, Invalid
+from tocsin.actors.runtime.clock import SECOND
+from tocsin.http.decoding import parameters, single_values, whole_number
+from tocsin.wire.notifications import RANDOM_UUID_FORM, UUID_FORM
+from tocsin.wire.times import parse_time
+
+_KEY = re.compile(UUID_FORM.encode()).fullmatch
+_RANDOM_KEY = re.compile(RANDOM_UUID_FORM.encode()).fullmatch
+_UNIX_TIME = re.compile(r"(-?)([0-9]+)").fullmatch
+_NEAR_MISS = re.compile(r"expir.*|retir.*|reset.*|.*status", re.IGNORECASE | re.DOTALL).fullmatch
+
+# In the order of the findings of a Check.
+_DEFAULT_STATUSES = {
+    "missing-status": "404",
+    "expire-status": "404",
+    "retire-status": "409",
+    "normal-status": "200",
+}
+_NAMES = ("expire", "retire", "reset", "running", *_DEFAULT_STATUSES)
+_FAR_FUTURE = 2**62  # the actor turns any future time into now
+START = Beat(_FAR_FUTURE)
+_EXIT_CODE = re.compile(r"-?[0-9]{1,10}").fullmatch
+
+
+def any_key(text: bytes) -> bytes:
+    if not _KEY(text):
+        if _KEY(text.lower()):
+            raise Invalid("key_invalid", "the key has capitals; write it in lower case")
+        raise Invalid(
+            "key_invalid", "the key is not a UUID; write 8-4-4-4-12 hex digits, in lower case"
+        )
+    return unhexlify(text.replace(b"-", b""))
+
+
+def random_key(text: bytes) -> bytes:
+    """A key that may be written to: one that nobody could have guessed."""
+    if not _RANDOM_KEY(text):
+        any_key(text)
+        raise Forbidden(
+            "key_not_random", "the key is not a version 4 UUID; make one with `tocsin key new`"
+        )
+    return unhexlify(text.replace(b"-", b""))
+
+
+@dataclass(frozen=True, slots=True)
+class KeyQuery:
+    beat: Beat
+    check: Check
+    statuses: tuple[int, ...]
+
+
+@lru_cache(maxsize=1024)
+def key_query(query: bytes) -> KeyQuery:
+    """Every parameter is checked, whether or not this method uses it."""
+    for name, _ in parameters(query):
+        if name not in _NAMES and _NEAR_MISS(name):
+            # Ignoring it would leave a check green for ever.
+            [meant] = difflib.get_close_matches(name.lower()[:40], _NAMES, n=1, cutoff=0)
+            raise Invalid("parameter_invalid", f"unknown parameter {name[:40]!r}; write {meant}")
+    values = single_values(query, _NAMES)
+    expire, retire, running = (
+        whole_number(name, values[name], 0, 2**31 - 1) * SECOND if name in values else None
+        for name in ("expire", "retire", "running")
+    )
+    statuses = tuple(
+        _status(name, values.get(name, usual)) for name, usual in _DEFAULT_STATUSES.items()
+    )
+    reset = _reset(values["reset"]) if "reset" in values else None
+    return KeyQuery(Beat(reset, running), Check(expire, retire), statuses)
+
+
+def exit_code(query: bytes) -> int | None:
+    """The `exit` of a DELETE. It may be negative or large, as some systems report a crash."""
+    for name, _ in parameters(query):
+        if name != "exit" and name.lower().startswith("exit"):
+            # Ignoring it would turn a failure into a success.
+            raise Invalid("parameter_invalid", f"unknown parameter {name[:40]!r}; write exit")
+    text = single_values(query, ("exit",)).get("exit")
+    if text is not None and not _EXIT_CODE(text):
+        raise Invalid("parameter_invalid", "exit must be the job's exit code, a whole number")
+    return None if text is None else int(text)
+
+
+def _status(name: str, text: str) -> int:
+    if text not in ("200", "204", "404", "409"):
+        raise Invalid("parameter_invalid", f"{name} must be 200, 204, 404 or 409")
+    return int(text)
+
+
+def _reset(text: str) -> int:
+    if text == "now":
+        return _FAR_FUTURE
+    if unix := _UNIX_TIME(text):
+        digits = unix[2].lstrip("0")[:18] or "0"
+        time: int | None = min(int(unix[1] + digits) * SECOND, _FAR_FUTURE)
+    else:
+        time = parse_time(text)
+    if time is None:
+        raise Invalid(
+            "parameter_invalid",
+            "reset must be now, Unix seconds, or a date and time with a zone, as in"
+            " 2030-01-31T12:00:00Z",
+        )
+    if time < YEAR_ONE:
+        raise Invalid("parameter_invalid", "reset is before the year 1; send a later time")
+    return time

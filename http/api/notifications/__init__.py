@@ -1,0 +1,1 @@
+"""The notification API: publishing, subscribing and delivery."""

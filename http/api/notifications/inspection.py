@@ -1,0 +1,99 @@
+"""An organization's channels and listeners, read a slice at a time while requests go on."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable
+from typing import Any
+from weakref import WeakValueDictionary
+
+import trio
+from msgspec import Raw
+
+from tocsin.actors.assembly import Actors
+from tocsin.actors.notifications.channel_state import Channel
+from tocsin.actors.notifications.subscription_state import Subscription
+from tocsin.actors.runtime.clock import SECOND
+from tocsin.actors.runtime.kind import Kind, State
+from tocsin.http.access.gate import Member
+from tocsin.http.exchange import Api, Request, Route
+from tocsin.http.replies import JSON_OK, Response, encode_json
+from tocsin.wire import notifications as wire
+from tocsin.wire.times import format_optional_time, format_time
+
+_SLICE = 256
+# One at a time for each organization, so that a flood of them takes no more than one's share.
+_TURNS: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
+
+
+async def inspect(api: Api, request: Request) -> Response:
+    member = api.gate.admit(request.headers, "inspect")
+    actors, organization = api.actors, member.owner.organization
+    async with _TURNS.setdefault(organization, trio.Lock()):
+        now = actors.runtime.clock.now()
+        # Encoded slice by slice; the last step only copies.
+        listeners: dict[bytes, list[Any]] = defaultdict(list)
+        ids = actors.subscriptions.by_organization.get(organization, ())
+        async for id, subscription in _durable(actors, actors.subscriptions, ids):
+            listener = _listener(actors, id, subscription)
+            listeners[subscription.channel].append(Raw(encode_json(listener)))
+        channels: list[Any] = []
+        for owner in sorted({organization} | api.gate.grantors_of(organization)):
+            async for id, channel in _durable(actors, actors.channels, _listed(actors, owner)):
+                recent = channel.last_used > now - actors.limits.event_retention
+                if (channel.listeners or recent) and _visible(member, channel.scope):
+                    channels.append(Raw(encode_json(_channel(channel, listeners[id]))))
+    retention = actors.limits.event_retention // SECOND
+    return JSON_OK, encode_json(
+        wire.Inspection(organization, format_time(now), retention, channels)
+    )
+
+
+async def _durable(
+    actors: Actors, kind: Kind[State], ids: Iterable[bytes]
+) -> AsyncIterator[tuple[bytes, State]]:
+    """The caller must not wait between items: each slice is confirmed after it has been used."""
+    listed = list(ids)
+    for start in range(0, len(listed), _SLICE):
+        for id in listed[start : start + _SLICE]:
+            if (state := kind.get(id)) is not None:
+                yield id, state
+        await actors.runtime.barrier()
+
+
+def _listed(actors: Actors, owner: str) -> list[bytes]:
+    channels = actors.channels
+    idle = sorted(channels.idle.get(owner, ()), key=channels.last_used, reverse=True)
+    return [*channels.listened.get(owner, ()), *idle[: actors.limits.max_idle_channels]]
+
+
+def _visible(member: Member, scope: wire.Scope) -> bool:
+    organization = member.owner.organization
+    return member.may_use(scope.source) and bool(
+        scope.owner_organization == organization or member.gate.grants_for(organization, scope)
+    )
+
+
+def _channel(channel: Channel, listeners: list[Any]) -> wire.Channel:
+    published = format_optional_time(channel.last_published)
+    return wire.Channel(channel.scope, format_time(channel.first_seen), published, listeners)
+
+
+def _listener(actors: Actors, id: bytes, state: Subscription) -> wire.Listener:
+    cut_off = actors.subscriptions.cut_off(state)
+    health: wire.Health = "reconciling" if state.reconciling else "ready"
+    if state.lost or cut_off:
+        health = "reset_required" if state.lost else "unavailable"
+    unacknowledged = len(state.leases)
+    pending = state.backlog(actors.channels.end(state.channel)) - unacknowledged
+    return wire.Listener(
+        f"esub_{id.decode()}",
+        state.owner.subject,
+        health,
+        actors.runtime.parked_at(id) > 0,
+        format_time(state.active_at),
+        None if cut_off else str(pending),
+        None if cut_off else str(unacknowledged),
+        None if cut_off else str(len(state.redelivered)),
+    )
+
+
+ROUTES = (Route("GET", "/v1/inspection", inspect),)

@@ -1,0 +1,1 @@
+"""The watch API, and each watch's public status."""

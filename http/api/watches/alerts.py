@@ -1,0 +1,40 @@
+"""An organization's alert targets, and how delivery to them is going."""
+
+import heapq
+from operator import attrgetter
+
+from tocsin.actors.alerts.courier import TargetStatistics
+from tocsin.http.exchange import Api, Request, Route
+from tocsin.http.replies import JSON_OK, Response, encode_json
+from tocsin.wire.alerts import Targets, TargetStatus, UnknownTarget
+from tocsin.wire.times import format_optional_time
+
+_MOST_UNKNOWN_TARGETS = 100
+
+
+async def list_targets(api: Api, request: Request) -> Response:
+    organization = api.gate.admit(request.headers, "watch", "inspect").owner.organization
+    statistics = api.actors.alerts.statistics(organization)
+    await api.actors.runtime.barrier()
+    unknown = statistics.unknown_targets.get(organization, {})
+    targets = Targets(
+        [_status(each) for each in sorted(statistics.targets, key=attrgetter("name"))],
+        [UnknownTarget(*each) for each in heapq.nsmallest(_MOST_UNKNOWN_TARGETS, unknown.items())],
+    )
+    return JSON_OK, encode_json(targets)
+
+
+def _status(target: TargetStatistics) -> TargetStatus:
+    return TargetStatus(
+        target.name,
+        target.kind,
+        target.health,
+        target.backlog,
+        format_optional_time(target.last_sent_at),
+        format_optional_time(target.failing_since),
+        target.last_error,
+        format_optional_time(target.next_attempt_at),
+    )
+
+
+ROUTES = (Route("GET", "/v1/alerts", list_targets),)

@@ -1,0 +1,64 @@
+"""Who may use the watch API, and its requests as messages."""
+
+from uuid import UUID
+
+import msgspec
+
+from tocsin.actors.refusals import Invalid
+from tocsin.actors.watches.messages import Identity, Pause, Put
+from tocsin.actors.watches.rules import read_duration, read_rules
+from tocsin.http.access.gate import Member
+from tocsin.http.exchange import Api, Request
+from tocsin.wire import watches as wire
+from tocsin.wire.times import parse_time
+
+_YEAR_10_000 = 253_402_300_800_000
+
+
+def admit_writer(api: Api, request: Request) -> Member:
+    return api.gate.admit(request.headers, "watch")
+
+
+def admit_reader(api: Api, request: Request) -> Member:
+    member = api.gate.admit(request.headers, "watch", "inspect")
+    if not sees_keys(member):
+        member.check_source(wire.WATCH_SOURCE)
+    return member
+
+
+def sees_keys(member: Member) -> bool:
+    return "watch" in member.permissions
+
+
+def watch_name(request: Request) -> str:
+    try:
+        name: str = msgspec.convert(request.values[0].decode(), wire.WatchName)
+    except msgspec.ValidationError:
+        raise Invalid("name_invalid", f"give {wire.NAME_FORM}") from None
+    return name
+
+
+def put_message(organization: str, name: str, body: wire.WatchRules, now: int) -> Put:
+    try:
+        rules = read_rules(body, now)
+    except ValueError as error:
+        raise Invalid("invalid_rules", str(error)) from None
+    key = None if body.key is None else UUID(body.key).bytes
+    return Put(organization, name, rules, key, Identity.random())
+
+
+def pause_message(body: wire.Pause, now: int) -> Pause:
+    try:
+        duration = read_duration("duration", body.duration)
+    except ValueError as error:
+        raise Invalid("invalid_pause", str(error)) from None
+    if body.until is None:
+        return Pause(None if duration is None else now + duration)
+    if duration is not None:
+        raise Invalid("invalid_pause", "give until or duration, not both")
+    until = parse_time(body.until)
+    if until is None or not now < until < _YEAR_10_000:
+        raise Invalid(
+            "invalid_pause", "until must be a future time with a zone, as in 2040-01-31T12:00:00Z"
+        )
+    return Pause(until)

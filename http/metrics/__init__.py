@@ -1,1 +1,0 @@
-"""`/metrics`: what the parts count anyway, read when Prometheus asks."""

@@ -1,0 +1,1 @@
+"""The wiring of `tocsin serve`: settings, the socket, logs and metrics."""

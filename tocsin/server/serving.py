@@ -1,0 +1,122 @@
+"""Puts the parts together, serves, and stops in good order."""
+
+import gc
+import logging
+import signal
+import socket
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+import trio
+
+from tocsin.actors.alerts.targets import load_targets, target_register
+from tocsin.actors.assembly import Actors
+from tocsin.actors.runtime.clock import Clock
+from tocsin.actors.runtime.supervisor import Child
+from tocsin.actors.runtime.system import Runtime
+from tocsin.http.access.gate import Gate
+from tocsin.http.access.rate import RateLimit
+from tocsin.http.access.records import AccessRecords, access_register
+from tocsin.http.api.routes import ROUTES
+from tocsin.http.exchange import Api
+from tocsin.http.front.app import create_app
+from tocsin.http.front.hypercorn_link import Hypercorn
+from tocsin.http.front.lane import Lane
+from tocsin.persistence.directory import locked, prepare_directory
+from tocsin.persistence.store import Store
+from tocsin.server import first_start, listening
+from tocsin.server.metrics import Metrics
+from tocsin.server.own_heartbeat import ping_while_ready
+from tocsin.server.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 3
+
+
+async def serve_until_signalled(settings: Settings) -> None:
+    tls = listening.load_tls(settings)
+    disk = prepare_directory(settings.data)
+    with (
+        trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals,
+        locked(settings.data),
+        listening.bind(*settings.bind) as listener,
+    ):
+        store = Store(disk)
+        first = first_start.issue_admin_token(settings.data)
+        # States hold no cycles, and a full collection would walk every one of them.
+        gc.disable()
+        async with serving(settings, store, Clock(), listener, tls):
+            gc.freeze()
+            gc.set_threshold(20_000, 20, 50)
+            gc.enable()
+            url = listening.url_of(listener, settings)
+            log.info("serving %s from %s", url, settings.data)
+            if first:
+                print(first_start.welcome(settings.data, url), flush=True)
+            await anext(signals)
+            log.info("stopping")
+
+
+@asynccontextmanager
+async def serving(
+    settings: Settings,
+    store: Store,
+    clock: Clock,
+    listener: socket.socket,
+    tls: ssl.SSLContext | None = None,
+    grace_seconds: float = 0.1,
+) -> AsyncIterator[Lane]:
+    """The whole server, for the length of the block and a grace for requests on their way."""
+    if store.manifest.restored:
+        log.warning(
+            "this data is a backup: every subscription must reset, and tokens and grants"
+            " revoked since it was taken are back"
+        )
+    runtime = Runtime(store, clock, settings.snapshot_after)
+    actors = Actors(runtime, settings.limits, settings.issuer, settings.broker)
+    rate = RateLimit(settings.publish_rate) if settings.publish_rate else None
+    oidc = None
+    if settings.oidc:
+        from tocsin.http.access.oidc.verifier import Verifier  # loads cryptography
+
+        oidc = Verifier(settings.oidc, clock)
+    api = Api(actors, Gate(clock, oidc), settings.poll_wait, settings.ack_wait, rate)
+
+    def adopt(records: AccessRecords) -> None:
+        api.gate.adopt(records)
+        runtime.wake_parked()
+
+    access = access_register(settings.data)
+    adopt(access.read())
+    targets = load_targets(settings.data)
+    hypercorn = Hypercorn(create_app(api, ROUTES), tls)
+    most = listening.connection_limit()
+    lane = Lane(api, ROUTES, hypercorn, express=settings.express, most_connections=most)
+    api.metrics = Metrics(lane, ROUTES, oidc.keys if oidc else None).exposition
+    children = [
+        Child("access", partial(access.follow, adopt)),
+        Child("http", partial(lane.serve, listener), most_restarts=0),
+        Child("alert targets", partial(target_register(settings.data).follow, actors.alerts.adopt)),
+        Child(
+            "heartbeat",
+            partial(ping_while_ready, api, settings.heartbeat_url, settings.heartbeat_every),
+        ),
+    ]
+    if oidc:
+        children.append(
+            Child("oidc keys", oidc.keys.follow, first_pause_seconds=2, longest_pause_seconds=60)
+        )
+    async with (
+        actors.running(),
+        actors.alerts.running(targets),
+        runtime.supervisor.running(children),
+    ):
+        yield lane
+        api.stopping = True
+        runtime.stop_parking()
+        with trio.move_on_after(_DRAIN_SECONDS):
+            await trio.sleep(grace_seconds)
+            await lane.drain()
