@@ -10,7 +10,7 @@ from tocsin.actors.calendar import Calendar
 from tocsin.actors.housekeeping import Housekeeper, Retention
 from tocsin.actors.keys import Keys, refresh_of
 from tocsin.actors.limits import Limits
-from tocsin.actors.notifications.ledgers import Ledgers, oldest_of
+from tocsin.actors.notifications.idempotency import IdempotencyKeys, oldest_of
 from tocsin.actors.notifications.pressure import Pressure
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.pump.choice import LogChoice
@@ -35,8 +35,8 @@ class Actors:
         self.keys = Keys(limits, runtime.clock)
         self.subscriptions = Subscriptions(limits, runtime)
         self.channels = self.subscriptions.channels
-        self.ledgers = Ledgers(limits, self.channels)
-        self._logs = LogChoice(runtime, self.ledgers, self.subscriptions, limits, broker)
+        self.idempotency = IdempotencyKeys(limits, self.channels)
+        self._logs = LogChoice(runtime, self.idempotency, self.subscriptions, limits, broker)
         self.log, self.jetstream = self._logs.log, self._logs.jetstream
         self.watches = Watches(limits, runtime, self.keys, Announcer(self.channels, issuer))
         self.alerts = Alerts(limits, runtime, self.subscriptions, self.watches)
@@ -45,7 +45,7 @@ class Actors:
             self.keys,
             self.subscriptions,
             self.channels,
-            self.ledgers,
+            self.idempotency,
             self._logs.checkpoints,
             self.watches,
             self.alerts.progresses,
@@ -55,7 +55,7 @@ class Actors:
             Retention(self.keys, limits.key_retention, refresh_of),
             Retention(self.subscriptions, limits.subscription_retention, attrgetter("active_at")),
             Retention(self.channels, limits.event_retention, attrgetter("last_used")),
-            Retention(self.ledgers, limits.idempotency_window, oldest_of),
+            Retention(self.idempotency, limits.idempotency_window, oldest_of),
         ]
         pressure = Pressure(limits, runtime, self.subscriptions)
         self._housekeeper = Housekeeper(runtime, calendar, pressure, retentions)

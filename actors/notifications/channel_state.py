@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tocsin.actors.notifications.run import Run
+from tocsin.actors.notifications.shared_queue import SharedQueue
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.actors.runtime.kind import Change, Event, Value
 from tocsin.wire.notifications import Scope
@@ -22,7 +22,7 @@ class Channel(Value, frozen=True):
     first_seen: int
     last_published: int | None
     listeners: int
-    queue: Run
+    queue: SharedQueue
     # Unacknowledged events from before the queue: one of them must not hold all that follow.
     stragglers: dict[int, Held]
     # Before this position and this time, no subscription can pass its cap or the retention.
@@ -98,7 +98,7 @@ def evolve(state: Channel | None, change: Any) -> Channel | None:
         )
     match change:
         case Opened(at, scope):
-            return Channel(scope, at, None, 0, Run.of([]), {})
+            return Channel(scope, at, None, 0, SharedQueue.of([]), {})
         case _ if state is None:
             return None
         case Unheard(at):

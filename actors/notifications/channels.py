@@ -10,7 +10,7 @@ from tocsin.actors.limits import Limits
 from tocsin.actors.notifications import channel_state as changes
 from tocsin.actors.notifications.channel_state import REVIEW_DELAY, Channel
 from tocsin.actors.notifications.messages import Lose
-from tocsin.actors.notifications.run import Run
+from tocsin.actors.notifications.shared_queue import SharedQueue
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.runtime.kind import (
     NOTHING,
@@ -166,7 +166,7 @@ class Channels(Kind[Channel]):
         rows, weight = [], 0
         for id, state in table.items():
             queue = state.queue
-            bare = replace(state, queue=Run.of([], queue.first), review_at=0, review_due=0)
+            bare = replace(state, queue=SharedQueue.of([], queue.first), review_at=0, review_due=0)
             for first, end in queue.slices(_EVENTS_PER_PART):
                 head = to_plain(bare) if first == queue.first else None
                 rows.append((id, head, queue.between(first, end)))

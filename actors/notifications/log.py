@@ -1,10 +1,10 @@
-"""The event log: what puts published events in order before the ledgers take them in."""
+"""The event log: what puts published events in order before the idempotency actors take them in."""
 
 from collections.abc import Sequence
 from typing import Protocol
 
-from tocsin.actors.notifications.entries import Entry
-from tocsin.actors.notifications.ledgers import Ledgers
+from tocsin.actors.notifications.idempotency import IdempotencyKeys
+from tocsin.actors.notifications.publications import Publication
 from tocsin.actors.runtime.kind import Caller
 from tocsin.actors.runtime.system import Runtime
 
@@ -12,10 +12,10 @@ from tocsin.actors.runtime.system import Runtime
 class EventLog(Protocol):
     """While it cannot be reached, a log also sets `Subscriptions.outage`."""
 
-    def publish(self, entry: Entry, caller: Caller) -> None:
+    def publish(self, entry: Publication, caller: Caller) -> None:
         """Answer with the ledger's reply, once that is on this process's disk."""
 
-    def publish_all(self, entries: Sequence[Entry], caller: Caller) -> None:
+    def publish_all(self, entries: Sequence[Publication], caller: Caller) -> None:
         """The same for several, in order, with one list of replies."""
 
     async def catch_up(self) -> None:
@@ -25,16 +25,18 @@ class EventLog(Protocol):
 class EmbeddedLog:
     """With one process, the commit log's own order is all the order that is needed."""
 
-    def __init__(self, runtime: Runtime, ledgers: Ledgers) -> None:
-        self._runtime, self._ledgers = runtime, ledgers
+    def __init__(self, runtime: Runtime, idempotency: IdempotencyKeys) -> None:
+        self._runtime, self._idempotency = runtime, idempotency
 
-    def publish(self, entry: Entry, caller: Caller) -> None:
-        self._runtime.send(self._ledgers, entry.ledger, entry, caller)
+    def publish(self, entry: Publication, caller: Caller) -> None:
+        self._runtime.send(self._idempotency, entry.organization, entry, caller)
 
-    def publish_all(self, entries: Sequence[Entry], caller: Caller) -> None:
-        ledgers = self._ledgers
-        messages = [(ledgers, entry.ledger, entry) for entry in entries]
-        self._runtime.send_all(messages, caller, sender=entries[0].ledger if entries else None)
+    def publish_all(self, entries: Sequence[Publication], caller: Caller) -> None:
+        idempotency = self._idempotency
+        messages = [(idempotency, entry.organization, entry) for entry in entries]
+        self._runtime.send_all(
+            messages, caller, sender=entries[0].organization if entries else None
+        )
 
     async def catch_up(self) -> None:
         """A publish is answered after it has been taken in, so there is nothing to wait for."""

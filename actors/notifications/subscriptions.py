@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tocsin.actors.limits import Limits
 from tocsin.actors.notifications import subscription_state as changes
 from tocsin.actors.notifications.channels import Channels, Join, Leave
-from tocsin.actors.notifications.ledgers import key_reused
+from tocsin.actors.notifications.idempotency import key_reused
 from tocsin.actors.notifications.messages import (
     Acknowledge,
     Describe,

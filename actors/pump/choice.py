@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from tocsin.actors.limits import Limits
-from tocsin.actors.notifications.ledgers import Ledgers
+from tocsin.actors.notifications.idempotency import IdempotencyKeys
 from tocsin.actors.notifications.log import EmbeddedLog, EventLog
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.pump.checkpoint import ID, Checkpoints, Moved
@@ -19,7 +19,7 @@ class LogChoice:
     def __init__(
         self,
         runtime: Runtime,
-        ledgers: Ledgers,
+        idempotency: IdempotencyKeys,
         subscriptions: Subscriptions,
         limits: Limits,
         broker: BrokerSettings | None,
@@ -30,9 +30,14 @@ class LogChoice:
             from tocsin.actors.pump.log import JetStreamLog  # an embedded start does without nats
 
             self.jetstream = JetStreamLog(
-                runtime, ledgers, subscriptions, self.checkpoints, broker, limits.event_retention
+                runtime,
+                idempotency,
+                subscriptions,
+                self.checkpoints,
+                broker,
+                limits.event_retention,
             )
-        self.log: EventLog = self.jetstream or EmbeddedLog(runtime, ledgers)
+        self.log: EventLog = self.jetstream or EmbeddedLog(runtime, idempotency)
         self._runtime, self._subscriptions = runtime, subscriptions
 
     @asynccontextmanager

@@ -1,11 +1,11 @@
-"""Takes the stream's messages into the ledgers, and decides what counts as loss."""
+"""Takes the stream's messages into the idempotency actors, and decides what counts as loss."""
 
 import logging
 from collections.abc import Sequence
 from typing import Any
 
-from tocsin.actors.notifications.entries import Entry
-from tocsin.actors.notifications.ledgers import Ledgers
+from tocsin.actors.notifications.idempotency import IdempotencyKeys
+from tocsin.actors.notifications.publications import Publication
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.pump import envelope
 from tocsin.actors.pump.checkpoint import ID, Checkpoint, Checkpoints, Moved, Read
@@ -29,13 +29,13 @@ class Intake:
         self,
         runtime: Runtime,
         checkpoints: Checkpoints,
-        ledgers: Ledgers,
+        idempotency: IdempotencyKeys,
         subscriptions: Subscriptions,
         outbox: Outbox,
     ) -> None:
         self.checkpoint = Checkpoint("")
         self.entries = self.foreign = self.losses = 0
-        self._runtime, self._checkpoints, self._ledgers = runtime, checkpoints, ledgers
+        self._runtime, self._checkpoints, self._idempotency = runtime, checkpoints, idempotency
         self._subscriptions, self._outbox = subscriptions, outbox
 
     async def attach(self, stream: str) -> None:
@@ -56,7 +56,7 @@ class Intake:
 
     async def take(self, messages: Sequence[Message]) -> None:
         """Commit the messages' entries and the checkpoint together, then answer our own."""
-        before, ledgers = self.checkpoint, self._ledgers
+        before, idempotency = self.checkpoint, self._idempotency
         last, era, loss = before.sequence, before.era, None
         turns: list[Addressed] = []
         own: list[tuple[bytes, int]] = []
@@ -68,7 +68,7 @@ class Intake:
             if last and sequence > last + 1:
                 loss = "log gap", f"messages {last + 1} to {sequence - 1} left the stream unread"
             last, newest = sequence, payload
-            entries: Sequence[Entry] = ()
+            entries: Sequence[Publication] = ()
             if flight := self._outbox.flights.get(payload):
                 own.append((payload, len(turns)))
                 entries = flight.entries
@@ -81,7 +81,7 @@ class Intake:
                     if senders_era > era:
                         era = senders_era
                         loss = "log rolled back", "another process saw the stream put back"
-            turns += [(ledgers, entry.ledger, entry) for entry in entries]
+            turns += [(idempotency, entry.organization, entry) for entry in entries]
         if last == before.sequence:
             return
         if loss:
@@ -95,7 +95,7 @@ class Intake:
         for payload, first in own:
             self._outbox.answer(payload, replies[first:])
 
-    def _skip(self, sequence: int) -> tuple[int, Sequence[Entry]]:
+    def _skip(self, sequence: int) -> tuple[int, Sequence[Publication]]:
         if not self.foreign:
             log.warning("message %d is not Tocsin's; it and any more such are skipped", sequence)
         self.foreign += 1

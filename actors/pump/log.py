@@ -10,8 +10,8 @@ from typing import Any
 
 import trio
 
-from tocsin.actors.notifications.entries import Entry
-from tocsin.actors.notifications.ledgers import Ledgers
+from tocsin.actors.notifications.idempotency import IdempotencyKeys
+from tocsin.actors.notifications.publications import Publication
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.pump.checkpoint import Checkpoints
 from tocsin.actors.pump.horizon import Horizon
@@ -58,26 +58,26 @@ class JetStreamLog:
     def __init__(
         self,
         runtime: Runtime,
-        ledgers: Ledgers,
+        idempotency: IdempotencyKeys,
         subscriptions: Subscriptions,
         checkpoints: Checkpoints,
         settings: BrokerSettings,
         retention: int,
     ) -> None:
-        self._runtime, self._ledgers, self._subscriptions = runtime, ledgers, subscriptions
+        self._runtime, self._idempotency, self._subscriptions = runtime, idempotency, subscriptions
         self._settings, self._retention = settings, retention
-        self._recalls, self._outbox, self._horizon = Recalls(ledgers), Outbox(), Horizon()
-        self._intake = Intake(runtime, checkpoints, ledgers, subscriptions, self._outbox)
+        self._recalls, self._outbox, self._horizon = Recalls(idempotency), Outbox(), Horizon()
+        self._intake = Intake(runtime, checkpoints, idempotency, subscriptions, self._outbox)
         self._session: Session | None = None
         self._outages = 0
         self._faults_logged: set[str] = set()
         self._pause = _FIRST_PAUSE_SECONDS
         subscriptions.outage = _BEHIND
 
-    def publish(self, entry: Entry, caller: Caller, alone: bool = True) -> None:
+    def publish(self, entry: Publication, caller: Caller, alone: bool = True) -> None:
         # A retry is settled here, so its 201 or 409 needs no broker.
-        if self._ledgers.knows(entry):
-            self._runtime.send(self._recalls, entry.ledger, entry, caller)
+        if self._idempotency.knows(entry):
+            self._runtime.send(self._recalls, entry.organization, entry, caller)
         elif outage := self._subscriptions.outage:
             raise _unavailable(outage)
         elif self._runtime.writable_since is None:
@@ -85,7 +85,7 @@ class JetStreamLog:
         else:
             self._outbox.add(entry, caller, alone=alone)
 
-    def publish_all(self, entries: Sequence[Entry], caller: Caller) -> None:
+    def publish_all(self, entries: Sequence[Publication], caller: Caller) -> None:
         if not entries:
             self._runtime.send_all((), caller, sender=self)
         for entry, part in zip(entries, Gathered(len(entries), caller).parts(), strict=True):

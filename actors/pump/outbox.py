@@ -7,7 +7,7 @@ from functools import partial
 from itertools import repeat
 from typing import Any, NamedTuple
 
-from tocsin.actors.notifications.entries import Entry
+from tocsin.actors.notifications.publications import Publication
 from tocsin.actors.pump import envelope
 from tocsin.actors.refusals import Refusal, Unavailable
 from tocsin.actors.runtime.doorbell import Doorbell
@@ -29,14 +29,16 @@ _ENTRIES_PER_TURN = 64
 class Flight(NamedTuple):
     """One message that has been sent."""
 
-    entries: list[Entry]
+    entries: list[Publication]
     callers: list[Caller]
 
 
 class Outbox:
     def __init__(self) -> None:
         self.flights: dict[bytes, Flight] = {}  # by payload
-        self._queues: dict[bytes, deque[tuple[Entry, Caller]]] = {}  # whoever is next comes first
+        self._queues: dict[
+            bytes, deque[tuple[Publication, Caller]]
+        ] = {}  # whoever is next comes first
         self._queued = 0
         self._bell = Doorbell()
         self._send_queued: Callable[[], None] | None = None
@@ -47,12 +49,12 @@ class Outbox:
     def waiting(self) -> int:
         return self._queued + sum(len(flight.entries) for flight in self.flights.values())
 
-    def add(self, entry: Entry, caller: Caller, *, alone: bool) -> None:
-        queue = self._queues.get(entry.ledger)
+    def add(self, entry: Publication, caller: Caller, *, alone: bool) -> None:
+        queue = self._queues.get(entry.organization)
         if self._queued >= MOST_QUEUED or (queue and len(queue) >= MOST_QUEUED_PER_ORG):
             raise Unavailable("overloaded", "too many events wait for the broker; try again")
         if queue is None:
-            queue = self._queues[entry.ledger] = deque()
+            queue = self._queues[entry.organization] = deque()
         queue.append((entry, caller))
         self._queued += 1
         if alone and not (self._company or self.flights) and self._send_queued:
@@ -86,8 +88,8 @@ class Outbox:
         queues, flight = self._queues, Flight([], [])
         entries, callers = flight
         while queues and (room > 0 or not entries):
-            ledger = next(iter(queues))
-            queue = queues.pop(ledger)
+            organization = next(iter(queues))
+            queue = queues.pop(organization)
             for _ in range(min(len(queue), _ENTRIES_PER_TURN)):
                 room -= envelope.size_bound(queue[0][0])
                 if room < 0 and entries:
@@ -96,7 +98,7 @@ class Outbox:
                 entries.append(entry)
                 callers.append(caller)
             if queue:
-                queues[ledger] = queue
+                queues[organization] = queue
         self._queued -= len(entries)
         return flight
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from tocsin.actors.notifications.entries import Entry
-from tocsin.actors.notifications.ledgers import Ledgers
+from tocsin.actors.notifications.idempotency import IdempotencyKeys
+from tocsin.actors.notifications.publications import Publication
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.kind import Caller, Decision, Kind
 
@@ -16,12 +16,12 @@ class Recalls(Kind[None]):
 
     name = "recall"
 
-    def __init__(self, ledgers: Ledgers) -> None:
+    def __init__(self, idempotency: IdempotencyKeys) -> None:
         super().__init__()
-        self._ledgers = ledgers
+        self._idempotency = idempotency
 
-    def decide(self, id: bytes, state: None, message: Entry, now: int) -> Decision:
-        if earlier := self._ledgers.earlier_id(message):
+    def decide(self, id: bytes, state: None, message: Publication, now: int) -> Decision:
+        if earlier := self._idempotency.earlier_id(message):
             return (), earlier
         raise Unavailable("log_unavailable", "the first try is not settled yet; try again")
 

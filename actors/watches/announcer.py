@@ -3,8 +3,8 @@
 from functools import lru_cache
 
 from tocsin.actors.notifications.channels import Append, Channels
-from tocsin.actors.notifications.entries import cloud_event
 from tocsin.actors.notifications.names import Owner, channel_id, digest
+from tocsin.actors.notifications.publications import cloud_event
 from tocsin.actors.runtime.kind import Tell
 from tocsin.actors.watches.machine import Entry
 from tocsin.actors.watches.state import Watch

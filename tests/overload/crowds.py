@@ -6,8 +6,8 @@ import time
 import trio
 
 from tocsin.actors.notifications import messages
-from tocsin.actors.notifications.entries import new_entry
 from tocsin.actors.notifications.names import Owner, random_digits
+from tocsin.actors.notifications.publications import new_publication
 from tocsin.wire.notifications import Publish, Scope
 
 
@@ -24,8 +24,8 @@ def subscribing(actors, organization, scope, subject="orders"):
 def publishing(actors, scope):
     owner = Owner("local", "orders", scope.owner_organization)
     body, now = Publish(scope, "changed", scope.resource, "1"), actors.runtime.clock.now()
-    entry = new_entry(owner, os.urandom(8).hex(), body, "tocsin", now)
-    return actors.ledgers, entry.ledger, entry
+    entry = new_publication(owner, os.urandom(8).hex(), body, "tocsin", now)
+    return actors.idempotency, entry.organization, entry
 
 
 async def subscribe(actors, organization, scope, count=1, subject="orders"):

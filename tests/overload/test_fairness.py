@@ -126,7 +126,7 @@ async def test_during_a_flood_of_publishes(tmp_path, mock_clock, connections, re
         created = await other.request("POST", "/v1/subscriptions", {"scope": scope})
 
         def accepted():
-            tables = server.lane.api.actors.ledgers.tables
+            tables = server.lane.api.actors.idempotency.tables
             return sum(ledger.end for table in tables for ledger in table.values())
 
         with ExitStack() as stack:

@@ -68,7 +68,7 @@ class Topic:
         if self._stream:
             self._stream.append(entry, accepted)
         else:
-            clients.send(clients.actors.ledgers, entry.ledger, entry, accepted)
+            clients.send(clients.actors.idempotency, entry.organization, entry, accepted)
 
     def process_ended(self):
         if not self._stream:
@@ -116,7 +116,9 @@ class Stream:
     async def _pump(self):
         actors = self._clients.actors
         [checkpoints] = [kind for kind in actors.kinds if isinstance(kind, Checkpoints)]
-        intake = Intake(actors.runtime, checkpoints, actors.ledgers, actors.subscriptions, Outbox())
+        intake = Intake(
+            actors.runtime, checkpoints, actors.idempotency, actors.subscriptions, Outbox()
+        )
         while True:
             try:
                 await intake.attach("simulated")

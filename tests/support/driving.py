@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from tocsin.actors.assembly import Actors
 from tocsin.actors.keys import Beat, Check
 from tocsin.actors.notifications import messages
-from tocsin.actors.notifications.entries import new_entry
 from tocsin.actors.notifications.names import Owner, digest, receipt_digits
+from tocsin.actors.notifications.publications import new_publication
 from tocsin.actors.watches.messages import Identity, Put
 from tocsin.actors.watches.state import address
 from tocsin.wire.notifications import Publish, Scope
@@ -47,7 +47,7 @@ def epoch_of(*seed):
 def entry_of(scope, revision, now):
     """Its idempotency key goes with its scope and revision."""
     publish = Publish(scope, "order.paid", "order_" + "4" * 30, str(revision))
-    return new_entry(MEMBER.owner, f"{scope.resource}-{revision}", publish, "tocsin", now)
+    return new_publication(MEMBER.owner, f"{scope.resource}-{revision}", publish, "tocsin", now)
 
 
 def revisions_of(handout):
@@ -94,7 +94,7 @@ class Driver:
     async def publish(self, scope, revision):
         runtime = self.actors.runtime
         entry = entry_of(scope, revision, runtime.clock.now())
-        return await runtime.ask(self.actors.ledgers, entry.ledger, entry)
+        return await runtime.ask(self.actors.idempotency, entry.organization, entry)
 
     async def watch(self, name, message):
         return await self.actors.runtime.ask(self.actors.watches, address("acme", name), message)

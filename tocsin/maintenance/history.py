@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from tocsin.actors.keys import Keys, refresh_of, reset_of
 from tocsin.actors.notifications.names import digest
-from tocsin.actors.notifications.run import Run
+from tocsin.actors.notifications.shared_queue import SharedQueue
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.runtime.kind import Kind
 from tocsin.actors.runtime.recovery import Records, recover
@@ -103,7 +103,7 @@ def _data(item: _Item, hidden: frozenset[str]) -> Any:
 
 def _plain(name: Any, value: Any, hidden: frozenset[str]) -> Any:
     match value:
-        case Run():
+        case SharedQueue():
             return {"first": value.first, "end": value.end}
         case History():
             entries = [{"entry": entry, "output": output} for entry, output in value.entries()]

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tocsin.actors.notifications import channel_state, subscription_state
 from tocsin.actors.notifications.names import RESERVED_SOURCE
-from tocsin.actors.notifications.run import Run
+from tocsin.actors.notifications.shared_queue import SharedQueue
 from tocsin.actors.runtime.kind import SHARDS
 from tocsin.maintenance.directory import Contents, actors_of
 
@@ -29,7 +29,7 @@ def mend(contents: Contents, hurt_shards: Collection[int]) -> int:
             resets += 1
     for id, channel in actors_of(channels):
         if id[-1] % SHARDS in hurt_shards:  # its positions are unsure, and nobody is owed any
-            channel = replace(channel, queue=Run.of([], channel.queue.end), stragglers={})
+            channel = replace(channel, queue=SharedQueue.of([], channel.queue.end), stragglers={})
         contents.put(channels, id, replace(channel, listeners=listeners[id]))
     _keep_one_watch_for_each_key(contents)
     return resets

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Raw
 
-from tocsin.actors.notifications.entries import Entry, new_entry
+from tocsin.actors.notifications.publications import Publication, new_publication
 from tocsin.actors.refusals import Invalid, Refusal, TooMany
 from tocsin.http.access.gate import Member
 from tocsin.http.api.batches import send_batch
@@ -76,16 +76,16 @@ def _accepted(id: bytes) -> Result:
     return Result(201, f"evt_{id.decode()}")
 
 
-def _entry(api: Api, member: Member, key: str, body: Publish, now: int) -> Entry:
+def _entry(api: Api, member: Member, key: str, body: Publish, now: int) -> Publication:
     if len(body.revision) == 20 and int(body.revision) >= 2**64:
         raise Invalid("value_invalid", f"revision must be {2**64 - 1} at most")
     member.check_scope(body.scope, "publish")
-    entry = new_entry(member.owner, key, body, api.actors.issuer, now)
+    entry = new_publication(member.owner, key, body, api.actors.issuer, now)
     rate = api.publish_rate
     # A retry adds no event, and its caller must be able to learn what became of the first try.
     if (
         rate
-        and not api.actors.ledgers.knows(entry)
+        and not api.actors.idempotency.knows(entry)
         and not rate.take(member.owner.organization, now)
     ):
         raise TooMany("rate_limit", f"publish {rate.per_second} events a second at most")

@@ -4,13 +4,13 @@ import json
 import secrets
 
 from tocsin.actors.notifications import messages
-from tocsin.actors.notifications.entries import new_entry
 from tocsin.actors.notifications.names import (
     Owner,
     digest,
     random_digits,
     receipt_digits,
 )
+from tocsin.actors.notifications.publications import new_publication
 from tocsin.wire.notifications import Publish, Scope
 
 
@@ -38,8 +38,8 @@ class Tenant:
         for revision in revisions:
             body = Publish(scope, "changed", scope.resource, str(revision))
             now = runtime.clock.now()
-            entry = new_entry(self.owner, key or secrets.token_hex(8), body, "tocsin", now)
-            sent.append((self.actors.ledgers, entry.ledger, entry))
+            entry = new_publication(self.owner, key or secrets.token_hex(8), body, "tocsin", now)
+            sent.append((self.actors.idempotency, entry.organization, entry))
         return await runtime.ask_all(sent)
 
     async def subscribe(self, channel=0, id=None):

@@ -180,7 +180,7 @@ async def test_nothing_is_left_once_all_is_past_its_retention(tmp_path, autojump
         await acme.publish(*range(1_100))
         for _ in range(2):
             await skip(autojump_clock, 31 * DAY)
-        kinds = actors.subscriptions, actors.channels, actors.ledgers
+        kinds = actors.subscriptions, actors.channels, actors.idempotency
         assert [kind.count() for kind in kinds] == [0, 0, 0]
 
 

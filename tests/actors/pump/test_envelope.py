@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from tocsin.actors.notifications.entries import new_entry
 from tocsin.actors.notifications.names import Owner
+from tocsin.actors.notifications.publications import new_publication
 from tocsin.actors.pump import envelope
 from tocsin.wire.notifications import Publish, Scope
 
@@ -15,7 +15,7 @@ RESOURCE = "order_" + "1" * 30
 
 def entry(organization="acme", source="shop"):
     publish = Publish(Scope(source, organization, RESOURCE), "order.paid", RESOURCE, "1")
-    return new_entry(Owner("tocsin", "orders", "acme"), "key", publish, "tocsin", 2**42)
+    return new_publication(Owner("tocsin", "orders", "acme"), "key", publish, "tocsin", 2**42)
 
 
 @given(st.lists(st.text(min_size=1, max_size=200), max_size=30), st.integers(0, 2**62))
@@ -34,7 +34,7 @@ def test_a_message_of_format_1_stays_readable():
 @pytest.mark.parametrize(
     "unsound",
     [
-        replace(entry(), ledger=b""),
+        replace(entry(), organization=b""),
         replace(entry(), key=b"short"),
         replace(entry(), id=b'"' * 30),
         replace(entry(), at=-1),

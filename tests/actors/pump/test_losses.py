@@ -116,7 +116,7 @@ async def test_an_event_that_crashes_its_ledger_is_no_silent_gap(tmp_path, strea
     async with node(tmp_path, stream.settings()) as server:
         subscription = await server.subscribe()
         with monkeypatch.context() as patch:
-            patch.setattr(server.actors.ledgers, "decide", None)
+            patch.setattr(server.actors.idempotency, "decide", None)
             await server.publish(1, status=500)
         await server.recovers_by_reset(subscription, "log unreadable")
 

@@ -10,8 +10,8 @@ from tests.support.accounts import change
 from tests.support.in_process import FillingDisk
 from tests.support.jetstream import SCOPE, Stream, node, until
 from tests.support.processes import Broker
-from tocsin.actors.notifications.entries import new_entry
 from tocsin.actors.notifications.names import Owner
+from tocsin.actors.notifications.publications import new_publication
 from tocsin.actors.pump import envelope, intake, outbox, session
 from tocsin.actors.pump import log as jetstream_log
 from tocsin.actors.runtime.system import Awaited
@@ -189,7 +189,7 @@ async def test_a_flood_waits_in_a_line_of_its_own_that_has_a_limit(tmp_path, str
             owner = Owner("tocsin", "orders", organization)
             bodies = [msgspec.convert(change(SCOPE, revision), Publish) for revision in revisions]
             now = server.actors.runtime.clock.now()
-            return [new_entry(owner, body.revision, body, "tocsin", now) for body in bodies]
+            return [new_publication(owner, body.revision, body, "tocsin", now) for body in bodies]
 
         flood, other = Awaited(), Awaited()
         log.publish_all(entries("flooding", range(201)), flood)

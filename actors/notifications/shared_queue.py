@@ -5,7 +5,7 @@ from typing import Any
 from tocsin.actors.runtime.kind import Value
 
 
-class Run(Value, frozen=True):
+class SharedQueue(Value, frozen=True):
     """The items at positions `first` up to `end`.
 
     Successive versions share one list, as Go's slices do. That is safe because history is a
@@ -18,25 +18,25 @@ class Run(Value, frozen=True):
     end: int
 
     @staticmethod
-    def of(items: list[Any], first: int = 0) -> "Run":
-        return Run(items, first, first, first + len(items))
+    def of(items: list[Any], first: int = 0) -> "SharedQueue":
+        return SharedQueue(items, first, first, first + len(items))
 
-    def appended(self, item: Any) -> "Run":
+    def appended(self, item: Any) -> "SharedQueue":
         items = self.items
         if len(items) != self.end - self.base:
             del items[self.end - self.base :]
         items.append(item)
-        return Run(items, self.base, self.first, self.end + 1)
+        return SharedQueue(items, self.base, self.first, self.end + 1)
 
-    def extended(self, more: list[Any]) -> "Run":
+    def extended(self, more: list[Any]) -> "SharedQueue":
         self.items[self.end - self.base :] = more
-        return Run(self.items, self.base, self.first, self.end + len(more))
+        return SharedQueue(self.items, self.base, self.first, self.end + len(more))
 
-    def starting_at(self, first: int) -> "Run":
+    def starting_at(self, first: int) -> "SharedQueue":
         """Copies only once a fifth of the list is dead, so that dropping is cheap on average."""
         if (first - self.base) * 4 >= self.end - first:
-            return Run.of(self.between(first, self.end), first)
-        return Run(self.items, self.base, first, self.end)
+            return SharedQueue.of(self.between(first, self.end), first)
+        return SharedQueue(self.items, self.base, first, self.end)
 
     def between(self, first: int, end: int) -> list[Any]:
         return self.items[first - self.base : end - self.base] if first < end else []

@@ -10,10 +10,10 @@ from tocsin.wire.times import format_time
 _encode = msgspec.json.Encoder().encode
 
 
-class Entry(Value, frozen=True):
+class Publication(Value, frozen=True):
     """The event, and what every process needs to recognise a retry of its publish."""
 
-    ledger: bytes  # of the publisher's organization
+    organization: bytes  # a digest of the publisher's organization
     key: bytes  # 16 bytes: the caller and its idempotency key
     fingerprint: bytes  # 8 bytes: the parsed body
     id: bytes  # the event id's thirty digits
@@ -22,9 +22,9 @@ class Entry(Value, frozen=True):
     event: bytes
 
 
-def new_entry(owner: Owner, key: str, publish: Publish, issuer: str, now: int) -> Entry:
+def new_publication(owner: Owner, key: str, publish: Publish, issuer: str, now: int) -> Publication:
     id, scope = random_digits(), publish.scope
-    return Entry(
+    return Publication(
         organization_id(owner.organization),
         digest(owner, key),
         digest(scope, publish.event_type, publish.affected_resource, publish.revision, size=8),
