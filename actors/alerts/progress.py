@@ -5,11 +5,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from tocsin.actors.notifications.messages import NewEpoch, Subscribe, Unsubscribe
-from tocsin.actors.notifications.names import OWN_ISSUER, Owner
+from tocsin.actors.notifications.names import OWN_ISSUER, AnyScope, Owner
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.runtime.kind import NOTHING, Decision, Effect, Event, Kind, Tell, Value
 from tocsin.actors.watches.announcer import all_watches
-from tocsin.wire.notifications import Scope
 
 
 class Progress(Value, frozen=True):
@@ -27,7 +26,7 @@ class Insider(Value, frozen=True):
     def check_source(self, source: str) -> None:
         pass
 
-    def check_reading(self, scope: Scope, now: int) -> None:
+    def check_reading(self, scope: AnyScope, now: int) -> None:
         pass
 
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from tocsin.actors.notifications.names import StoredScope
 from tocsin.actors.notifications.shared_queue import SharedQueue
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.actors.runtime.kind import Change, Event, Value
-from tocsin.wire.notifications import Scope
 
 # A review reads every subscription of the channel, so one serves all the acks of this long.
 REVIEW_DELAY = SECOND
@@ -18,7 +18,7 @@ Held = tuple[int, bytes]  # when accepted, and the JSON
 class Channel(Value, frozen=True):
     """Holds one copy of each event that some subscription is still owed."""
 
-    scope: Scope
+    scope: StoredScope
     first_seen: int
     last_published: int | None
     listeners: int
@@ -44,7 +44,7 @@ class Channel(Value, frozen=True):
 
 class Opened(Event, frozen=True, tag="channel.opened"):
     at: int
-    scope: Scope
+    scope: StoredScope
 
 
 class Appended(Event, frozen=True, tag="channel.appended"):

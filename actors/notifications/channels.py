@@ -10,6 +10,7 @@ from tocsin.actors.limits import Limits
 from tocsin.actors.notifications import channel_state as changes
 from tocsin.actors.notifications.channel_state import REVIEW_DELAY, Channel
 from tocsin.actors.notifications.messages import Lose
+from tocsin.actors.notifications.names import AnyScope, StoredScope
 from tocsin.actors.notifications.shared_queue import SharedQueue
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.runtime.kind import (
@@ -89,10 +90,14 @@ class Channels(Kind[Channel]):
             return (appended, Wake(id)), None
         match message:
             case Append(scope, at):
-                opening = () if state else (*self._make_room(scope), changes.Opened(at, scope))
+                opening = (
+                    ()
+                    if state
+                    else (*self._make_room(scope), changes.Opened(at, StoredScope.of(scope)))
+                )
                 return (*opening, changes.Unheard(at)), None
             case Join(scope):
-                opening = () if state else (changes.Opened(now, scope),)
+                opening = () if state else (changes.Opened(now, StoredScope.of(scope)),)
                 return (*opening, changes.ListenersChanged(+1)), None
             case _ if state is None:
                 return NOTHING
@@ -134,7 +139,7 @@ class Channels(Kind[Channel]):
         review_at = end + limits.max_backlog - largest + 1
         return [*effects, changes.Reviewed(first, stragglers, review_at, due)]
 
-    def _make_room(self, scope: Scope) -> list[Effect]:
+    def _make_room(self, scope: AnyScope) -> list[Effect]:
         """Close an organization's oldest idle channels: a tenth at a time, as it takes a sort."""
         idle, most = self.idle.get(scope.owner_organization, ()), self._limits.max_idle_channels
         if len(idle) < most + most // 10 + 1:

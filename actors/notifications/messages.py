@@ -3,7 +3,7 @@
 import os
 from typing import Protocol
 
-from tocsin.actors.notifications.names import Owner
+from tocsin.actors.notifications.names import AnyScope, Owner
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.kind import Value
@@ -17,7 +17,7 @@ class Subscriber(Protocol):
     def check_source(self, source: str) -> None:
         """Raise a Refusal if its token is limited to other sources."""
 
-    def check_reading(self, scope: Scope, now: int) -> None:
+    def check_reading(self, scope: AnyScope, now: int) -> None:
         """Raise a Refusal unless it may read the scope at this moment."""
 
 
@@ -87,6 +87,14 @@ class Handout(Value, frozen=True):
     state: Subscription
     positions: list[int]
     events: list[tuple[int, bytes]]  # when accepted, and the JSON
+
+
+class ForceReset(Value, frozen=True):
+    """The operator requires a reset of anybody's subscription. The reply is its new state."""
+
+
+class ForceDelete(Value, frozen=True):
+    """The operator deletes anybody's subscription. The reply is its last state."""
 
 
 class Lose(Value, frozen=True):

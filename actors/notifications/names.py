@@ -28,12 +28,30 @@ class Owner(Value, frozen=True):
     organization: str
 
 
+class StoredScope(msgspec.Struct, frozen=True, gc=False):
+    """A scope without the API's patterns, so that a stricter API still reads what was stored."""
+
+    source: str
+    owner_organization: str
+    resource: str
+
+    @staticmethod
+    def of(scope: Scope) -> "StoredScope":
+        return StoredScope(scope.source, scope.owner_organization, scope.resource)
+
+    def shown(self) -> Scope:
+        return Scope(self.source, self.owner_organization, self.resource)
+
+
+AnyScope = Scope | StoredScope
+
+
 def digest(*parts: object, size: int = 16) -> bytes:
     return blake2b(_encode(parts)).digest()[:size]
 
 
 @lru_cache(maxsize=16_384)
-def channel_id(scope: Scope) -> bytes:
+def channel_id(scope: AnyScope) -> bytes:
     return digest(scope.source, scope.owner_organization, scope.resource)
 
 

@@ -4,9 +4,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tocsin.actors.notifications.names import Owner, channel_id
+from tocsin.actors.notifications.names import Owner, StoredScope, channel_id
 from tocsin.actors.runtime.kind import Change, Event, Value
-from tocsin.wire.notifications import Scope
 
 
 class Subscription(Value, frozen=True):
@@ -14,7 +13,7 @@ class Subscription(Value, frozen=True):
 
     owner: Owner
     key: bytes  # the caller and its idempotency key
-    scope: Scope
+    scope: StoredScope
     channel: bytes
     epoch: str
     secret: bytes  # seals this epoch's receipts
@@ -34,7 +33,7 @@ class Subscribed(Event, frozen=True, tag="subscription.created"):
     at: int
     owner: Owner
     key: bytes
-    scope: Scope
+    scope: StoredScope
     epoch: str
     secret: bytes
     position: int

@@ -12,6 +12,8 @@ from tocsin.actors.notifications.idempotency import key_reused
 from tocsin.actors.notifications.messages import (
     Acknowledge,
     Describe,
+    ForceDelete,
+    ForceReset,
     Handout,
     Lose,
     Poll,
@@ -23,6 +25,7 @@ from tocsin.actors.notifications.messages import (
 from tocsin.actors.notifications.names import (
     OWN_ISSUER,
     RESERVED_SOURCE,
+    StoredScope,
     channel_id,
     receipt_position,
 )
@@ -69,6 +72,8 @@ class Subscriptions(Kind[Subscription]):
             return self._subscribe(id, message, now)
         if asked is Lose or asked is Sweep:
             return NOTHING if state is None else self._tidy(id, state, message, now)
+        if asked is ForceReset or asked is ForceDelete:
+            return self._force(id, state, message, now)
         if state is None or state.owner != message.by.owner:
             raise NotFound("subscription_not_found", "you have no such subscription; subscribe")
         if asked is Unsubscribe:
@@ -90,7 +95,7 @@ class Subscriptions(Kind[Subscription]):
         return self.outage is not None and state.scope.source != RESERVED_SOURCE
 
     def _subscribe(self, id: bytes, message: Subscribe, now: int) -> Decision:
-        owner, scope, start = message.owner, message.scope, message.start
+        owner, scope, start = message.owner, StoredScope.of(message.scope), message.start
         earlier_id = self._by_key.get(message.key)
         earlier = self.get(earlier_id) if earlier_id else None
         if earlier and earlier.scope != scope:
@@ -110,7 +115,7 @@ class Subscriptions(Kind[Subscription]):
         created = changes.Subscribed(
             now, owner, message.key, scope, start.epoch, start.secret, self.channels.end(channel)
         )
-        effects = Tell(self.channels, channel, Join(scope)), created
+        effects = Tell(self.channels, channel, Join(message.scope)), created
         return effects, (id, changes.evolve(None, created))
 
     def _poll(self, state: Subscription, poll: Poll, now: int) -> Decision:
@@ -168,6 +173,18 @@ class Subscriptions(Kind[Subscription]):
         event = changes.WasReset(now, reset.start.epoch, reset.start.secret, end)
         effects = (event, Wake(id), *self.channels.released(state.channel, now))
         return effects, changes.evolve(state, event)
+
+    def _force(
+        self, id: bytes, state: Subscription | None, message: ForceReset | ForceDelete, now: int
+    ) -> Decision:
+        if state is None:
+            raise NotFound("subscription_not_found", "there is no such subscription")
+        if isinstance(message, ForceReset):
+            effects, _ = self._tidy(id, state, Lose("operator"), now)
+            return effects, changes.evolve(state, changes.Lost(state.lost or "operator"))
+        if state.owner.issuer == OWN_ISSUER:
+            raise Conflict("subscription_in_use", "it is an alert target's; remove the target")
+        return self._remove(id, state), state
 
     def _tidy(self, id: bytes, state: Subscription, message: Lose | Sweep, now: int) -> Decision:
         if isinstance(message, Sweep):

@@ -5,11 +5,10 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from tocsin.actors.notifications.names import RESERVED_SOURCE, Owner
+from tocsin.actors.notifications.names import RESERVED_SOURCE, AnyScope, Owner
 from tocsin.actors.refusals import Forbidden, Invalid, Unauthenticated
 from tocsin.actors.runtime.clock import Clock
 from tocsin.http.access.records import AccessRecords, Grant, Token, hash_token
-from tocsin.wire.notifications import Scope
 
 ORGANIZATION_HEADER = b"x-eventcanon-organization"
 # Fixed, unlike the issuer that events name: changing a setting must not orphan subscriptions.
@@ -58,7 +57,7 @@ class Member:
         if not self.may_use(source):
             raise Forbidden("source_forbidden", "the token is limited to other sources")
 
-    def check_scope(self, scope: Scope, permission: str) -> None:
+    def check_scope(self, scope: AnyScope, permission: str) -> None:
         self.check_source(scope.source)
         if scope.source == RESERVED_SOURCE and permission == "publish":
             raise Forbidden("source_reserved", "only watches publish to tocsin; use another source")
@@ -72,7 +71,7 @@ class Member:
                 f" owner for a grant to {permission}",
             )
 
-    def check_reading(self, scope: Scope, now: int) -> None:
+    def check_reading(self, scope: AnyScope, now: int) -> None:
         self.principal.check_valid(now)
         self.check_scope(scope, "subscribe")
 
@@ -100,7 +99,7 @@ class Gate:
             granted.setdefault((grant.owner, grant.source, grant.resource), []).append(grant)
         self._members.clear()
 
-    def grants_for(self, organization: str, scope: Scope) -> list[Grant]:
+    def grants_for(self, organization: str, scope: AnyScope) -> list[Grant]:
         granted = self._grants.get(organization, {})
         source = scope.owner_organization, scope.source
         return granted.get((*source, None), []) + granted.get((*source, scope.resource), [])

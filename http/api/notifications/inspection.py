@@ -10,6 +10,7 @@ from msgspec import Raw
 
 from tocsin.actors.assembly import Actors
 from tocsin.actors.notifications.channel_state import Channel
+from tocsin.actors.notifications.names import StoredScope
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.actors.runtime.kind import Kind, State
@@ -65,7 +66,7 @@ def _listed(actors: Actors, owner: str) -> list[bytes]:
     return [*channels.listened.get(owner, ()), *idle[: actors.limits.max_idle_channels]]
 
 
-def _visible(member: Member, scope: wire.Scope) -> bool:
+def _visible(member: Member, scope: StoredScope) -> bool:
     organization = member.owner.organization
     return member.may_use(scope.source) and bool(
         scope.owner_organization == organization or member.gate.grants_for(organization, scope)
@@ -74,7 +75,9 @@ def _visible(member: Member, scope: wire.Scope) -> bool:
 
 def _channel(channel: Channel, listeners: list[Any]) -> wire.Channel:
     published = format_optional_time(channel.last_published)
-    return wire.Channel(channel.scope, format_time(channel.first_seen), published, listeners)
+    return wire.Channel(
+        channel.scope.shown(), format_time(channel.first_seen), published, listeners
+    )
 
 
 def _listener(actors: Actors, id: bytes, state: Subscription) -> wire.Listener:

@@ -77,7 +77,11 @@ async def _ask(api: Api, id: bytes, message: Any) -> Any:
 def _encode(id: bytes, state: Subscription) -> bytes:
     return encode_json(
         wire.Subscription(
-            f"esub_{id.decode()}", state.epoch, state.reconciling, bool(state.lost), state.scope
+            f"esub_{id.decode()}",
+            state.epoch,
+            state.reconciling,
+            bool(state.lost),
+            state.scope.shown(),
         )
     )
 

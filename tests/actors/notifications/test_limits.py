@@ -191,6 +191,6 @@ async def test_channels_without_listeners_are_bounded_and_the_newest_stay(tmp_pa
         for channel in range(40):
             await acme.publish(1, channel=channel)
             await trio.sleep(0.125)
-        kept = {state.scope for table in actors.channels.tables for state in table.values()}
+        kept = {state.scope.shown() for table in actors.channels.tables for state in table.values()}
         assert kept >= set(map(acme.scope, [0, *range(30, 40)]))
         assert len(kept) <= 13
