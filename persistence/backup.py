@@ -30,7 +30,7 @@ def back_up(source: Disk, target: Disk, documents: Mapping[str, bytes]) -> Manif
         for name, data in documents.items():
             write_file(target, name, data)
         target.sync_directory()
-        copy = Manifest(tuple(segments), manifest.snapshots, next_frame, restored=True)
+        copy = Manifest(tuple(segments), manifest.snapshots, next_frame, True, manifest.format)
         write_manifest(target, copy)
     except BaseException:
         with suppress(OSError):

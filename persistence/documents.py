@@ -1,22 +1,24 @@
 """Small files that are replaced whole: one frame each, numbered with the format version."""
 
 from contextlib import closing
-from typing import TypeVar
+from typing import Any, NamedTuple
 
 import cbor2
-import msgspec
 
 from tocsin.persistence.disk import Disk
 from tocsin.persistence.errors import Damage, NewerFormat
 from tocsin.persistence.frames import encode_frame, frame_at
 
-FORMAT = 1
+FORMAT = 2
 _MARKER = b"TOCSINDB"
 
-Document = TypeVar("Document", bound=msgspec.Struct)
+
+class Document(NamedTuple):
+    format: int
+    content: Any
 
 
-def read_document(disk: Disk, name: str, type: type[Document]) -> Document | None:
+def read_document(disk: Disk, name: str) -> Document | None:
     try:
         frame = frame_at(disk.read(name), _MARKER, 0)
     except FileNotFoundError:
@@ -28,13 +30,11 @@ def read_document(disk: Disk, name: str, type: type[Document]) -> Document | Non
             f"{name} is in format {frame.number}, and this release reads up to format {FORMAT}:"
             " upgrade tocsin"
         )
-    return msgspec.convert(cbor2.loads(frame.payload), type)
+    return Document(frame.number, cbor2.loads(frame.payload))
 
 
-def write_document(disk: Disk, name: str, document: msgspec.Struct) -> None:
-    replace_file(
-        disk, name, encode_frame(_MARKER, FORMAT, cbor2.dumps(msgspec.to_builtins(document)))
-    )
+def write_document(disk: Disk, name: str, document: Document) -> None:
+    replace_file(disk, name, encode_frame(_MARKER, document.format, cbor2.dumps(document.content)))
 
 
 def replace_file(disk: Disk, name: str, data: bytes) -> None:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from msgspec import Struct
+from msgspec import Struct, convert, to_builtins
 
 from tocsin.persistence.disk import Disk
-from tocsin.persistence.documents import read_document, write_document
+from tocsin.persistence.documents import FORMAT, Document, read_document, write_document
 from tocsin.persistence.errors import Damage
 
 NAME = "MANIFEST"
@@ -33,6 +33,7 @@ class Manifest(Struct, frozen=True):
     snapshots: tuple[Snapshot, ...] = ()  # one for each shard, in order, or none
     sealed_before: int | None = None  # the next frame, after a clean stop
     restored: bool = False  # a backup that has not been served yet
+    format: int = FORMAT  # of all the files that it names
 
     @property
     def files(self) -> tuple[Segment | Snapshot, ...]:
@@ -58,14 +59,15 @@ def _has_marker(name: str) -> bool:
 
 def read_manifest(disk: Disk) -> Manifest:
     """The manifest; an empty one in a directory that has never been served."""
-    manifest = read_document(disk, NAME, Manifest)
-    if manifest is None and store_files(disk):
+    if document := read_document(disk, NAME):
+        return convert(document.content | {"format": document.format}, Manifest)
+    if store_files(disk):
         raise Damage(NAME, 0, "the file is missing")
-    return manifest or Manifest()
+    return Manifest()
 
 
 def write_manifest(disk: Disk, manifest: Manifest) -> None:
-    write_document(disk, NAME, manifest)
+    write_document(disk, NAME, Document(manifest.format, to_builtins(manifest)))
 
 
 def remove_unnamed(disk: Disk, candidates: Iterable[str]) -> None:

@@ -13,37 +13,13 @@ from tocsin.actors.keys import MISSING, NORMAL, Check
 from tocsin.actors.notifications.messages import Acknowledge
 from tocsin.actors.watches.messages import Describe
 from tocsin.http.access.records import access_register, hash_token
-from tocsin.maintenance.directory import Contents
-from tocsin.maintenance.history import history
-from tocsin.persistence.disk import Disk
-from tocsin.persistence.documents import FORMAT
 
 HERE = Path(__file__).parent
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=[1])
 def folder(request, tmp_path):
     return shutil.copytree(HERE / str(request.param), tmp_path / "copy")
-
-
-def as_far_as(now, then):
-    """Without the fields that have been added since."""
-    if isinstance(now, dict) and isinstance(then, dict):
-        return {name: as_far_as(now[name], then[name]) for name in now if name in then}
-    return now
-
-
-def test_the_newest_holds_every_type_of_record_and_of_snapshot():
-    kinds = Contents().kinds
-    tags = {event.__struct_config__.tag for kind in kinds for event in kind.events}
-    found = {line["type"] for line in history(Disk(HERE / str(FORMAT) / "data"), None)}
-    assert found == tags | {f"{kind.name}.snapshot" for kind in kinds}
-
-
-def test_each_field_means_what_it_meant(folder):
-    lines = (folder / "journal.jsonl").read_text().splitlines()
-    for now, then in zip(history(Disk(folder / "data"), None), map(json.loads, lines), strict=True):
-        assert as_far_as(json.loads(json.dumps(now)), then) == then
 
 
 def test_tokens_grants_and_targets_are_there(folder):

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import trio
-from msgspec import Struct
 
+from tocsin.actors import format_1
 from tocsin.actors.alerts.targets import ALERTS_FILE
 from tocsin.actors.assembly import Actors
 from tocsin.actors.limits import Limits
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.kind import SHARDS, Kind
-from tocsin.actors.runtime.recovery import recover
 from tocsin.actors.runtime.snapshots import Tables, snapshot_parts
 from tocsin.actors.runtime.system import Runtime
 from tocsin.http.access.records import ACCESS_FILE
@@ -47,7 +46,7 @@ class Contents:
     def load(disk: Disk) -> "Contents":
         """As a server would, and so with the same errors."""
         contents, store = Contents(), Store(disk)
-        for shard, tables in recover(contents.kinds, store, store.replay(), range(SHARDS)).items():
+        for shard, tables in format_1.load(contents.kinds, store).items():
             contents.shards[shard] = tables
             for kind, table in tables.items():
                 kind.tables[shard] = table
@@ -83,7 +82,7 @@ def existing(path: Path) -> Disk:
         raise StorageError(f"no server has used {path} as its data directory; check --data")
     for name in (manifest.NAME, *REGISTERS):
         with suppress(Damage):
-            read_document(disk, name, Struct)
+            read_document(disk, name)
     return disk
 
 
@@ -95,7 +94,7 @@ def stopped(path: Path) -> Iterator[Disk]:
 
 
 def check_register(disk: Disk, name: str) -> None:
-    if read_document(disk, name, Struct) is None:
+    if read_document(disk, name) is None:
         raise Damage(name, 0, "the file is missing")
 
 

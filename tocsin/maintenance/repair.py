@@ -3,8 +3,6 @@
 import time
 from collections.abc import Iterator
 
-from msgspec import Struct
-
 from tocsin.actors.runtime.kind import SHARDS
 from tocsin.maintenance.directory import REGISTERS
 from tocsin.maintenance.mending import mend
@@ -12,7 +10,7 @@ from tocsin.maintenance.rescue import Losses, rescue
 from tocsin.maintenance.verification import examine
 from tocsin.persistence.directory import locked_for_editing, prepare_directory
 from tocsin.persistence.disk import Disk
-from tocsin.persistence.documents import write_document, write_file
+from tocsin.persistence.documents import Document, write_document, write_file
 from tocsin.persistence.manifest import NAME, read_manifest, store_files
 from tocsin.persistence.salvage import guess_manifest
 
@@ -31,7 +29,7 @@ def repair(disk: Disk) -> Iterator[str]:
         yield from _rebuild_the_store(disk, damaged)
     for name in sorted(damaged & REGISTERS.keys()):
         with locked_for_editing(disk.path):
-            write_document(disk, name, Struct())
+            write_document(disk, name, Document(1, {}))
         yield f"Lost: all {REGISTERS[name]}."
 
 
