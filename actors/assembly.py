@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager, suppress
 from operator import attrgetter
 from typing import Any
 
+from tocsin.actors import format_1
 from tocsin.actors.alerts.office import Alerts
 from tocsin.actors.calendar import Calendar
 from tocsin.actors.housekeeping import Housekeeper, Retention
@@ -63,6 +64,7 @@ class Actors:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         runtime = self.runtime
+        await format_1.migrate(self.kinds, runtime.store)
         async with runtime.running(self.kinds):
             if runtime.store.manifest.restored:
                 await self.subscriptions.lose_all("restored")
