@@ -166,9 +166,9 @@ def test_after_any_damage_a_subscriber_has_every_event_or_must_reset(data, run, 
 
 @pytest.mark.parametrize("command", [["verify"], ["repair"], ["journal"], ["prune", "--idle", 0]])
 def test_a_newer_format_is_refused_untouched(data, run, command):
-    (data / "MANIFEST").write_bytes(encode_frame(b"TOCSINDB", 2, b"unknown"))
+    (data / "MANIFEST").write_bytes(encode_frame(b"TOCSINDB", 3, b"unknown"))
     before = contents_of(data)
-    assert "format 2" in run(*command, status=1)
+    assert "format 3" in run(*command, status=1)
     assert contents_of(data) == before
 
 

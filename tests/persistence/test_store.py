@@ -114,7 +114,7 @@ async def test_a_short_or_missing_file_is_damage(disk):
 
 async def test_a_newer_format_is_refused_untouched(disk):
     await write(disk, sealed=True)
-    (disk.path / "MANIFEST").write_bytes(encode_frame(b"TOCSINDB", 2, b"anything"))
+    (disk.path / "MANIFEST").write_bytes(encode_frame(b"TOCSINDB", 3, b"anything"))
     before = contents_of(disk.path)
     with pytest.raises(NewerFormat, match="upgrade"):
         Store(disk)
