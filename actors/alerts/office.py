@@ -21,7 +21,7 @@ from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.clock import MINUTE
 from tocsin.actors.runtime.doorbell import Doorbell
-from tocsin.actors.runtime.shard import Addressed
+from tocsin.actors.runtime.kind import Addressed
 from tocsin.actors.runtime.supervisor import Child
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.watches.actor import Watches

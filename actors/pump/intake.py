@@ -11,7 +11,7 @@ from tocsin.actors.pump import envelope
 from tocsin.actors.pump.checkpoint import ID, Checkpoint, Checkpoints, Moved, Read
 from tocsin.actors.pump.outbox import Outbox
 from tocsin.actors.refusals import Failed, Refusal
-from tocsin.actors.runtime.shard import Addressed
+from tocsin.actors.runtime.kind import Addressed
 from tocsin.actors.runtime.system import Awaited, Runtime
 from tocsin.persistence.jetstream.errors import LinkError
 from tocsin.persistence.jetstream.reader import Message

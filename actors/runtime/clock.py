@@ -31,6 +31,7 @@ class Clock:
         self._latest = 0
         self._astray = False
         self.far_ahead_of_the_wall = False
+        self.skew = 0
         self.started = self.now()
 
     def now(self) -> int:
@@ -38,6 +39,17 @@ class Clock:
         if now > self._latest:
             self._latest = now
         return self._latest
+
+    def wall(self) -> int:
+        """The system clock's time, which may jump."""
+        return int(self._wall() * 1000)
+
+    def to_wall(self, stamp: int) -> int:
+        """One of the server's stamps, as people are shown it."""
+        return stamp + self.skew
+
+    def from_wall(self, time: int) -> int:
+        return time - self.skew
 
     def start_no_earlier_than(self, known: int) -> None:
         """A wall that is far behind a time known to have come has jumped, as while running."""

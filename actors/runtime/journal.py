@@ -26,6 +26,19 @@ def storage_fault() -> Unavailable:
     return Unavailable("storage_unavailable", "the server cannot write to its disk; try again")
 
 
+class _Action:
+    """Stands in line with the callers, and acts if they are answered without a fault."""
+
+    gone = False
+
+    def __init__(self, action: Callable[[], object]) -> None:
+        self._action = action
+
+    def answer(self, reply: Refusal | None) -> None:
+        if reply is None:
+            self._action()
+
+
 class Journal:
     """Collects one batch while the one before it is being written."""
 
@@ -40,6 +53,9 @@ class Journal:
         self._store, self._clock, self._restore = store, clock, restore
         self._in_flight: list[Undo] | None = None
         self.bell = Doorbell()
+
+    def after_commit(self, actions: Iterable[Callable[[], object]]) -> None:
+        self.replies += [(_Action(action), None) for action in actions]
 
     def settle(self) -> None:
         """Send the replies now if they show nothing but durable state, or else soon."""

@@ -1,17 +1,19 @@
 """What a kind of actor is: a name, a state and the two functions `decide` and `evolve`."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, final
 
 import msgspec
 import trio
 from msgspec import Struct
+from typing_extensions import TypeVar
 
 # An id is bytes, and its last byte picks the shard. Part of the storage format.
 SHARDS = 4
 
 State = TypeVar("State")
+Message = TypeVar("Message", default=Any)
 
 
 class Value(Struct, frozen=True, array_like=True, gc=False):
@@ -26,6 +28,14 @@ class Event(Change, frozen=True):
     """A change that is stored. Its tag, and the order of its fields, are the storage format."""
 
 
+@final
+class Overwrite(Change, frozen=True):
+    """Not an actor's own: puts a whole state in place, to load it, undo a change or mend it."""
+
+    state: Any
+
+
+@final
 class Tell(Value, frozen=True):
     """An effect: another actor handles a message in this turn, so both commit or neither."""
 
@@ -34,12 +44,21 @@ class Tell(Value, frozen=True):
     message: Any
 
 
+@final
 class Wake(Value, frozen=True):
     """An effect: try the messages again that are parked on this topic or at this actor."""
 
     topic: bytes
 
 
+@final
+class AfterCommit(Value, frozen=True):
+    """An effect: call this once the turn is durable. Never in a replay, nor if it is undone."""
+
+    action: Callable[[], object]
+
+
+@final
 class Park(Value, frozen=True):
     """In place of a reply: handle `message` again when woken, or at `until`.
 
@@ -52,10 +71,26 @@ class Park(Value, frozen=True):
     otherwise: Any
 
 
+@final
 class Tick(Value, frozen=True):
     """The message that an actor gets when its `deadline` has come."""
 
 
+@final
+class Shift(Value, frozen=True):
+    """The server's time is being corrected: add `by` to every stamp that is later than `after`.
+
+    An actor gets it if its `latest` is. The turn's `now` is the corrected time already.
+    """
+
+    after: int
+    by: int
+
+    def moved(self, stamp: int) -> int:
+        return stamp + self.by if stamp > self.after else stamp
+
+
+@final
 class Sweep(Value, frozen=True):
     """The message that an actor gets if it may have been unused since before this time."""
 
@@ -70,15 +105,16 @@ class Caller(Protocol):
     def answer(self, reply: Any) -> None: ...
 
 
-Effect = Change | Tell | Wake
+Effect = Change | Tell | Wake | AfterCommit
 Decision = tuple[Sequence[Effect], Any]
 NOTHING: Decision = ((), None)
 
 
-class Kind(Generic[State]):
+class Kind(Generic[State, Message]):
     """All actors of one kind. An actor with no state is None, and takes no memory.
 
-    Times are milliseconds since 1970. `decide` may read other actors, and changes nothing.
+    `Message` is the union of all that they can be sent. Times are the server's own, in
+    milliseconds: see `Clock`. `decide` may read other actors, and changes nothing.
     """
 
     name: ClassVar[str]
@@ -92,7 +128,7 @@ class Kind(Generic[State]):
         self.has_deadline = type(self).deadline is not Kind.deadline
         self.has_index = type(self).index is not Kind.index
 
-    def decide(self, id: bytes, state: State | None, message: Any, now: int) -> Decision:
+    def decide(self, id: bytes, state: State | None, message: Message, now: int) -> Decision:
         """The effects of a message, in order, and the reply; or raise a Refusal."""
         raise NotImplementedError
 
@@ -104,8 +140,15 @@ class Kind(Generic[State]):
         """When the actor wants a Tick."""
         return None
 
+    def latest(self, state: State) -> int:
+        """The newest of its stamps that a Shift must move; 0 if the kind takes no Shift."""
+        return 0
+
     def index(self, id: bytes, old: State | None, new: State | None) -> None:
-        """Keep lookups in step with a state; also called to load one and to undo a change."""
+        """Keep this kind's own lookups in step with a state, and do nothing else.
+
+        It is also called to load a state and to undo a change.
+        """
 
     def durable(self, state: State) -> State:
         """The state as a restart should find it."""
@@ -123,7 +166,7 @@ class Kind(Generic[State]):
         table.update(from_plain(part, list[tuple[bytes, state_type]]))
 
     def get(self, id: bytes) -> State | None:
-        """An actor's state, which may not be durable yet: see `Runtime.barrier`."""
+        """An actor's state, which may not be durable yet: see `Runtime.read`."""
         return self.tables[id[-1] % SHARDS].get(id)
 
     async def in_slices(self) -> AsyncIterator[list[tuple[bytes, State]]]:
@@ -137,6 +180,24 @@ class Kind(Generic[State]):
 
     def count(self) -> int:
         return sum(map(len, self.tables))
+
+    def size(self) -> int:
+        """How many things it stores. When that has halved, a snapshot gives back their space."""
+        return self.count()
+
+
+AnyKind = Kind[Any, Any]
+Addressed = tuple[AnyKind, bytes, Any]  # a message, after the kind and id of its actor
+
+
+def apply(kind: Kind[State], table: dict[bytes, State], id: bytes, change: Change) -> State | None:
+    """The one way in which a table changes: in a turn, an undo, a replay or a repair."""
+    state = change.state if type(change) is Overwrite else kind.evolve(table.get(id), change)
+    if state is None:
+        table.pop(id, None)
+    else:
+        table[id] = state
+    return state
 
 
 def discard(groups: dict[Any, set[bytes]], group: Any, id: bytes) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import cbor2
 import msgspec
 
-from tocsin.actors.runtime.kind import SHARDS, Event, Kind, from_plain
+from tocsin.actors.runtime.kind import SHARDS, Event, Kind, apply, from_plain
 from tocsin.actors.runtime.snapshots import Tables, load_parts
 from tocsin.persistence.errors import Damage
 from tocsin.persistence.frames import Frame
@@ -33,12 +33,7 @@ class Records:
         for id, event in self.decode(frame):
             if tables := states.get(id[-1] % SHARDS):
                 kind = self.kind_of[type(event)]
-                table = tables[kind]
-                state = kind.evolve(table.get(id), event)
-                if state is None:
-                    table.pop(id, None)
-                else:
-                    table[id] = state
+                apply(kind, tables[kind], id, event)
 
 
 def recover(

@@ -23,8 +23,6 @@ _TIMERS_PER_ROUND = 16
 _LONGEST_SLEEP = MINUTE
 _TICK = Tick()
 
-Addressed = tuple[Kind[Any], bytes, Any]
-
 
 class Shard:
     def __init__(self, clock: Clock, turns: Turns) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import trio
 
 from tocsin.actors.runtime.journal import Undo
-from tocsin.actors.runtime.kind import SHARDS, Kind
+from tocsin.actors.runtime.kind import SHARDS, Kind, Overwrite, apply
 from tocsin.persistence.store import Store
 
 log = logging.getLogger(__name__)
@@ -23,10 +23,7 @@ def capture(kinds: Sequence[Kind[Any]], shard: int, not_durable: Iterable[Undo])
     tables = {kind: kind.tables[shard].copy() for kind in kinds}
     for kind, id, old in not_durable:
         if id[-1] % SHARDS == shard:
-            if old is None:
-                tables[kind].pop(id, None)
-            else:
-                tables[kind][id] = old
+            apply(kind, tables[kind], id, Overwrite(old))
     return snapshot_parts(tables)
 
 

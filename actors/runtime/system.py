@@ -5,21 +5,24 @@ from collections.abc import AsyncIterator, Callable, Hashable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import trio
 
 from tocsin.actors.refusals import Refusal, Unavailable
 from tocsin.actors.runtime.clock import Clock
-from tocsin.actors.runtime.kind import SHARDS, Caller, Kind
+from tocsin.actors.runtime.hearing import Hearing
+from tocsin.actors.runtime.kind import SHARDS, Addressed, Caller, Kind, Message
 from tocsin.actors.runtime.recovery import recover
-from tocsin.actors.runtime.shard import Addressed, Shard
+from tocsin.actors.runtime.shard import Shard
 from tocsin.actors.runtime.snapshots import Tables, capture, keep_the_log_short
 from tocsin.actors.runtime.supervisor import Child, Supervisor
 from tocsin.actors.runtime.turns import Turns
 from tocsin.persistence.store import Store
 
 log = logging.getLogger(__name__)
+
+_Found = TypeVar("_Found")
 
 MAILBOX_MESSAGES = 16_384
 BATCHED_MESSAGES = 128_000  # waiting, from one sender
@@ -66,17 +69,19 @@ class Runtime:
         self._turns = Turns(store, clock, self.shards)
         self.shards += [Shard(clock, self._turns) for _ in range(SHARDS)]
         self._journal, self._stash = self._turns.journal, self._turns.stash
+        self.hearing = Hearing(clock)
         self._bells = [*(shard.bell for shard in self.shards), self._journal.bell]
         self._keep_the_log_short = partial(
             keep_the_log_short, store, self.snapshot, snapshot_after_bytes
         )
 
-    def send(self, kind: Kind[Any], id: bytes, message: Any, caller: Caller) -> None:
+    def send(self, kind: Kind[Any, Message], id: bytes, message: Message, caller: Caller) -> None:
         shard = self.shards[id[-1] % SHARDS]
         mailbox = shard.mailbox
         if not mailbox:
             shard.bell.ring()
         elif len(mailbox) >= MAILBOX_MESSAGES:
+            self.turned_away()
             raise _overloaded()
         mailbox.append((kind, id, message, caller))
 
@@ -115,7 +120,7 @@ class Runtime:
             for bell in self._bells:
                 bell.release()
 
-    async def ask(self, kind: Kind[Any], id: bytes, message: Any) -> Any:
+    async def ask(self, kind: Kind[Any, Message], id: bytes, message: Message) -> Any:
         """Send, and return the reply or raise the Refusal. Cancelling undoes nothing."""
         caller = Awaited()
         self.send(kind, id, message, caller)
@@ -136,6 +141,16 @@ class Runtime:
             for reply in await self.ask_all(messages[start : start + 256]):
                 if isinstance(reply, Refusal):
                     raise reply
+
+    async def read(self, look: Callable[[], _Found]) -> _Found:
+        """What `look` finds in the actors' states, once that is durable; a Refusal if it is undone.
+
+        This is the one way to read outside a turn.
+        """
+        try:
+            return look()
+        finally:
+            await self.barrier()
 
     async def barrier(self) -> None:
         """Return once what was read since the last `await` is durable; raise if it was undone."""
@@ -165,6 +180,15 @@ class Runtime:
     def writable_since(self) -> int | None:
         """When the present run of accepting writes began; None while they are refused."""
         return self._journal.writable_since
+
+    @property
+    def listening_since(self) -> int:
+        """Since when signals could land without a break. Silence before then proves nothing."""
+        return max(self.writable_since or self.clock.now(), self.hearing.last_break())
+
+    def turned_away(self) -> None:
+        """Note that a signal may just have been refused."""
+        self.hearing.note_break()
 
     @asynccontextmanager
     async def running(self, kinds: Sequence[Kind[Any]]) -> AsyncIterator[None]:

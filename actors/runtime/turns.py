@@ -1,13 +1,33 @@
-"""A turn: one message and all that it tells other actors, applied whole or not at all."""
+"""A turn: one message and all that it tells other actors, applied whole or not at all.
+
+1. `decide` gives effects and a reply, and changes nothing.
+2. The effects are carried out in order. A change is applied at once, so the next message sees it,
+   and the old state is noted in the journal, with the change itself if it is an event.
+3. If anything raises, the old states are put back, newest first. States are immutable, so that is
+   a complete undo, and the same notes undo a whole commit that fails.
+4. The reply waits in the journal until everything applied before it is durable.
+
+Turns never wait and never overlap, so each sees a state that some sequence of whole turns made.
+"""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tocsin.actors.refusals import Failed, Refusal
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.journal import Journal, storage_fault
-from tocsin.actors.runtime.kind import SHARDS, Event, Kind, Tell, Wake
+from tocsin.actors.runtime.kind import (
+    SHARDS,
+    AfterCommit,
+    Change,
+    Event,
+    Kind,
+    Overwrite,
+    Tell,
+    Wake,
+    apply,
+)
 from tocsin.actors.runtime.stash import Home, Stash
 from tocsin.persistence.store import Store
 
@@ -21,6 +41,7 @@ class Turns:
         self.paused = False
         self.actor_restarts = 0
         self._shards = shards
+        self._actions: list[Callable[[], object]] = []  # of the turn that is being taken
 
     def take(self, kind: Kind[Any], id: bytes, message: Any, now: int) -> Any:
         """The reply, or the Refusal. An actor that fails starts again from its last good state."""
@@ -31,54 +52,53 @@ class Turns:
             # Even a write that changes nothing: a crash may yet bring back the batch that failed.
             if journal.writable_since is None and not isinstance(message, kind.queries):
                 raise storage_fault()
-            return reply
         except Refusal as refusal:
-            journal.rewind(undo_length, records_length)
-            return refusal.with_traceback(None)
+            reply = refusal.with_traceback(None)
         except Exception:
             # Neither the id nor the message: a key's id is its secret.
             log.exception("a %s actor failed on %s", kind.name, type(message).__name__)
             self.actor_restarts += 1
-            journal.rewind(undo_length, records_length)
-            return Failed()
+            reply = Failed()
+        else:
+            if self._actions:
+                journal.after_commit(self._actions)
+                self._actions = []
+            return reply
+        journal.rewind(undo_length, records_length)
+        self._actions.clear()
+        return reply
 
     def _act(self, kind: Kind[Any], id: bytes, message: Any, now: int) -> Any:
-        table = kind.tables[id[-1] % SHARDS]
+        table, journal = kind.tables[id[-1] % SHARDS], self.journal
         effects, reply = kind.decide(id, table.get(id), message, now)
         for effect in effects:
-            if type(effect) is Tell:
-                self._act(effect.kind, effect.id, effect.message, now)
-            elif type(effect) is Wake:
-                self.stash.stirred[effect.topic] = None
-            else:
-                journal = self.journal
+            if isinstance(effect, Change):
                 if isinstance(effect, Event):
                     if journal.writable_since is None:
                         raise storage_fault()
                     journal.records.append((id, effect))
                 old = table.get(id)
-                new = kind.evolve(old, effect)
+                new = apply(kind, table, id, effect)
                 journal.undo.append((kind, id, old))
-                if new is None:
-                    table.pop(id, None)
-                else:
-                    table[id] = new
-                if kind.has_index:
-                    kind.index(id, old, new)
-                if kind.has_deadline:
-                    self.set_timer(kind, id, new)
+                if kind.has_index or kind.has_deadline:
+                    self._follow(kind, id, old, new)
+            elif type(effect) is Tell:
+                self._act(effect.kind, effect.id, effect.message, now)
+            elif type(effect) is Wake:
+                self.stash.stirred[effect.topic] = None
+            elif type(effect) is AfterCommit:
+                self._actions.append(effect.action)
         return reply
 
     def restore(self, kind: Kind[Any], id: bytes, state: Any) -> None:
         """Put a state in place without a change that leads to it."""
         table = kind.tables[id[-1] % SHARDS]
-        old = table.get(id)
-        if state is None:
-            table.pop(id, None)
-        else:
-            table[id] = state
-        kind.index(id, old, state)
-        self.set_timer(kind, id, state)
+        self._follow(kind, id, table.get(id), apply(kind, table, id, Overwrite(state)))
+
+    def _follow(self, kind: Kind[Any], id: bytes, old: Any, new: Any) -> None:
+        kind.index(id, old, new)
+        if kind.has_deadline:
+            self.set_timer(kind, id, new)
 
     def set_timer(self, kind: Kind[Any], id: bytes, state: Any, not_before: int = 0) -> None:
         timers = self._shards[id[-1] % SHARDS].timers

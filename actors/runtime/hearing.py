@@ -1,0 +1,36 @@
+"""Notices the times in which no signal could land, so that they raise no alarm."""
+
+import trio
+
+from tocsin.actors.runtime.clock import Clock
+
+_PULSE_SECONDS = 0.1
+# Longer than this between two pulses, and the process was stopped, starved or overloaded.
+STALL = 350
+
+
+class Hearing:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._pulsed_at: int | None = None
+        self._broken_at = 0
+
+    def last_break(self) -> int:
+        """When the latest break ended. After a stall, a timer may ask before the next pulse."""
+        if self._pulsed_at is not None:
+            self.pulse()
+        return self._broken_at
+
+    def note_break(self) -> None:
+        self._broken_at = self._clock.now()
+
+    def pulse(self) -> None:
+        now = self._clock.now()
+        if self._pulsed_at is not None and now - self._pulsed_at > STALL:
+            self._broken_at = now
+        self._pulsed_at = now
+
+    async def watch_for_stalls(self) -> None:
+        while True:
+            self.pulse()
+            await trio.sleep(_PULSE_SECONDS)
