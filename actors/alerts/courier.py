@@ -20,7 +20,7 @@ from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.actors.runtime.doorbell import Doorbell
-from tocsin.actors.runtime.shard import Addressed
+from tocsin.actors.runtime.kind import Addressed
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.watches.state import Watch
 from tocsin.wire.alerts import TargetHealth

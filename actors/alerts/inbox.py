@@ -23,7 +23,7 @@ from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.refusals import Conflict, Unavailable
 from tocsin.actors.runtime.clock import HOUR
-from tocsin.actors.runtime.shard import Addressed
+from tocsin.actors.runtime.kind import Addressed
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.watches.actor import Watches
 from tocsin.wire.alerts import Alert, Outcome
