@@ -6,6 +6,8 @@ from operator import attrgetter
 from typing import Any
 
 from tocsin.actors import format_1
+from tocsin.actors.access.audit import Audit
+from tocsin.actors.access.organizations import Organizations
 from tocsin.actors.alerts.office import Alerts
 from tocsin.actors.calendar import Calendar
 from tocsin.actors.housekeeping import Housekeeper, Retention
@@ -32,7 +34,10 @@ class Actors:
         issuer: str = "tocsin",
         broker: BrokerSettings | None = None,
     ) -> None:
-        self.runtime, self.limits, self.issuer = runtime, limits, issuer
+        self.runtime, self.issuer = runtime, issuer
+        self.audit = Audit(runtime.clock)
+        self.organizations = Organizations(limits, self.audit)
+        self.limits = limits = self.organizations.limits
         self.keys = Keys(limits, runtime.clock)
         self.subscriptions = Subscriptions(limits, runtime)
         self.channels = self.subscriptions.channels
@@ -43,6 +48,8 @@ class Actors:
         self.alerts = Alerts(limits, runtime, self.subscriptions, self.watches)
         calendar = Calendar()
         self.kinds: list[Kind[Any]] = [
+            self.audit,
+            self.organizations,
             self.keys,
             self.subscriptions,
             self.channels,

@@ -1,6 +1,8 @@
 """The actors' limits, with their defaults. Times are in milliseconds."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from tocsin.actors.runtime.clock import DAY
 
@@ -19,6 +21,17 @@ class Limits:
     max_idempotency_keys: int = 1_000_000  # for an organization
     max_idle_channels: int = 10_000  # for an organization
     max_watches: int = 200_000  # for an organization
+    publish_rate: int = 0  # events a second for an organization; 0 is no limit
+    watched_keys_only: bool = False
+    # Kept by the organization actors.
+    by_organization: dict[str, "Limits"] = field(default_factory=dict, compare=False, repr=False)
+
+    def of(self, organization: str) -> "Limits":
+        """These, or the organization's own if the operator has given it any."""
+        return self.by_organization.get(organization, self)
+
+    def overridden(self, values: Mapping[str, Any]) -> "Limits":
+        return replace(self, **values, by_organization={})
 
     @property
     def idempotency_window(self) -> int:

@@ -27,7 +27,7 @@ class Api:
     gate: Gate
     poll_wait: int
     ack_wait: int
-    publish_rate: RateLimit | None
+    publish_rate: RateLimit = field(default_factory=RateLimit)
     stopping: bool = False
     metrics: Callable[[], bytes] = bytes  # set once the parts that it reads exist
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from tocsin.actors.access.audit import Author
 from tocsin.actors.notifications.names import RESERVED_SOURCE, AnyScope, Owner
 from tocsin.actors.refusals import Forbidden, Invalid, Unauthenticated
 from tocsin.actors.runtime.clock import Clock
@@ -28,6 +29,11 @@ class Principal:
     sources: frozenset[str] = frozenset()  # none means all
     expires_at: float = math.inf
     revoked: bool = False
+    token_id: str | None = None
+
+    @property
+    def author(self) -> Author:
+        return Author(self.issuer, self.subject, self.token_id)
 
     @cached_property
     def sender(self) -> Hashable:
@@ -49,6 +55,10 @@ class Member:
     owner: Owner
     permissions: frozenset[str]
     gate: "Gate" = field(repr=False)
+
+    @property
+    def author(self) -> Author:
+        return self.principal.author
 
     def may_use(self, source: str) -> bool:
         return not self.principal.sources or source in self.principal.sources
@@ -119,10 +129,12 @@ class Gate:
         principal.check_valid(self._clock.now())
         return principal
 
-    def admit_anywhere(self, headers: Headers, permission: str) -> None:
+    def admit_anywhere(self, headers: Headers, permission: str) -> Principal:
         """For what belongs to no organization: the permission may be held in any."""
-        if not any(permission in held for held in self.identify(headers).permissions.values()):
+        principal = self.identify(headers)
+        if not any(permission in held for held in principal.permissions.values()):
             raise _missing(permission)
+        return principal
 
     def admit(self, headers: Headers, permission: str, *or_else: str) -> Member:
         """The caller, if it holds one of the permissions in the organization that it names."""

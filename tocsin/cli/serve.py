@@ -74,6 +74,7 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
 @_duration("--key-retention", "How long a key lasts without a beat; 8d at least.", 8 * _DAY)
 @_duration("--subscription-retention", "How long an unused subscription lasts.", 120)
 @_count("--max-keys", "Keys in all.")
+@option("--watched-keys-only", is_flag=True, help="Refuse signals to keys that have no watch.")
 @_count("--max-backlog", "Unacknowledged events of a subscription, before it must reset.")
 @_count("--max-subscriptions", "Subscriptions of an organization.")
 @_count("--max-watches", "Watches of an organization.")

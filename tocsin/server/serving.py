@@ -17,7 +17,6 @@ from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.supervisor import Child
 from tocsin.actors.runtime.system import Runtime
 from tocsin.http.access.gate import Gate
-from tocsin.http.access.rate import RateLimit
 from tocsin.http.access.records import AccessRecords, access_register
 from tocsin.http.api.routes import ROUTES
 from tocsin.http.exchange import Api
@@ -77,13 +76,12 @@ async def serving(
         )
     runtime = Runtime(store, clock, settings.snapshot_after)
     actors = Actors(runtime, settings.limits, settings.issuer, settings.broker)
-    rate = RateLimit(settings.publish_rate) if settings.publish_rate else None
     oidc = None
     if settings.oidc:
         from tocsin.http.access.oidc.verifier import Verifier  # loads cryptography
 
         oidc = Verifier(settings.oidc, clock)
-    api = Api(actors, Gate(clock, oidc), settings.poll_wait, settings.ack_wait, rate)
+    api = Api(actors, Gate(clock, oidc), settings.poll_wait, settings.ack_wait)
 
     def adopt(records: AccessRecords) -> None:
         api.gate.adopt(records)

@@ -18,7 +18,6 @@ class Settings:
     issuer: str = "tocsin"
     poll_wait: int = 20_000
     ack_wait: int = 30_000
-    publish_rate: int = 0
     snapshot_after: int | None = None
     broker: BrokerSettings | None = None
     heartbeat_url: str | None = field(default=None, repr=False)

@@ -81,14 +81,14 @@ def _entry(api: Api, member: Member, key: str, body: Publish, now: int) -> Publi
         raise Invalid("value_invalid", f"revision must be {2**64 - 1} at most")
     member.check_scope(body.scope, "publish")
     entry = new_publication(member.owner, key, body, api.actors.issuer, now)
-    rate = api.publish_rate
+    rate = api.actors.limits.of(member.owner.organization).publish_rate
     # A retry adds no event, and its caller must be able to learn what became of the first try.
     if (
         rate
         and not api.actors.idempotency.knows(entry)
-        and not rate.take(member.owner.organization, now)
+        and not api.publish_rate.take(member.owner.organization, rate)
     ):
-        raise TooMany("rate_limit", f"publish {rate.per_second} events a second at most")
+        raise TooMany("rate_limit", f"publish {rate} events a second at most")
     return entry
 
 

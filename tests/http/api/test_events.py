@@ -7,6 +7,7 @@ import trio
 from tests.support.accounts import any_resource, any_scope, change
 from tests.support.calls import User, body, refusal, skip
 from tests.support.in_process import running_server
+from tocsin.actors.limits import Limits
 
 
 async def test_an_event_is_a_cloud_event_with_the_time_it_was_accepted(tmp_path, mock_clock):
@@ -93,7 +94,7 @@ async def test_a_refused_publish_does_not_use_up_its_key(acme):
 
 
 async def test_the_rate_limit_is_for_each_organization_and_spares_retries(tmp_path, mock_clock):
-    async with running_server(tmp_path, publish_rate=2) as server:
+    async with running_server(tmp_path, limits=Limits(publish_rate=2)) as server:
         acme, other, scope = User(server.account()), User(server.account(org="b")), any_scope()
         first = body(await acme.publish(scope, key="k"), 201)
         body(await acme.publish(scope), 201)
