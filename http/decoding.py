@@ -4,9 +4,9 @@ import codecs
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar, get_args, get_type_hints
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -18,6 +18,7 @@ from tocsin.http.replies import NotJson, TooLarge, Unprocessable
 from tocsin.wire.notifications import MOST_BATCH_ITEMS
 
 _Body = TypeVar("_Body")
+_Item = TypeVar("_Item")
 
 # msgspec has one error for both a wrong type and a bad value; only its wording tells them apart.
 _BAD_VALUE = re.compile(r"Expected `\w+` (matching regex|of length|[<>]=?) |Invalid enum value ")
@@ -25,8 +26,10 @@ _TOO_MANY_ITEMS = f"Expected `array` of length <= {MOST_BATCH_ITEMS} "
 
 
 class JsonBody(Generic[_Body]):
-    def __init__(self, type: type[_Body]) -> None:
-        self._type, self._decode = type, msgspec.json.Decoder(type).decode
+    def __init__(self, type: type[_Body], *, required: bool = True) -> None:
+        """Unless it is required, no body at all reads as `{}`."""
+        self.type, self.required = type, required
+        self._decode = msgspec.json.Decoder(type).decode
         shape = inspect.type_info(type)
         self._quotes = _fewest_quotes(shape)
         self._quotes_per_item = [
@@ -39,6 +42,8 @@ class JsonBody(Generic[_Body]):
         body, media_type = request.body, request.headers.get(b"content-type", b"")
         if body is None:
             raise TooLarge("body_too_large", f"send {request.route.body_limit} bytes at most")
+        if not (body or self.required):
+            return self.parse(b"{}")
         if (
             media_type != b"application/json"
             and media_type.partition(b";")[0].strip().lower() != b"application/json"
@@ -54,14 +59,50 @@ class JsonBody(Generic[_Body]):
             # msgspec keeps the last of a repeated field. A body with no quote to spare has none,
             # which saves nearly every request the second reading.
             if body.count(b'"') > quotes:
-                json.loads(body.decode(), object_pairs_hook=_refuse_repeats, parse_int=str)
+                self._check_repeats(body.decode())
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise _explain(body, error, self._forms) from None
         return value
 
+    def _check_repeats(self, text: str) -> None:
+        json.loads(text, object_pairs_hook=_refuse_repeats, parse_int=str)
+
     @cached_property
     def _forms(self) -> dict[str, str]:
-        return dict(_described_patterns(msgspec.json.schema(self._type)))
+        return dict(_described_patterns(msgspec.json.schema(self.type)))
+
+
+class _Envelope(JsonBody[Any]):
+    """A batch whose items are left unread."""
+
+    def _check_repeats(self, text: str) -> None:
+        _refuse_repeats(json.loads(text, object_pairs_hook=list, parse_int=str))
+
+
+class BatchBody(JsonBody[_Body], Generic[_Body, _Item]):
+    """A body with a list of items, of which a bad one fails alone."""
+
+    def __init__(self, type: type[_Body], field: str, item: type[_Item]) -> None:
+        super().__init__(type)
+        self._field, self._item = field, JsonBody(item)
+        _, size = get_args(get_type_hints(type, include_extras=True)[field])
+        unread: Any = Annotated[list[msgspec.Raw], size]
+        self._envelope = _Envelope(msgspec.defstruct("Unread", [(field, unread)], bases=(type,)))
+
+    def with_items(self, request: Request) -> tuple[_Body, Sequence[_Item | Refusal]]:
+        """The body, for its other fields, and each item or else why it is refused."""
+        try:
+            body = self.of(request)
+            return body, getattr(body, self._field)
+        except (Invalid, Unprocessable):  # only then is each item worth a reading of its own
+            body = self._envelope.of(request)
+        return body, [self._read(bytes(item)) for item in getattr(body, self._field)]
+
+    def _read(self, item: bytes) -> _Item | Refusal:
+        try:
+            return self._item.parse(item)
+        except Refusal as refusal:
+            return refusal
 
 
 def _described_patterns(schema: object) -> Iterator[tuple[str, str]]:

@@ -4,13 +4,14 @@ import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from tocsin.actors.assembly import Actors
 from tocsin.actors.refusals import Failed, Refusal
-from tocsin.http.access.gate import Gate
+from tocsin.http.access.gate import Gate, Headers, Member, Principal
 from tocsin.http.access.rate import RateLimit
-from tocsin.http.replies import Head, Response, as_json
+from tocsin.http.description import Description
+from tocsin.http.replies import Head, Response
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,32 @@ class Api:
     metrics: Callable[[], bytes] = bytes  # set once the parts that it reads exist
 
 
+Outcome = Awaitable[Response] | None
+Operation = Callable[[Api, "Request"], Outcome]
+_Operation = TypeVar("_Operation")
+
+
+@dataclass(frozen=True, slots=True)
+class Access(Generic[_Operation]):
+    """Who may call a route. Its type says which caller the route's operation is handed."""
+
+    needs_token: bool = True
+    permissions: tuple[str, ...] = ()  # any one of them will do
+    in_organization: bool = False
+    source: str | None = None
+
+    def admit(self, gate: Gate, headers: Headers) -> Member | Principal:
+        """Checks the token, the organization, the permission and the source, in that order."""
+        if self.in_organization:
+            member = gate.admit(headers, *self.permissions)
+            if self.source:
+                member.check_source(self.source)
+            return member
+        if self.permissions:
+            gate.admit_anywhere(headers, *self.permissions)
+        return gate.identify(headers)
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class Route:
     """An operation raises a Refusal, or else is one of two sorts.
@@ -42,13 +69,16 @@ class Route:
 
     method: str
     path: str
-    operation: Callable[[Api, "Request"], Awaitable[Response] | None]
-    body_limit: int = JSON_BYTES
+    access: Access[Any]
+    operation: Operation  # begins with the checks of `access`
+    description: Description
+    body_limit: int
     # How much of the body's end the operation needs, if not all; the rest is read and dropped.
-    body_kept: int | None = None
-    explain: Callable[[Refusal], Response] = as_json
-    express: bool = False
-    parks: bool = False  # so it matters at once when its client leaves
+    body_kept: int | None
+    explain: Callable[[Refusal], Response]
+    express: bool  # the lane may serve it
+    parks: bool  # so it matters at once when its client leaves
+    vital: bool  # a signal or a health check: served also when connections run short
     answered: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))  # by status
 
 

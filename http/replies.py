@@ -5,12 +5,15 @@ from http import HTTPStatus
 
 import msgspec
 
+from tocsin import __version__
 from tocsin.actors import refusals
 from tocsin.actors.refusals import Refusal
 from tocsin.wire.notifications import Error
 
 JSON = "application/json"
 TEXT = "text/plain; charset=utf-8"
+# Both ways in add it to every reply, so that a client can tell ours from a proxy's.
+VERSION_FIELD = b"tocsin-version", __version__.encode()
 
 Field = tuple[str, str]
 encode_json = msgspec.json.Encoder().encode

@@ -1,12 +1,25 @@
 """What the batch routes share: one commit, and a result for each item."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from tocsin.actors.refusals import Refusal
 from tocsin.http.exchange import Request
 from tocsin.http.replies import JSON_OK, STATUS_OF, Response, encode_json
 from tocsin.wire.notifications import Result, Results
+
+_Item = TypeVar("_Item")
+
+
+def prepared(items: Iterable[_Item | Refusal], prepare: Callable[[_Item], Any]) -> list[Any]:
+    """What is to be sent for each item, or else its Refusal."""
+    made: list[Any] = []
+    for item in items:
+        try:
+            made.append(item if isinstance(item, Refusal) else prepare(item))
+        except Refusal as refusal:
+            made.append(refusal)
+    return made
 
 
 def send_batch(

@@ -1,29 +1,58 @@
-"""Every route."""
+"""Every route, in the groups that /openapi.json shows."""
 
+from functools import cache
+from typing import Any
+
+from tocsin.http import description as doc
 from tocsin.http.api.healthchecks import pings
 from tocsin.http.api.keys import signals
 from tocsin.http.api.notifications import delivery, events, inspection, subscriptions
 from tocsin.http.api.server import health, identity, metrics
 from tocsin.http.api.watches import alerts, bulk, listing, public, single
 from tocsin.http.dashboard import files
-from tocsin.http.exchange import Route
-from tocsin.http.openapi import document as openapi
+from tocsin.http.exchange import Api, Request
+from tocsin.http.openapi.document import Group, document
+from tocsin.http.replies import JSON_OK, Response, encode_json
+from tocsin.http.routing import PUBLIC, Routes
 
-ROUTES: tuple[Route, ...] = (
-    *signals.ROUTES,
-    *events.ROUTES,
-    *delivery.ROUTES,
-    *subscriptions.ROUTES,
-    *inspection.ROUTES,
-    *single.ROUTES,
-    *listing.ROUTES,
-    *bulk.ROUTES,
-    *pings.ROUTES,
-    *public.ROUTES,
-    *alerts.ROUTES,
-    *health.ROUTES,
-    *metrics.ROUTES,
-    *openapi.ROUTES,
-    *identity.ROUTES,
-    *files.ROUTES,
+_OWN = Routes()
+
+
+@_OWN.add(
+    "GET /openapi.json",
+    "getOpenApi",
+    PUBLIC,
+    replies={200: doc.json(dict[str, Any], "In OpenAPI 3.1.")},
 )
+async def describe(api: Api, request: Request) -> Response:
+    """This document."""
+    return JSON_OK, _document()
+
+
+@cache
+def _document() -> bytes:
+    return encode_json(document(GROUPS))
+
+
+# The lane tries its routes in this order, so the busiest come first.
+GROUPS = (
+    Group("keys", "Job heartbeats. They need no token: the key is the secret.", signals.ROUTES),
+    Group(
+        "notifications",
+        "Small events, delivered at least once by long poll.",
+        events.ROUTES + delivery.ROUTES + subscriptions.ROUTES + inspection.ROUTES,
+    ),
+    Group(
+        "watches",
+        "Rules that turn a key's silence or failure into events and alerts.",
+        single.ROUTES + listing.ROUTES + bulk.ROUTES + alerts.ROUTES + public.ROUTES,
+    ),
+    Group("pings", "A watched key's signals, in Healthchecks' form.", pings.ROUTES),
+    Group(
+        "dashboard",
+        "The pages for people, and what they need to sign in.",
+        files.ROUTES + identity.ROUTES,
+    ),
+    Group("server", "Health, metrics and this document.", health.ROUTES + metrics.ROUTES + _OWN),
+)
+ROUTES = tuple(route for group in GROUPS for route in group.routes)

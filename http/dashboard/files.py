@@ -6,8 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tocsin.actors.refusals import NotFound
-from tocsin.http.exchange import Api, Request, Route
-from tocsin.http.replies import TEXT, Head, Response, as_text
+from tocsin.http import description as doc
+from tocsin.http.exchange import Api, Request
+from tocsin.http.replies import TEXT, Head, Response
+from tocsin.http.routing import PUBLIC, Routes
+
+ROUTES = Routes()
 
 FOLDER = Path(__file__).with_name("static")
 
@@ -31,6 +35,9 @@ _FIELDS = (
     ("x-content-type-options", "nosniff"),
 )
 _TO_THE_PAGE: Response = Head(302, TEXT, ("location", "ui/")), b"the dashboard is at ui/\n"
+_LED_ON = doc.text("On to `ui/`.")
+_UNCHANGED = doc.Reply("It is the one that If-None-Match names.")
+_ANY_FILE = {media_type.partition(";")[0]: str for media_type in _MEDIA_TYPES.values()}
 
 
 class _File(NamedTuple):
@@ -53,7 +60,27 @@ def _read(path: Path) -> _File:
     return _File(etag.encode(), whole, (Head(304, None, *fields), b""))
 
 
+@ROUTES.add(
+    "GET /ui/",
+    "getDashboard",
+    PUBLIC,
+    about="The dashboard",
+    replies={200: doc.Reply("Its page.", {"text/html": str}), 304: _UNCHANGED},
+)
+@ROUTES.add(
+    "GET /ui/<file>",
+    "getDashboardFile",
+    PUBLIC,
+    parameters=[doc.Parameter("file", "path", str, "As the page names it.")],
+    replies={
+        200: doc.Reply("The file.", _ANY_FILE),
+        304: _UNCHANGED,
+        404: doc.text("There is no such file."),
+    },
+    refuses_in_text=True,
+)
 async def send_file(api: Api, request: Request) -> Response:
+    """A file of the dashboard."""
     file = _files().get(request.values[0] if request.values else b"index.html")
     if file is None:
         raise NotFound("no_such_file", "the dashboard has no such file; it starts at /ui/")
@@ -61,20 +88,23 @@ async def send_file(api: Api, request: Request) -> Response:
     return file.unchanged if is_held else file.whole
 
 
+@ROUTES.add("GET /ui", "addSlash", PUBLIC, replies={302: _LED_ON})
 async def add_slash(api: Api, request: Request) -> Response:
+    """Lead to the dashboard."""
     return _TO_THE_PAGE
 
 
+@ROUTES.add(
+    "GET /",
+    "land",
+    PUBLIC,
+    replies={302: _LED_ON, 404: doc.error("The caller does not accept text/html.")},
+)
 async def land(api: Api, request: Request) -> Response:
-    """Only browsers: a job whose key variable is empty must get an error, which a 302 is not."""
+    """Lead a browser to the dashboard.
+
+    Only a browser: a job whose key variable is empty must get an error, which a 302 is not.
+    """
     if b"text/html" not in request.headers.get(b"accept", b""):
         raise NotFound("no_such_route", "see /openapi.json for the routes, or open /ui/")
     return _TO_THE_PAGE
-
-
-ROUTES = (
-    Route("GET", "/", land),
-    Route("GET", "/ui", add_slash),
-    Route("GET", "/ui/", send_file),
-    Route("GET", "/ui/<file>", send_file, explain=as_text),
-)

@@ -124,8 +124,9 @@ async def _operate(app: _App, api: Api, request: _QuartRequest, upload: Upload, 
     while True:
         try:
             if unread:
-                if (size := _most_kept(route)) > JSON_BYTES:
+                if route.access.needs_token and (size := _most_kept(route)) > JSON_BYTES:
                     # Strangers may not fill our memory, and others only their share of it.
+                    route.access.admit(api.gate, request.headers)
                     _hold(app.uploads.taking(api.gate.identify(request.headers).sender, size))
                 request.body, unread = await _read_body(upload, peer), False
             if (response := route.operation(api, request)) is not None:

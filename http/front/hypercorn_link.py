@@ -23,6 +23,7 @@ from hypercorn.typing import ConnectionState
 
 from tocsin.http.exchange import KEEP_ALIVE_SECONDS, SEND_SECONDS
 from tocsin.http.front.hypercorn_protocols import Http1, Protocols
+from tocsin.http.replies import VERSION_FIELD
 
 log = logging.getLogger(__name__)
 
@@ -60,11 +61,16 @@ class Peer:
             on_leaving()
 
 
+class _Config(Config):
+    def response_headers(self, protocol: str) -> list[tuple[bytes, bytes]]:
+        return [*super().response_headers(protocol), VERSION_FIELD]
+
+
 class Hypercorn:
     def __init__(self, app: Any, tls: ssl.SSLContext | None) -> None:
         self.app, self.tls = ASGIWrapper(app), tls
         self.context = WorkerContext(None)
-        self.config = Config.from_mapping(
+        self.config = _Config.from_mapping(
             errorlog=log,
             include_server_header=False,
             keep_alive_max_requests=math.inf,

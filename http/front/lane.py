@@ -23,7 +23,7 @@ from tocsin.http.exchange import KEEP_ALIVE_SECONDS, SEND_SECONDS, Api, Route
 from tocsin.http.front.connection import Connection
 from tocsin.http.front.heads import request_lines
 from tocsin.http.front.hypercorn_link import Hypercorn, Link
-from tocsin.http.replies import as_json
+from tocsin.http.replies import VERSION_FIELD, as_json
 
 log = logging.getLogger(__name__)
 
@@ -233,8 +233,12 @@ class Lane:
         """What every reply needs of the clock, worked out once a second."""
         now = trio.current_time()
         self.request_deadline, self.idle_deadline = now + SEND_SECONDS, now + KEEP_ALIVE_SECONDS
-        date = f"date: {formatdate(time.time(), usegmt=True)}\r\n".encode()
-        self.usual_fields, self.closing_fields = date + b"\r\n", date + b"connection: close\r\n\r\n"
+        date = formatdate(time.time(), usegmt=True).encode()
+        fields = b"date: %b\r\n%b: %b\r\n" % (date, *VERSION_FIELD)
+        self.usual_fields, self.closing_fields = (
+            fields + b"\r\n",
+            fields + b"connection: close\r\n\r\n",
+        )
 
     def statistics(self) -> LaneStatistics:
         links = len(self._links)

@@ -1,34 +1,20 @@
-"""The OpenAPI document, and the route that serves it."""
+"""Makes the OpenAPI document from the routes' declarations."""
 
 import re
-from collections.abc import Mapping
-from functools import cache
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from tocsin import __version__
-from tocsin.http.exchange import Api, Request, Route
-from tocsin.http.openapi.dashboard import DASHBOARD
-from tocsin.http.openapi.keys import KEYS, PINGS
-from tocsin.http.openapi.model import ANY_BYTES, Operation, Parameter, Reply, error, text
-from tocsin.http.openapi.notifications import NOTIFICATIONS
+from tocsin.http.description import Description, Parameter, Reply, error, text
+from tocsin.http.exchange import Access, Route
 from tocsin.http.openapi.schemas import SchemaOf, with_schemas
-from tocsin.http.openapi.server import SERVER
-from tocsin.http.openapi.watches import WATCHES
-from tocsin.http.replies import JSON, JSON_OK, Response, encode_json
+from tocsin.http.replies import JSON, as_text
 from tocsin.wire import notifications as wire
-
-GROUPS = {
-    "keys": ("Job heartbeats. They need no token: the key is the secret.", KEYS),
-    "notifications": ("Small events, delivered at least once by long poll.", NOTIFICATIONS),
-    "watches": ("Rules that turn a key's silence or failure into events and alerts.", WATCHES),
-    "pings": ("A watched key's signals, in the form that Healthchecks takes them.", PINGS),
-    "dashboard": ("The pages for people, and what they need to sign in.", DASHBOARD),
-    "server": ("Health, metrics and this document.", SERVER),
-}
 
 _ABOUT = (
     "Job heartbeats and change notifications. A 2xx for a write means that it is on disk."
     " Every GET also answers HEAD. A JSON error begins with a stable code and a colon."
+    " Every reply has the header `Tocsin-Version`."
 )
 _BEARER = {
     "type": "http",
@@ -49,47 +35,59 @@ _HEADERS_OF = {
     429: _RETRY_AFTER,
     503: _RETRY_AFTER,
 }
+# Any media type will do, but generators skip an operation that says `*/*`.
+_ANY_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
-@cache
-def document() -> dict[str, Any]:
+class Group(NamedTuple):
+    tag: str
+    about: str
+    routes: Sequence[Route]
+
+
+def document(groups: Sequence[Group]) -> dict[str, Any]:
     paths: dict[str, dict[str, Any]] = {}
-    for tag, (_, operations) in GROUPS.items():
-        for operation in operations:
-            method, path = re.sub(r"<(\w+)>", r"{\1}", operation.route).split()
-            paths.setdefault(path, {})[method.lower()] = _operation(operation, tag)
+    for group in groups:
+        for route in group.routes:
+            path = re.sub(r"<(\w+)>", r"{\1}", route.path)
+            paths.setdefault(path, {})[route.method.lower()] = _operation(route, group.tag)
     return with_schemas(
         {
             "openapi": "3.1.0",
             "info": {"title": "Tocsin", "version": __version__, "description": _ABOUT},
-            "tags": [{"name": tag, "description": about} for tag, (about, _) in GROUPS.items()],
+            "tags": [{"name": group.tag, "description": group.about} for group in groups],
             "paths": paths,
             "components": {"securitySchemes": {"bearer": _BEARER}},
         }
     )
 
 
-def _operation(operation: Operation, tag: str) -> dict[str, Any]:
-    about, parameters = operation.about, list(operation.parameters)
-    if operation.permissions:
-        names = " or ".join(f"`{name}`" for name in operation.permissions)
-        about = f"Needs the permission {names}. {about}".strip()
-        parameters += [_ORGANIZATION] if operation.in_organization else []
-    replies = {**_usual_refusals(operation), **operation.replies}
+def _operation(route: Route, tag: str) -> dict[str, Any]:
+    access, description = route.access, route.description
+    parameters = [*description.parameters, *([_ORGANIZATION] if access.in_organization else [])]
+    replies = {**_usual_refusals(route), **description.replies}
     described: dict[str, Any] = {
-        "operationId": operation.id,
+        "operationId": description.id,
         "tags": [tag],
-        "summary": operation.summary,
-        "description": about,
-        "security": [] if operation.permissions is None else [{"bearer": []}],
+        "summary": description.summary,
+        "description": f"{_needs(access)} {description.details}".strip(),
+        "security": [{"bearer": []}] if access.needs_token else [],
         "parameters": [_parameter(each) for each in parameters],
-        "requestBody": _request_body(operation),
+        "requestBody": _request_body(description),
         "responses": {str(status): _reply(status, replies[status]) for status in sorted(replies)},
     }
     return {name: value for name, value in described.items() if value or name == "security"}
 
 
-def _usual_refusals(operation: Operation) -> dict[int, Reply]:
+def _needs(access: Access[Any]) -> str:
+    if not access.permissions:
+        return ""
+    names = " or ".join(f"`{name}`" for name in access.permissions)
+    source = f", and a token that may use the source `{access.source}`" if access.source else ""
+    return f"Needs the permission {names}{source}."
+
+
+def _usual_refusals(route: Route) -> dict[int, Reply]:
     causes = {
         400: "The request is malformed, or a value is outside its pattern or range.",
         408: "The request took too long to arrive.",
@@ -97,15 +95,15 @@ def _usual_refusals(operation: Operation) -> dict[int, Reply]:
         500: "A fault of the server, which is in its log.",
         503: "Not now; a write may or may not have happened.",
     }
-    if operation.permissions is not None:
+    if route.access.needs_token:
         causes[401] = "The token is missing, unknown, revoked or expired."
-    if operation.permissions:
+    if route.access.permissions:
         causes[403] = "The token does not allow this."
-    if operation.body not in (None, bytes):
+    if route.description.body not in (None, bytes):
         causes[413] = "The body is too large, or has too many items."
         causes[415] = "The body is not declared as application/json."
         causes[422] = "A field is missing, unknown, repeated or of the wrong type."
-    refusal = text if operation.refuses_in_text else error
+    refusal = text if route.explain is as_text else error
     return {status: refusal(cause) for status, cause in causes.items()}
 
 
@@ -119,11 +117,11 @@ def _parameter(parameter: Parameter) -> dict[str, Any]:
     }
 
 
-def _request_body(operation: Operation) -> dict[str, Any] | None:
-    if operation.body is None:
+def _request_body(description: Description) -> dict[str, Any] | None:
+    if description.body is None:
         return None
-    content = {ANY_BYTES: {}} if operation.body is bytes else _content({JSON: operation.body})
-    return {"required": operation.body_required, "content": content}
+    content = _ANY_BYTES if description.body is bytes else _content({JSON: description.body})
+    return {"required": description.body_required, "content": content}
 
 
 def _reply(status: int, reply: Reply) -> dict[str, Any]:
@@ -133,10 +131,3 @@ def _reply(status: int, reply: Reply) -> dict[str, Any]:
 
 def _content(bodies: Mapping[str, Any]) -> dict[str, Any]:
     return {media_type: {"schema": SchemaOf(type)} for media_type, type in bodies.items()}
-
-
-async def describe(api: Api, request: Request) -> Response:
-    return JSON_OK, encode_json(document())
-
-
-ROUTES = (Route("GET", "/openapi.json", describe),)

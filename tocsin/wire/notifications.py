@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Raw, Struct
+from msgspec import Meta, Struct
 
 MOST_BATCH_ITEMS = 1_000
 
@@ -158,10 +158,6 @@ class KeyedPublish(Publish, frozen=True):
 
 class EventBatch(Body, frozen=True):
     events: Annotated[list[KeyedPublish], _BATCH_SIZE]
-
-
-class UnreadEventBatch(Body, frozen=True):
-    events: Annotated[list[Raw], _BATCH_SIZE]
 
 
 class AckBatch(Body, frozen=True):

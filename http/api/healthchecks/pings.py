@@ -5,15 +5,20 @@ from typing import Any
 
 from tocsin.actors.keys import Check, Delete, IfWatched
 from tocsin.actors.refusals import Invalid
-from tocsin.http.api.keys.inputs import START, any_key
-from tocsin.http.api.keys.signals import OUTPUT_BYTES
-from tocsin.http.decoding import whole_number
-from tocsin.http.exchange import Api, Request, Route
-from tocsin.http.replies import TEXT, Head, Response, as_text
+from tocsin.http import description as doc
+from tocsin.http.api.keys.inputs import START, any_key, refuse_outcome
+from tocsin.http.api.keys.signals import KEY, OUTPUT_BYTES
+from tocsin.http.decoding import parameters, whole_number
+from tocsin.http.exchange import Api, Request
+from tocsin.http.replies import TEXT, Head, Response
+from tocsin.http.routing import PUBLIC, Routes
 from tocsin.wire.watches import OUTPUT_BYTES_KEPT
+
+ROUTES = Routes()
 
 # Pages may ping too, and need this header to read the answer.
 _OK: Response = Head(200, TEXT, ("access-control-allow-origin", "*")), b"OK"
+_CODE = doc.Parameter("code", "path", doc.number(0, 255), "Any but 0 is a failure.")
 
 
 def _exit(request: Request) -> Delete:
@@ -23,31 +28,59 @@ def _exit(request: Request) -> Delete:
         raise Invalid(
             "signal_invalid", "end the path with the key, start, fail, or an exit code to 255"
         ) from None
-    return Delete(code != 0, code, request.body)
+    return Delete(True, code, request.body) if code else _success(request, 0)
 
 
-_SIGNALS: dict[str, Callable[[Request], Any]] = {
-    "": lambda _: Delete(),
-    "/start": lambda _: START,
-    "/fail": lambda request: Delete(True, None, request.body),
-    "/log": lambda _: Check(),
-    "/0": lambda _: Delete(False, 0),
-    "/<code>": _exit,
-}
+def _success(request: Request, code: int | None = None) -> Delete:
+    """A query that says anything else of the job must not pass for a success."""
+    if request.query:
+        _refuse_failure(request)
+        if any(name in ("reset", "running", "run") for name, _ in parameters(request.query)):
+            raise Invalid("parameter_invalid", "reset, running and run go with /KEY, not /ping")
+    return Delete(False, code)
 
 
-def _route(method: str, ending: str) -> Route:
-    signal = _SIGNALS[ending]
+def _start(request: Request) -> Any:
+    _refuse_failure(request)
+    return START
 
+
+def _refuse_failure(request: Request) -> None:
+    refuse_outcome(request.query, "report a failure at /ping/KEY/fail or /ping/KEY/CODE")
+
+
+def _declare(ending: str, name: str, summary: str, signal: Callable[[Request], Any]) -> None:
     def ping(api: Api, request: Request) -> None:
         id, message = any_key(request.values[0]), IfWatched(signal(request))
         request.render = lambda _: _OK
         api.actors.runtime.send(api.actors.keys, id, message, request)
 
-    path = f"/ping/<key>{ending}"
-    return Route(
-        method, path, ping, OUTPUT_BYTES, OUTPUT_BYTES_KEPT, as_text, express="<" not in ending
-    )
+    has_code = "<" in ending
+    for method in ("GET", "POST", "PUT", "PATCH", "DELETE"):
+        ROUTES.add(
+            f"{method} /ping/<key>{ending}",
+            f"ping{name}By{method.title()}",
+            PUBLIC,
+            about=summary,
+            parameters=[KEY, _CODE] if has_code else [KEY],
+            body=None if method == "GET" else bytes,
+            body_limit=OUTPUT_BYTES,
+            body_kept=OUTPUT_BYTES_KEPT,
+            replies={200: doc.text("`OK`."), 404: doc.text("The key has no watch.")},
+            refuses_in_text=True,
+            express=method in ("GET", "POST") and not has_code,
+            vital=True,
+        )(ping)
 
 
-ROUTES = tuple(_route(method, ending) for ending in _SIGNALS for method in ("GET", "POST"))
+_declare("", "Success", "Report a success", _success)
+_declare("/start", "Start", "Report a start", _start)
+_declare(
+    "/fail",
+    "Failure",
+    "Report a failure; a body is its output",
+    lambda request: Delete(True, None, request.body),
+)
+_declare("/log", "Log", "Accepted for compatibility; changes nothing", lambda _: Check())
+_declare("/0", "Zero", "Report a success, with exit code 0", lambda request: _success(request, 0))
+_declare("/<code>", "Exit", "Report an exit code; a failure's body is its output", _exit)

@@ -29,6 +29,20 @@ _NAMES = ("expire", "retire", "reset", "running", *_DEFAULT_STATUSES)
 _FAR_FUTURE = 2**62  # the actor turns any future time into now
 START = Beat(_FAR_FUTURE)
 _EXIT_CODE = re.compile(r"-?[0-9]{1,10}").fullmatch
+# How people and other monitors report an outcome, as name=value with only letters in the name.
+# A name that may well mean something else counts only with a value that says failure.
+_OUTCOME = re.compile(
+    r"""
+      (exit|fail|errorlevel|errno|retval|(ret|return|err|error|status|result)(code|val))[a-z]*=.*
+    | (rc|ec)=.*
+    | (code|ret|return|state|status|result|outcome)
+        =(-?0*[1-9][0-9]{0,2}|(fail|err|down|crash|abort|cancel|kill|timeout|false).*)
+    | (err|errors?|errored)=(?!(0|false|no|none)$).*
+    | (success|successful|succeeded|ok|passed)=(0|false|no)
+    """,
+    re.VERBOSE | re.DOTALL,
+).fullmatch
+_NOT_OF_THE_NAME = re.compile(r"^amp;|[^a-z]")  # a URL copied from HTML has &amp; for &
 
 
 def any_key(text: bytes) -> bytes:
@@ -60,6 +74,21 @@ class KeyQuery:
 
 @lru_cache(maxsize=1024)
 def key_query(query: bytes) -> KeyQuery:
+    """The query of a beat or a check, neither of which can record a failure."""
+    read = _read_query(query)
+    refuse_outcome(query, "report how a job ended with DELETE /KEY?exit=CODE")
+    return read
+
+
+def refuse_outcome(query: bytes, advice: str) -> None:
+    """For a request that would count as a success, whatever its query says of the job."""
+    for name, value in parameters(query):
+        plain = f"{_NOT_OF_THE_NAME.sub('', name.lower())}={value.strip().lower()}"
+        if (name, value) != ("exit", "0") and _OUTCOME(plain):
+            raise Invalid("parameter_invalid", f"{name[:40]!r} would be ignored; {advice}")
+
+
+def _read_query(query: bytes) -> KeyQuery:
     """Every parameter is checked, whether or not this method uses it."""
     for name, _ in parameters(query):
         if name not in _NAMES and _NEAR_MISS(name):
@@ -78,16 +107,17 @@ def key_query(query: bytes) -> KeyQuery:
     return KeyQuery(Beat(reset, running), Check(expire, retire), statuses)
 
 
+@lru_cache(maxsize=1024)
 def exit_code(query: bytes) -> int | None:
     """The `exit` of a DELETE. It may be negative or large, as some systems report a crash."""
-    for name, _ in parameters(query):
-        if name != "exit" and name.lower().startswith("exit"):
-            # Ignoring it would turn a failure into a success.
-            raise Invalid("parameter_invalid", f"unknown parameter {name[:40]!r}; write exit")
+    _read_query(query)
     text = single_values(query, ("exit",)).get("exit")
     if text is not None and not _EXIT_CODE(text):
         raise Invalid("parameter_invalid", "exit must be the job's exit code, a whole number")
-    return None if text is None else int(text)
+    code = None if text is None else int(text)
+    if not code:
+        refuse_outcome(query, "write exit=CODE")
+    return code
 
 
 def _status(name: str, text: str) -> int:

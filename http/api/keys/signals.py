@@ -2,33 +2,104 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from tocsin.actors.keys import EXPIRED, MISSING, Beat, Delete
-from tocsin.actors.refusals import Invalid, Refusal
-from tocsin.http.api.batches import send_batch
+from tocsin.actors.refusals import Invalid
+from tocsin.http import description as doc
+from tocsin.http.access.gate import Principal
+from tocsin.http.api.batches import prepared, send_batch
 from tocsin.http.api.keys.inputs import any_key, exit_code, key_query, random_key
-from tocsin.http.decoding import JsonBody
-from tocsin.http.exchange import BATCH_BYTES, Api, Request, Route
-from tocsin.http.replies import JSON, NO_CONTENT, TEXT, Head, LengthRequired, Response, as_text
-from tocsin.wire.notifications import BeatBatch, Result
+from tocsin.http.decoding import BatchBody
+from tocsin.http.exchange import BATCH_BYTES, Api, Request
+from tocsin.http.replies import JSON, NO_CONTENT, TEXT, Head, LengthRequired, Response
+from tocsin.http.routing import ANY_TOKEN, PUBLIC, Routes
+from tocsin.wire import notifications as wire
 from tocsin.wire.times import format_second
-from tocsin.wire.watches import OUTPUT_BYTES_KEPT
+from tocsin.wire.watches import OUTPUT_BYTES_KEPT, Key
+
+ROUTES = Routes()
 
 _BODY_BYTES = 1024 * 1024
 # A failure counts whatever its body's size; past this, without its output.
 OUTPUT_BYTES = 64 * _BODY_BYTES
 _DONE: Response = Head(200), b""
-_BEATEN = Result(200)
+_BEATEN = wire.Result(200)
 _BEAT = Beat()
-_BEATS = JsonBody(BeatBatch)
+_BEATS = BatchBody(wire.BeatBatch, "keys", str)
 _ABSENCES = {
     MISSING: b"the key is missing; POST to it to create it\n",
     EXPIRED: b"the key has expired; POST to it to refresh it\n",
 }
 
 
+class KeyTimes(wire.Body, frozen=True):
+    """When the run began and when it last beat, in whole seconds."""
+
+    reset: wire.Time
+    refresh: wire.Time
+
+
+_Status = Literal[200, 204, 404, 409]
+_Seconds = doc.number(0, 2**31 - 1)
+_RESET_FORMS = [{"const": "now"}, {"pattern": "^-?[0-9]+$"}, {"format": "date-time"}]
+KEY = doc.Parameter(
+    "key",
+    "path",
+    Annotated[str, wire.matching(wire.UUID_FORM)],
+    "A UUID in lower case. Keep it secret.",
+)
+_BEAT_PARAMETERS = (
+    doc.query(
+        "reset",
+        Annotated[str, Meta(extra_json_schema={"anyOf": _RESET_FORMS})],
+        "Start a run at this time: `now`, Unix seconds, or RFC 3339 with a zone."
+        " A future time counts as now.",
+    ),
+    doc.query(
+        "running",
+        _Seconds,
+        "The age of the sender's run, in seconds. A watch then never takes the beat for a success.",
+    ),
+)
+# Generated clients read a reply as the first of its media types, so the usual one leads.
+_PRESENT, _ABSENT = {JSON: KeyTimes, doc.TEXT: str}, {doc.TEXT: str, JSON: KeyTimes}
+
+
+@ROUTES.add(
+    "GET /<key>",
+    "checkKey",
+    PUBLIC,
+    parameters=[
+        KEY,
+        doc.query("expire", _Seconds, "Expired once this many seconds have passed without a beat."),
+        doc.query("retire", _Seconds, "Retirable once the run has lasted this many seconds."),
+        doc.query("missing-status", _Status, "The status for missing; 404 by default."),
+        doc.query("expire-status", _Status, "The status for expired; 404 by default."),
+        doc.query("retire-status", _Status, "The status for retirable; 409 by default."),
+        doc.query("normal-status", _Status, "The status for normal; 200 by default."),
+    ],
+    body_limit=_BODY_BYTES,
+    body_kept=0,
+    replies={
+        200: doc.Reply("By default, normal.", _PRESENT),
+        204: doc.Reply("Only where a parameter asks for it."),
+        404: doc.Reply("By default, missing or expired.", _ABSENT),
+        409: doc.Reply("By default, retirable.", _PRESENT),
+    },
+    refuses_in_text=True,
+    express=True,
+    vital=True,
+)
 def check(api: Api, request: Request) -> None:
+    """Check a key.
+
+    The first of missing, expired, retirable and normal that applies decides the status. The body
+    follows the finding, whichever status was chosen for it: text for the first two, JSON for the
+    others. Nothing is changed.
+    """
     id, query = any_key(request.values[0]), key_query(request.query)
     request.render = _finding(query.statuses)
     api.actors.runtime.send(api.actors.keys, id, query.check, request)
@@ -51,7 +122,31 @@ def _finding(statuses: tuple[int, ...]) -> Callable[[tuple[int, int, int]], Resp
     return render
 
 
+@ROUTES.add(
+    "POST /<key>",
+    "beatKey",
+    PUBLIC,
+    parameters=[
+        doc.Parameter("key", "path", Key, "A version 4 UUID in lower case. Keep it secret."),
+        *_BEAT_PARAMETERS,
+    ],
+    body=bytes,
+    body_limit=_BODY_BYTES,
+    body_kept=0,
+    replies={
+        200: doc.Reply("The beat is on disk."),
+        403: doc.text("The UUID is not of version 4."),
+        411: doc.text("There is no Content-Length."),
+    },
+    refuses_in_text=True,
+    express=True,
+    vital=True,
+)
 def beat(api: Api, request: Request) -> None:
+    """Beat, and create the key if it is missing.
+
+    A body of up to 1 MiB is read and dropped. A parameter that tells of a failure is refused.
+    """
     id, headers = random_key(request.values[0]), request.headers
     if b"content-length" not in headers or b"transfer-encoding" in headers:
         raise LengthRequired(
@@ -59,19 +154,31 @@ def beat(api: Api, request: Request) -> None:
         )
     if request.body is None:
         raise Invalid("body_too_large", f"the body is over {_BODY_BYTES} bytes; send an empty one")
-    message = _BEAT
-    if query := request.query:
-        message = key_query(query).beat
-        if b"exit=" in query and exit_code(query):  # as a beat, the failure would look like health
-            raise Invalid("parameter_invalid", "exit goes with DELETE, not with POST")
+    message = key_query(request.query).beat if request.query else _BEAT
     request.render = _done
     api.actors.runtime.send(api.actors.keys, id, message, request)
 
 
+@ROUTES.add(
+    "DELETE /<key>",
+    "deleteKey",
+    PUBLIC,
+    parameters=[KEY, doc.query("exit", doc.number(1 - 10**10, 10**10 - 1), "The job's exit code.")],
+    body=bytes,
+    body_limit=OUTPUT_BYTES,
+    body_kept=OUTPUT_BYTES_KEPT,
+    replies={200: doc.Reply("The key is gone, or was missing.")},
+    refuses_in_text=True,
+    express=True,
+    vital=True,
+)
 def delete(api: Api, request: Request) -> None:
-    id = any_key(request.values[0])
-    key_query(request.query)  # a bad parameter is refused on every method
-    code = exit_code(request.query) if request.query else None
+    """Finish: remove the key.
+
+    With an `exit` other than 0 the key's watch fails, and keeps the end of the body as the run's
+    output.
+    """
+    id, code = any_key(request.values[0]), exit_code(request.query)
     message = Delete(True, code, request.body) if code else Delete(False, code)
     request.render = _done
     api.actors.runtime.send(api.actors.keys, id, message, request)
@@ -81,24 +188,24 @@ def _done(_: None) -> Response:
     return _DONE
 
 
-def beat_all(api: Api, request: Request) -> None:
-    sender = api.gate.identify(request.headers).sender
-    keys = api.actors.keys
-    items: list[Any] = []
-    for key in _BEATS.of(request).keys:
-        try:
-            items.append((keys, random_key(key.encode()), _BEAT))
-        except Refusal as refusal:
-            items.append(refusal)
-    send_all = partial(api.actors.runtime.send_all, sender=sender)
-    send_batch(send_all, items, request, lambda _: _BEATEN)
-
-
-_key_route = partial(Route, path="/<key>", explain=as_text, express=True)
-
-ROUTES = (
-    _key_route("GET", operation=check, body_limit=_BODY_BYTES, body_kept=0),
-    _key_route("POST", operation=beat, body_limit=_BODY_BYTES, body_kept=0),
-    _key_route("DELETE", operation=delete, body_limit=OUTPUT_BYTES, body_kept=OUTPUT_BYTES_KEPT),
-    Route("POST", "/v1/batch/beats", beat_all, BATCH_BYTES, express=True),
+@ROUTES.add(
+    "POST /v1/batch/beats",
+    "beatKeys",
+    ANY_TOKEN,
+    parameters=_BEAT_PARAMETERS,
+    body=_BEATS,
+    body_limit=BATCH_BYTES,
+    replies={200: doc.json(wire.Results, "For each key, what a beat of its own would have got.")},
+    express=True,
+    vital=True,
 )
+def beat_all(api: Api, request: Request, holder: Principal) -> None:
+    """Beat many keys.
+
+    The parameters apply to each of them.
+    """
+    _, texts = _BEATS.with_items(request)
+    keys, message = api.actors.keys, key_query(request.query).beat
+    items = prepared(texts, lambda text: (keys, random_key(text.encode()), message))
+    send_all = partial(api.actors.runtime.send_all, sender=holder.sender)
+    send_batch(send_all, items, request, lambda _: _BEATEN)

@@ -7,24 +7,63 @@ from tocsin.actors.notifications.messages import Acknowledge, Handout, Poll
 from tocsin.actors.notifications.names import receipt_digits
 from tocsin.actors.refusals import Invalid, NotFound
 from tocsin.actors.runtime.clock import SECOND
-from tocsin.http.api.batches import among_refusals, results
-from tocsin.http.api.notifications.subscriptions import addressed
-from tocsin.http.decoding import JsonBody, single_values, whole_number
-from tocsin.http.exchange import BATCH_BYTES, Api, Request, Route
+from tocsin.http import description as doc
+from tocsin.http.access.gate import Member
+from tocsin.http.api.batches import among_refusals, prepared, results
+from tocsin.http.api.notifications.subscriptions import (
+    ID,
+    MISSING,
+    STALE,
+    SUBSCRIBER,
+    subscription_id,
+)
+from tocsin.http.decoding import BatchBody, JsonBody, single_values, whole_number
+from tocsin.http.exchange import BATCH_BYTES, Api, Request
 from tocsin.http.replies import JSON_OK, NO_CONTENT, Response, as_json
-from tocsin.wire.notifications import MOST_BATCH_ITEMS, RECEIPT_FORM, Ack, AckBatch, Result
+from tocsin.http.routing import Routes
+from tocsin.wire import notifications as wire
+from tocsin.wire.notifications import MOST_BATCH_ITEMS
+
+ROUTES = Routes()
 
 _USUAL_MOST = 16
-_RECEIPT = re.compile(RECEIPT_FORM).fullmatch
-_ACK = JsonBody(Ack)
-_ACKS = JsonBody(AckBatch)
-_ACKNOWLEDGED = Result(204)
+_RECEIPT = re.compile(wire.RECEIPT_FORM).fullmatch
+_ACK = JsonBody(wire.Ack)
+_ACKS = BatchBody(wire.AckBatch, "receipts", str)
+_ACKNOWLEDGED = wire.Result(204)
 _FOREIGN = NotFound("receipt_not_found", "this subscription gave out no such receipt in this epoch")
-_MALFORMED = Invalid("value_invalid", "a receipt is edlv_ and thirty digits")
 
 
-def poll(api: Api, request: Request) -> None:
-    member, id = addressed(api, request)
+@ROUTES.add(
+    "GET /v1/subscriptions/<id>/events",
+    "poll",
+    SUBSCRIBER,
+    parameters=[
+        ID,
+        doc.query(
+            "wait", doc.number(0, 60), "Seconds to wait; by default the server's `--poll-wait`."
+        ),
+        doc.query(
+            "lease", doc.number(1, 3600), "Seconds to acknowledge in; by default `--ack-wait`."
+        ),
+        doc.query("max", doc.number(1, MOST_BATCH_ITEMS), "The most to take; 16 by default."),
+    ],
+    replies={
+        200: doc.json(wire.Batch, "The deliveries: none if the wait ran out."),
+        404: MISSING,
+        409: doc.error("The subscription requires a reset."),
+        429: doc.error("Eight polls wait on it already, or the organization has too many waiting."),
+    },
+    express=True,
+    parks=True,
+)
+def poll(api: Api, request: Request, member: Member) -> None:
+    """Wait for events.
+
+    Answers as soon as any are ready. One that is not acknowledged within its lease comes again,
+    with the same id and receipt.
+    """
+    id = subscription_id(request)
     most, lease, wait = _poll_options(request.query, api.ack_wait, api.poll_wait)
     if request.method == "HEAD":  # it would never see what it took
         most = wait = 0
@@ -58,8 +97,22 @@ def _batch(handout: Handout) -> Response:
     )
 
 
-def acknowledge(api: Api, request: Request) -> None:
-    member, id = addressed(api, request)
+@ROUTES.add(
+    "POST /v1/subscriptions/<id>/acks",
+    "acknowledge",
+    SUBSCRIBER,
+    parameters=[ID],
+    body=_ACK,
+    replies={
+        204: doc.Reply("It will not come again. Repeating this is harmless."),
+        404: doc.error("No such subscription, or it gave out no such receipt in this epoch."),
+        409: STALE,
+    },
+    express=True,
+)
+def acknowledge(api: Api, request: Request, member: Member) -> None:
+    """Acknowledge one delivery."""
+    id = subscription_id(request)
     ack = _ACK.of(request)
     request.render = _acknowledged
     message = Acknowledge(member, ack.epoch, [ack.receipt[5:].encode()])
@@ -70,10 +123,25 @@ def _acknowledged(genuine: list[bool]) -> Response:
     return NO_CONTENT if genuine[0] else as_json(_FOREIGN)
 
 
-def acknowledge_all(api: Api, request: Request) -> None:
-    member, id = addressed(api, request)
-    batch = _ACKS.of(request)
-    items = [each[5:].encode() if _RECEIPT(each) else _MALFORMED for each in batch.receipts]
+@ROUTES.add(
+    "POST /v1/subscriptions/<id>/acks/batch",
+    "acknowledgeBatch",
+    SUBSCRIBER,
+    parameters=[ID],
+    body=_ACKS,
+    body_limit=BATCH_BYTES,
+    replies={
+        200: doc.json(wire.Results, "For each, what an acknowledgement of its own would have got."),
+        404: MISSING,
+        409: STALE,
+    },
+    express=True,
+)
+def acknowledge_all(api: Api, request: Request, member: Member) -> None:
+    """Acknowledge many deliveries."""
+    id = subscription_id(request)
+    batch, receipts = _ACKS.with_items(request)
+    items = prepared(receipts, _digits)
 
     def render(genuine: list[bool]) -> Response:
         replies = among_refusals(items, (each or _FOREIGN for each in genuine))
@@ -84,8 +152,7 @@ def acknowledge_all(api: Api, request: Request) -> None:
     api.actors.runtime.send(api.actors.subscriptions, id, message, request)
 
 
-ROUTES = (
-    Route("GET", "/v1/subscriptions/<id>/events", poll, express=True, parks=True),
-    Route("POST", "/v1/subscriptions/<id>/acks", acknowledge, express=True),
-    Route("POST", "/v1/subscriptions/<id>/acks/batch", acknowledge_all, BATCH_BYTES, express=True),
-)
+def _digits(receipt: str) -> bytes:
+    if not _RECEIPT(receipt):
+        raise Invalid("value_invalid", "a receipt is edlv_ and thirty digits")
+    return receipt[5:].encode()

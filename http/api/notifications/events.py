@@ -1,32 +1,31 @@
 """Publishing, one event or many."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
-
-from msgspec import Raw
 
 from tocsin.actors.notifications.publications import Publication, new_publication
-from tocsin.actors.refusals import Invalid, Refusal, TooMany
+from tocsin.actors.refusals import Invalid, TooMany
+from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
-from tocsin.http.api.batches import send_batch
-from tocsin.http.decoding import JsonBody
-from tocsin.http.exchange import BATCH_BYTES, Api, Request, Route
-from tocsin.http.replies import JSON_CREATED, Response, Unprocessable
-from tocsin.wire.notifications import (
-    IDEMPOTENCY_KEY_FORM,
-    EventBatch,
-    KeyedPublish,
-    Publish,
-    Result,
-    UnreadEventBatch,
-)
+from tocsin.http.api.batches import prepared, send_batch
+from tocsin.http.decoding import BatchBody, JsonBody
+from tocsin.http.exchange import BATCH_BYTES, Api, Request
+from tocsin.http.replies import JSON_CREATED, Response
+from tocsin.http.routing import Routes, in_organization
+from tocsin.wire import notifications as wire
 
-_IDEMPOTENCY_KEY = re.compile(IDEMPOTENCY_KEY_FORM.encode()).fullmatch
-_PUBLISH = JsonBody(Publish)
-_EVENT = JsonBody(KeyedPublish)
-_EVENTS = JsonBody(EventBatch)
-_UNREAD_EVENTS = JsonBody(UnreadEventBatch)
+ROUTES = Routes()
+
+IDEMPOTENCY_KEY = doc.Parameter(
+    "Idempotency-Key",
+    "header",
+    wire.IdempotencyKey,
+    "Send the same one when retrying, and the request takes effect once.",
+)
+KEY_REUSED = doc.error("The idempotency key was used with another body.")
+_PUBLISHER = in_organization("publish")
+_IDEMPOTENCY_KEY = re.compile(wire.IDEMPOTENCY_KEY_FORM.encode()).fullmatch
+_PUBLISH = JsonBody(wire.Publish)
+_EVENTS = BatchBody(wire.EventBatch, "events", wire.KeyedPublish)
 
 
 def idempotency_key(request: Request) -> str:
@@ -39,8 +38,25 @@ def idempotency_key(request: Request) -> str:
     return key.decode()
 
 
-def publish(api: Api, request: Request) -> None:
-    member = api.gate.admit(request.headers, "publish")
+@ROUTES.add(
+    "POST /v1/events",
+    "publish",
+    _PUBLISHER,
+    parameters=[IDEMPOTENCY_KEY],
+    body=_PUBLISH,
+    replies={
+        201: doc.json(wire.Published, "The event is on disk. A retry gets the same id."),
+        409: KEY_REUSED,
+        429: doc.error("The organization is over its publish rate."),
+    },
+    express=True,
+)
+def publish(api: Api, request: Request, member: Member) -> None:
+    """Publish word that a resource has changed.
+
+    The organization must own the scope or hold a grant. `revision` is at most 2^64-1. After a 503
+    the outcome is unknown: a retry with the same key settles it.
+    """
     body = _PUBLISH.of(request)
     entry = _entry(api, member, idempotency_key(request), body, api.actors.runtime.clock.now())
     request.render = _published
@@ -51,32 +67,28 @@ def _published(id: bytes) -> Response:
     return JSON_CREATED, b'{"id":"evt_%b"}' % id
 
 
-def publish_all(api: Api, request: Request) -> None:
-    member = api.gate.admit(request.headers, "publish")
+@ROUTES.add(
+    "POST /v1/batch/events",
+    "publishBatch",
+    _PUBLISHER,
+    body=_EVENTS,
+    body_limit=BATCH_BYTES,
+    replies={200: doc.json(wire.Results, "For each, what a publish of its own would have got.")},
+    express=True,
+)
+def publish_all(api: Api, request: Request, member: Member) -> None:
+    """Publish many events."""
+    _, events = _EVENTS.with_items(request)
     now = api.actors.runtime.clock.now()
-    items: list[Any] = []
-    for item in _items(request):
-        try:
-            event = _EVENT.parse(bytes(item)) if isinstance(item, Raw) else item
-            items.append(_entry(api, member, event.idempotency_key, event, now))
-        except Refusal as refusal:
-            items.append(refusal)
+    items = prepared(events, lambda event: _entry(api, member, event.idempotency_key, event, now))
     send_batch(api.actors.log.publish_all, items, request, _accepted)
 
 
-def _items(request: Request) -> Sequence[KeyedPublish | Raw]:
-    """Read in one go; if that fails, left to be read one by one, so that each fails alone."""
-    try:
-        return _EVENTS.of(request).events
-    except (Invalid, Unprocessable):
-        return _UNREAD_EVENTS.of(request).events
+def _accepted(id: bytes) -> wire.Result:
+    return wire.Result(201, f"evt_{id.decode()}")
 
 
-def _accepted(id: bytes) -> Result:
-    return Result(201, f"evt_{id.decode()}")
-
-
-def _entry(api: Api, member: Member, key: str, body: Publish, now: int) -> Publication:
+def _entry(api: Api, member: Member, key: str, body: wire.Publish, now: int) -> Publication:
     if len(body.revision) == 20 and int(body.revision) >= 2**64:
         raise Invalid("value_invalid", f"revision must be {2**64 - 1} at most")
     member.check_scope(body.scope, "publish")
@@ -90,9 +102,3 @@ def _entry(api: Api, member: Member, key: str, body: Publish, now: int) -> Publi
     ):
         raise TooMany("rate_limit", f"publish {rate} events a second at most")
     return entry
-
-
-ROUTES = (
-    Route("POST", "/v1/events", publish, express=True),
-    Route("POST", "/v1/batch/events", publish_all, BATCH_BYTES, express=True),
-)

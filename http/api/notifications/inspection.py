@@ -14,19 +14,32 @@ from tocsin.actors.notifications.names import StoredScope
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.actors.runtime.kind import Kind, State
+from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
-from tocsin.http.exchange import Api, Request, Route
+from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_OK, Response, encode_json
+from tocsin.http.routing import Routes, in_organization
 from tocsin.wire import notifications as wire
 from tocsin.wire.times import format_optional_time, format_time
+
+ROUTES = Routes()
 
 _SLICE = 256
 # One at a time for each organization, so that a flood of them takes no more than one's share.
 _TURNS: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
 
 
-async def inspect(api: Api, request: Request) -> Response:
-    member = api.gate.admit(request.headers, "inspect")
+@ROUTES.add(
+    "GET /v1/inspection",
+    "inspect",
+    in_organization("inspect"),
+    replies={200: doc.json(wire.Inspection, "Counts are null while the broker is out of reach.")},
+)
+async def inspect(api: Api, request: Request, member: Member) -> Response:
+    """List channels and listeners.
+
+    The channels that the organization owns or is granted to subscribe to, and its own listeners.
+    """
     actors, organization = api.actors, member.owner.organization
     async with _TURNS.setdefault(organization, trio.Lock()):
         now = actors.runtime.clock.now()
@@ -68,8 +81,9 @@ def _listed(actors: Actors, owner: str) -> list[bytes]:
 
 def _visible(member: Member, scope: StoredScope) -> bool:
     organization = member.owner.organization
-    return member.may_use(scope.source) and bool(
-        scope.owner_organization == organization or member.gate.grants_for(organization, scope)
+    return member.may_use(scope.source) and (
+        scope.owner_organization == organization
+        or any("subscribe" in grant.allow for grant in member.gate.grants_for(organization, scope))
     )
 
 
@@ -97,6 +111,3 @@ def _listener(actors: Actors, id: bytes, state: Subscription) -> wire.Listener:
         None if cut_off else str(unacknowledged),
         None if cut_off else str(len(state.redelivered)),
     )
-
-
-ROUTES = (Route("GET", "/v1/inspection", inspect),)

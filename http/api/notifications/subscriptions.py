@@ -7,28 +7,51 @@ from tocsin.actors.notifications import messages
 from tocsin.actors.notifications.names import digest, random_digits
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.refusals import Invalid, Unavailable
+from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
-from tocsin.http.api.notifications.events import idempotency_key
+from tocsin.http.api.notifications.events import IDEMPOTENCY_KEY, KEY_REUSED, idempotency_key
 from tocsin.http.decoding import JsonBody
-from tocsin.http.exchange import Api, Request, Route
+from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_CREATED, JSON_OK, NO_CONTENT, Response, encode_json
+from tocsin.http.routing import Routes, in_organization
 from tocsin.wire import notifications as wire
 
+ROUTES = Routes()
+
+SUBSCRIBER = in_organization("subscribe")
+ID = doc.Parameter("id", "path", wire.SubscriptionId, "From subscribing.")
+MISSING = doc.error("The caller has no such subscription in this organization.")
+STALE = doc.error("The epoch is not the current one, or the subscription requires a reset.")
 _ID = re.compile(wire.SUBSCRIPTION_ID_FORM.encode()).fullmatch
 _SUBSCRIBE = JsonBody(wire.Subscribe)
 _EPOCH = JsonBody(wire.Epoch)
 
 
-def addressed(api: Api, request: Request) -> tuple[Member, bytes]:
-    """The caller, and the id of the subscription in the path."""
-    member = api.gate.admit(request.headers, "subscribe")
+def subscription_id(request: Request) -> bytes:
     if not _ID(request.values[0]):
         raise Invalid("id_invalid", "a subscription's id is esub_ and thirty digits")
-    return member, request.values[0][5:]
+    return request.values[0][5:]
 
 
-async def subscribe(api: Api, request: Request) -> Response:
-    member = api.gate.admit(request.headers, "subscribe")
+@ROUTES.add(
+    "POST /v1/subscriptions",
+    "subscribe",
+    SUBSCRIBER,
+    parameters=[IDEMPOTENCY_KEY],
+    body=_SUBSCRIBE,
+    replies={
+        200: doc.json(wire.Subscription, "The one that this idempotency key made, as it is now."),
+        201: doc.json(wire.Subscription, "A new one."),
+        409: KEY_REUSED,
+        429: doc.error("The organization is at its limit of subscriptions."),
+    },
+)
+async def subscribe(api: Api, request: Request, member: Member) -> Response:
+    """Subscribe to a scope's future events.
+
+    Each is delivered at least once, or else the subscription says `reset_required`. Rebuild your
+    state from its source, then report that you have reconciled.
+    """
     scope = _SUBSCRIBE.of(request).scope
     key = digest(member.owner, idempotency_key(request))
     member.check_scope(scope, "subscribe")
@@ -38,25 +61,67 @@ async def subscribe(api: Api, request: Request) -> Response:
     return JSON_CREATED if id == new_id else JSON_OK, _encode(id, state)
 
 
-async def describe(api: Api, request: Request) -> Response:
-    member, id = addressed(api, request)
+@ROUTES.add(
+    "GET /v1/subscriptions/<id>",
+    "getSubscription",
+    SUBSCRIBER,
+    parameters=[ID],
+    replies={200: doc.json(wire.Subscription, "Its epoch, and what it requires."), 404: MISSING},
+)
+async def describe(api: Api, request: Request, member: Member) -> Response:
+    """Read a subscription."""
+    id = subscription_id(request)
     return JSON_OK, _encode(id, await _ask(api, id, messages.Describe(member)))
 
 
-async def reset(api: Api, request: Request) -> Response:
-    member, id = addressed(api, request)
+@ROUTES.add(
+    "POST /v1/subscriptions/<id>/reset",
+    "reset",
+    SUBSCRIBER,
+    parameters=[ID],
+    body=_EPOCH,
+    replies={
+        200: doc.json(wire.Subscription, "It now requires reconciliation."),
+        404: MISSING,
+        409: doc.error("The epoch is not the current one."),
+    },
+)
+async def reset(api: Api, request: Request, member: Member) -> Response:
+    """Drop the backlog and begin a new epoch."""
+    id = subscription_id(request)
     message = messages.Reset(member, _EPOCH.of(request).epoch, await _start(api))
     return JSON_OK, _encode(id, await _ask(api, id, message))
 
 
-async def reconciled(api: Api, request: Request) -> Response:
-    member, id = addressed(api, request)
+@ROUTES.add(
+    "POST /v1/subscriptions/<id>/reconciled",
+    "reconciled",
+    SUBSCRIBER,
+    parameters=[ID],
+    body=_EPOCH,
+    replies={
+        200: doc.json(wire.Subscription, "It requires nothing more."),
+        404: MISSING,
+        409: STALE,
+    },
+)
+async def reconciled(api: Api, request: Request, member: Member) -> Response:
+    """Report that your state is rebuilt."""
+    id = subscription_id(request)
     message = messages.Reconcile(member, _EPOCH.of(request).epoch)
     return JSON_OK, _encode(id, await _ask(api, id, message))
 
 
-async def unsubscribe(api: Api, request: Request) -> Response:
-    member, id = addressed(api, request)
+@ROUTES.add(
+    "DELETE /v1/subscriptions/<id>",
+    "unsubscribe",
+    SUBSCRIBER,
+    parameters=[ID],
+    replies={204: doc.Reply("It is gone."), 404: MISSING},
+)
+async def unsubscribe(api: Api, request: Request, member: Member) -> Response:
+    """Delete a subscription."""
+    id = subscription_id(request)
     await _ask(api, id, messages.Unsubscribe(member))
     return NO_CONTENT
 
@@ -84,12 +149,3 @@ def _encode(id: bytes, state: Subscription) -> bytes:
             state.scope.shown(),
         )
     )
-
-
-ROUTES = (
-    Route("POST", "/v1/subscriptions", subscribe),
-    Route("GET", "/v1/subscriptions/<id>", describe),
-    Route("DELETE", "/v1/subscriptions/<id>", unsubscribe),
-    Route("POST", "/v1/subscriptions/<id>/reset", reset),
-    Route("POST", "/v1/subscriptions/<id>/reconciled", reconciled),
-)

@@ -1,17 +1,37 @@
 """Whether the process lives, and whether it can do its work."""
 
+from typing import Literal
+
 from tocsin.actors.refusals import Invalid, Unavailable
 from tocsin.actors.runtime.journal import storage_fault
+from tocsin.http import description as doc
 from tocsin.http.decoding import single_values
-from tocsin.http.exchange import Api, Request, Route
+from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import NO_CONTENT, Response
+from tocsin.http.routing import PUBLIC, Routes
+
+ROUTES = Routes()
 
 
+@ROUTES.add("GET /health/live", "live", PUBLIC, replies={204: doc.Reply("It does.")}, vital=True)
 async def live(api: Api, request: Request) -> Response:
+    """Whether the process answers."""
     return NO_CONTENT
 
 
+@ROUTES.add(
+    "GET /health/ready",
+    "ready",
+    PUBLIC,
+    parameters=[doc.query("for", Literal["keys"], "Leave the broker out of it.")],
+    replies={204: doc.Reply("It can.")},
+    vital=True,
+)
 async def ready(api: Api, request: Request) -> Response:
+    """Whether the server can do its work.
+
+    503 while it is stopping, the disk does not take writes, or the broker is out of reach.
+    """
     purpose = single_values(request.query, ("for",)).get("for")
     if purpose not in (None, "keys"):
         raise Invalid("parameter_invalid", "for must be keys, or left out")
@@ -26,6 +46,3 @@ def check_ready(api: Api, *, keys_only: bool) -> None:
         raise storage_fault()
     if not keys_only and (outage := api.actors.subscriptions.outage):
         raise Unavailable("log_unavailable", outage)
-
-
-ROUTES = (Route("GET", "/health/live", live), Route("GET", "/health/ready", ready))

@@ -1,14 +1,23 @@
 """The route that Prometheus scrapes."""
 
-from tocsin.http.exchange import Api, Request, Route
+from tocsin.http import description as doc
+from tocsin.http.access.gate import Principal
+from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import Head, Response
+from tocsin.http.routing import Routes, server_wide
+
+ROUTES = Routes()
 
 _EXPOSITION = Head(200, "text/plain; version=0.0.4; charset=utf-8")
 
 
-async def scrape(api: Api, request: Request) -> Response:
-    api.gate.admit_anywhere(request.headers, "metrics")
+@ROUTES.add(
+    "GET /metrics",
+    "getMetrics",
+    server_wide("metrics"),
+    replies={200: doc.text("Those of the whole process, in the text exposition format.")},
+    vital=True,
+)
+async def scrape(api: Api, request: Request, holder: Principal) -> Response:
+    """Metrics for Prometheus."""
     return _EXPOSITION, api.metrics()
-
-
-ROUTES = (Route("GET", "/metrics", scrape),)

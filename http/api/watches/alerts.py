@@ -4,16 +4,29 @@ import heapq
 from operator import attrgetter
 
 from tocsin.actors.alerts.courier import TargetStatistics
-from tocsin.http.exchange import Api, Request, Route
+from tocsin.http import description as doc
+from tocsin.http.access.gate import Member
+from tocsin.http.api.watches.inputs import READER
+from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_OK, Response, encode_json
+from tocsin.http.routing import Routes
 from tocsin.wire.alerts import Targets, TargetStatus, UnknownTarget
 from tocsin.wire.times import format_optional_time
+
+ROUTES = Routes()
 
 _MOST_UNKNOWN_TARGETS = 100
 
 
-async def list_targets(api: Api, request: Request) -> Response:
-    organization = api.gate.admit(request.headers, "watch", "inspect").owner.organization
+@ROUTES.add(
+    "GET /v1/alerts",
+    "listAlertTargets",
+    READER,
+    replies={200: doc.json(Targets, "Without their URLs and secrets.")},
+)
+async def list_targets(api: Api, request: Request, member: Member) -> Response:
+    """List alert targets, and how delivery is going."""
+    organization = member.owner.organization
     statistics = api.actors.alerts.statistics(organization)
     await api.actors.runtime.barrier()
     unknown = statistics.unknown_targets.get(organization, {})
@@ -35,6 +48,3 @@ def _status(target: TargetStatistics) -> TargetStatus:
         target.last_error,
         format_optional_time(target.next_attempt_at),
     )
-
-
-ROUTES = (Route("GET", "/v1/alerts", list_targets),)

@@ -7,38 +7,52 @@ from tocsin.actors.refusals import NotFound, Refusal
 from tocsin.actors.watches.directory import Filter
 from tocsin.actors.watches.messages import Pause, Resume
 from tocsin.actors.watches.state import address
-from tocsin.http.api.batches import among_refusals
-from tocsin.http.api.watches.inputs import admit_writer, pause_message, put_message
+from tocsin.http import description as doc
+from tocsin.http.access.gate import Member
+from tocsin.http.api.batches import among_refusals, prepared
+from tocsin.http.api.watches.inputs import WRITER, pause_message, put_message
 from tocsin.http.api.watches.views import key_text
-from tocsin.http.decoding import JsonBody
-from tocsin.http.exchange import BATCH_BYTES, Api, Request, Route
+from tocsin.http.decoding import BatchBody, JsonBody
+from tocsin.http.exchange import BATCH_BYTES, Api, Request
 from tocsin.http.replies import JSON_OK, STATUS_OF, Response, encode_json
+from tocsin.http.routing import Routes
 from tocsin.wire import watches as wire
 
 _Item = TypeVar("_Item")
 
+ROUTES = Routes()
+
 _SLICE = 100
-_WATCHES = JsonBody(wire.WatchBatch)
+_WATCHES = BatchBody(wire.WatchBatch, "watches", wire.NamedWatchRules)
 _PAUSE = JsonBody(wire.PauseTagged)
 _RESUME = JsonBody(wire.ResumeTagged)
+_MATCHED = {200: doc.json(wire.Matched, "How many watches have the tag.")}
 
 
 def slices(items: Sequence[_Item], size: int = _SLICE) -> Iterator[Sequence[_Item]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-async def put_all(api: Api, request: Request) -> Response:
-    organization = admit_writer(api, request).owner.organization
+@ROUTES.add(
+    "POST /v1/batch/watches",
+    "putWatches",
+    WRITER,
+    body=_WATCHES,
+    body_limit=BATCH_BYTES,
+    replies={200: doc.json(wire.WatchResults, "For each, what a PUT of its own would have got.")},
+)
+async def put_all(api: Api, request: Request, member: Member) -> Response:
+    """Create or replace many watches."""
+    organization = member.owner.organization
     runtime, watches = api.actors.runtime, api.actors.watches
+
+    def put(body: wire.NamedWatchRules) -> Any:
+        message = put_message(organization, body.name, body, runtime.clock.now())
+        return watches, address(organization, body.name), message
+
     results: list[wire.WatchResult] = []
-    for bodies in slices(_WATCHES.of(request).watches):
-        items: list[Any] = []
-        for body in bodies:
-            try:
-                put = put_message(organization, body.name, body, runtime.clock.now())
-                items.append((watches, address(organization, body.name), put))
-            except Refusal as refusal:
-                items.append(refusal)
+    for bodies in slices(_WATCHES.with_items(request)[1]):
+        items = prepared(bodies, put)
         replies = await runtime.ask_all([it for it in items if not isinstance(it, Refusal)])
         results += map(_result, among_refusals(items, replies))
     return JSON_OK, encode_json(wire.WatchResults(results))
@@ -51,14 +65,21 @@ def _result(reply: Any) -> wire.WatchResult:
     return wire.WatchResult(201 if created else 200, watch.id, key_text(watch))
 
 
-async def pause_tagged(api: Api, request: Request) -> Response:
-    organization, body = admit_writer(api, request).owner.organization, _PAUSE.of(request)
+@ROUTES.add("POST /v1/batch/pause", "pauseTagged", WRITER, body=_PAUSE, replies=_MATCHED)
+async def pause_tagged(api: Api, request: Request, member: Member) -> Response:
+    """Pause the watches that have a tag.
+
+    Give `until`, a future time, or `duration`, or neither to pause until resumed.
+    """
+    organization, body = member.owner.organization, _PAUSE.of(request)
     message = pause_message(body, api.actors.runtime.clock.now())
     return await _tell_tagged(api, organization, body.tag, message)
 
 
-async def resume_tagged(api: Api, request: Request) -> Response:
-    organization = admit_writer(api, request).owner.organization
+@ROUTES.add("POST /v1/batch/resume", "resumeTagged", WRITER, body=_RESUME, replies=_MATCHED)
+async def resume_tagged(api: Api, request: Request, member: Member) -> Response:
+    """Resume the watches that have a tag."""
+    organization = member.owner.organization
     return await _tell_tagged(api, organization, _RESUME.of(request).tag, Resume())
 
 
@@ -73,10 +94,3 @@ async def _tell_tagged(api: Api, organization: str, tag: str, message: Pause | R
             elif not isinstance(reply, NotFound):  # which means deleted in the meantime
                 raise reply
     return JSON_OK, encode_json(wire.Matched(matched))
-
-
-ROUTES = (
-    Route("POST", "/v1/batch/watches", put_all, BATCH_BYTES),
-    Route("POST", "/v1/batch/pause", pause_tagged),
-    Route("POST", "/v1/batch/resume", resume_tagged),
-)

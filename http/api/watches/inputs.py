@@ -8,25 +8,19 @@ from tocsin.actors.refusals import Invalid
 from tocsin.actors.watches.messages import Identity, Pause, Put
 from tocsin.actors.watches.rules import read_duration, read_rules
 from tocsin.http.access.gate import Member
-from tocsin.http.exchange import Api, Request
+from tocsin.http.exchange import Request
+from tocsin.http.routing import in_organization
 from tocsin.wire import watches as wire
 from tocsin.wire.times import parse_time
 
 _YEAR_10_000 = 253_402_300_800_000
 
-
-def admit_writer(api: Api, request: Request) -> Member:
-    return api.gate.admit(request.headers, "watch")
-
-
-def admit_reader(api: Api, request: Request) -> Member:
-    member = api.gate.admit(request.headers, "watch", "inspect")
-    if not sees_keys(member):
-        member.check_source(wire.WATCH_SOURCE)
-    return member
+WRITER = in_organization("watch", source=wire.WATCH_SOURCE)
+READER = in_organization("watch", "inspect", source=wire.WATCH_SOURCE)
 
 
-def sees_keys(member: Member) -> bool:
+def sees_secrets(member: Member) -> bool:
+    """Keys, and the output of failures, which may hold anything."""
     return "watch" in member.permissions
 
 

@@ -1,22 +1,27 @@
 """A page of an organization's watches, read a slice at a time while requests go on."""
 
 import base64
-from typing import get_args
+from typing import Annotated, get_args
 
 import msgspec
 
 from tocsin.actors.refusals import Invalid
 from tocsin.actors.watches.directory import Directory, Filter
 from tocsin.actors.watches.state import address
+from tocsin.http import description as doc
+from tocsin.http.access.gate import Member
 from tocsin.http.api.watches.bulk import slices
-from tocsin.http.api.watches.inputs import admit_reader, sees_keys
+from tocsin.http.api.watches.inputs import READER, sees_secrets
 from tocsin.http.api.watches.views import watch_view
 from tocsin.http.decoding import single_values, whole_number
-from tocsin.http.exchange import Api, Request, Route
+from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_OK, Response, encode_json
+from tocsin.http.routing import Routes
 from tocsin.wire import watches as wire
+from tocsin.wire.notifications import matching
 
-_PARAMETERS = ("state", "tag", "search", "order", "limit", "after")
+ROUTES = Routes()
+
 _VIEWS_PER_SLICE = 20
 _STATES_BY_WORD: dict[str, tuple[wire.State, ...]] = {
     **{state: (state,) for state in wire.STATES},
@@ -27,13 +32,29 @@ _PARTS: dict[str, list[frozenset[wire.State]]] = {
     "name": [frozenset(wire.STATES)],
     "trouble": [frozenset(wire.TROUBLE), frozenset(wire.STATES).difference(wire.TROUBLE)],
 }
+_States = Annotated[str, matching(f"(({'|'.join(_STATES_BY_WORD)})([, ]+|$)|[, ])*")]
+_PARAMETERS = (
+    doc.query("state", _States, "Separated by commas; `trouble` stands for its four states."),
+    doc.query("tag", str, "Only watches with this tag."),
+    doc.query("search", str, "Only names that contain this text, in any case."),
+    doc.query("order", wire.Order, "By `name`, the default, or those in `trouble` first."),
+    doc.query("limit", doc.number(1, wire.MOST_PAGE_ITEMS), "A page's size; 100 by default."),
+    doc.query("after", str, "The `next` of the page before."),
+)
 
 Place = tuple[int, str]  # a part, and a name in it
 
 
-async def list_watches(api: Api, request: Request) -> Response:
-    member = admit_reader(api, request)
-    values = single_values(request.query, _PARAMETERS)
+@ROUTES.add(
+    "GET /v1/watches",
+    "listWatches",
+    READER,
+    parameters=_PARAMETERS,
+    replies={200: doc.json(wire.WatchPage, "`next` is null on the last page.")},
+)
+async def list_watches(api: Api, request: Request, member: Member) -> Response:
+    """List watches."""
+    values = single_values(request.query, [each.name for each in _PARAMETERS])
     wanted = Filter(
         _states(values.get("state", "")), values.get("tag") or None, values.get("search", "")
     )
@@ -52,7 +73,7 @@ async def list_watches(api: Api, request: Request) -> Response:
         for _, name in some:
             if (watch := watches.get(address(organization, name))) is not None:
                 shown = watches.up_to_date(watch, runtime.clock.now())
-                views.append(watch_view(shown, with_key=sees_keys(member)))
+                views.append(watch_view(shown, with_key=sees_secrets(member)))
         await runtime.barrier()
     counts = directory.counts(wanted.tag)
     await runtime.barrier()
@@ -95,6 +116,3 @@ def _read_place(text: str) -> Place:
         return msgspec.json.decode(base64.urlsafe_b64decode(f"{text}=="), type=Place)
     except (ValueError, msgspec.DecodeError):
         raise Invalid("parameter_invalid", "after must be the next of an earlier page") from None
-
-
-ROUTES = (Route("GET", "/v1/watches", list_watches),)

@@ -7,9 +7,13 @@ from tocsin.actors.refusals import NotFound
 from tocsin.actors.runtime.journal import storage_fault
 from tocsin.actors.watches.state import Watch
 from tocsin.actors.watches.status import deadline
-from tocsin.http.exchange import Api, Request, Route
-from tocsin.http.replies import TEXT, Head, Response, as_text
+from tocsin.http import description as doc
+from tocsin.http.exchange import Api, Request
+from tocsin.http.replies import TEXT, Head, Response
+from tocsin.http.routing import PUBLIC, Routes
 from tocsin.wire.watches import TROUBLE
+
+ROUTES = Routes()
 
 _WELL, _IN_TROUBLE = Head(200, TEXT), Head(503, TEXT, ("retry-after", "1"))
 _SVG = Head(
@@ -21,14 +25,39 @@ _SVG = Head(
 _RED, _GREEN, _GREY, _DARK = "#cf222e", "#1a7f37", "#6e7781", "#424a53"
 _LONGEST_LABEL = 40
 _CELL, _PADDING = 7, 6  # pixels
+_ID = doc.Parameter("id", "path", str, "From the watch's `status_url`.")
+_MISSING = doc.text("No watch has this id.")
 
 
+@ROUTES.add(
+    "GET /status/<id>",
+    "getStatus",
+    PUBLIC,
+    parameters=[_ID],
+    replies={
+        200: doc.text("The state, which is not trouble."),
+        404: _MISSING,
+        503: doc.text("The state, which is trouble; or a fault of the server."),
+    },
+    refuses_in_text=True,
+    vital=True,
+)
 async def status(api: Api, request: Request) -> Response:
+    """A watch's state, for an uptime checker."""
     state = (await _find(api, request)).status.state
     return _IN_TROUBLE if state in TROUBLE else _WELL, f"{state}\n".encode()
 
 
+@ROUTES.add(
+    "GET /status/<id>/badge.svg",
+    "getBadge",
+    PUBLIC,
+    parameters=[_ID],
+    replies={200: doc.Reply("The badge.", {"image/svg+xml": str}), 404: _MISSING},
+    refuses_in_text=True,
+)
 async def badge(api: Api, request: Request) -> Response:
+    """A badge with a watch's name and state."""
     watch = await _find(api, request)
     return _SVG, _draw(watch.name, watch.status.state).encode()
 
@@ -72,9 +101,3 @@ def _field(text: str, x: int, width: int, colour: str) -> str:
 def _width(text: str) -> int:
     cells = sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
     return cells * _CELL + 2 * _PADDING
-
-
-ROUTES = (
-    Route("GET", "/status/<id>", status, explain=as_text),
-    Route("GET", "/status/<id>/badge.svg", badge, explain=as_text),
-)

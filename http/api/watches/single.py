@@ -4,57 +4,131 @@ from typing import Any
 
 from tocsin.actors.watches.messages import Describe, Remove, Resume
 from tocsin.actors.watches.state import Watch, address
+from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.api.watches.inputs import (
-    admit_reader,
-    admit_writer,
+    READER,
+    WRITER,
     pause_message,
     put_message,
-    sees_keys,
+    sees_secrets,
     watch_name,
 )
 from tocsin.http.api.watches.views import history_view, watch_view
 from tocsin.http.decoding import JsonBody
-from tocsin.http.exchange import Api, Request, Route
+from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_CREATED, JSON_OK, NO_CONTENT, Response, encode_json
+from tocsin.http.routing import Routes
 from tocsin.wire import watches as wire
 
+ROUTES = Routes()
+
 _RULES = JsonBody(wire.WatchRules)
-_PAUSE = JsonBody(wire.Pause)
+_PAUSE = JsonBody(wire.Pause, required=False)
+_NAME = doc.Parameter("name", "path", wire.WatchName, "Unique in the organization.")
+_MISSING = doc.error("The organization has no such watch.")
 
 
-async def put(api: Api, request: Request) -> Response:
-    member, name = admit_writer(api, request), watch_name(request)
+@ROUTES.add(
+    "PUT /v1/watches/<name>",
+    "putWatch",
+    WRITER,
+    parameters=[_NAME],
+    body=_RULES,
+    replies={
+        200: doc.json(wire.Watch, "It existed, and keeps its key, state and history."),
+        201: doc.json(wire.Watch, "It is new."),
+        409: doc.error("Another watch has the key, or this one has another."),
+        429: doc.error("The organization is at its limit of watches."),
+    },
+)
+async def put(api: Api, request: Request, member: Member) -> Response:
+    """Create a watch, or replace its rules.
+
+    Give at least one of `expire`, `retire`, `every` and `cron`; never both `every` and `cron`;
+    `timezone` only with `cron`; `on_demand` only without either. A duration is from 0.1 seconds
+    to 3,650 days.
+    """
+    name = watch_name(request)
     now = api.actors.runtime.clock.now()
     message = put_message(member.owner.organization, name, _RULES.of(request), now)
     created, watch = await _ask(api, request, member, message)
     return JSON_CREATED if created else JSON_OK, _encode(watch, member)
 
 
-async def describe(api: Api, request: Request) -> Response:
-    member = admit_reader(api, request)
+@ROUTES.add(
+    "GET /v1/watches/<name>",
+    "getWatch",
+    READER,
+    parameters=[_NAME],
+    replies={
+        200: doc.json(wire.Watch, "`key` is null without the permission `watch`."),
+        404: _MISSING,
+    },
+)
+async def describe(api: Api, request: Request, member: Member) -> Response:
+    """Read a watch."""
     return JSON_OK, _encode(await _ask(api, request, member, Describe()), member)
 
 
-async def history(api: Api, request: Request) -> Response:
-    watch = await _ask(api, request, admit_reader(api, request), Describe())
-    return JSON_OK, encode_json(history_view(watch))
+@ROUTES.add(
+    "GET /v1/watches/<name>/history",
+    "getWatchHistory",
+    READER,
+    parameters=[_NAME],
+    replies={
+        200: doc.json(
+            wire.History, "The latest; with the permission `watch`, failures have output."
+        ),
+        404: _MISSING,
+    },
+)
+async def history(api: Api, request: Request, member: Member) -> Response:
+    """Read a watch's runs and changes."""
+    watch = await _ask(api, request, member, Describe())
+    return JSON_OK, encode_json(history_view(watch, with_output=sees_secrets(member)))
 
 
-async def remove(api: Api, request: Request) -> Response:
-    await _ask(api, request, admit_writer(api, request), Remove())
+@ROUTES.add(
+    "DELETE /v1/watches/<name>",
+    "deleteWatch",
+    WRITER,
+    parameters=[_NAME],
+    replies={204: doc.Reply("It is gone."), 404: _MISSING},
+)
+async def remove(api: Api, request: Request, member: Member) -> Response:
+    """Delete a watch."""
+    await _ask(api, request, member, Remove())
     return NO_CONTENT
 
 
-async def pause(api: Api, request: Request) -> Response:
-    member = admit_writer(api, request)
-    body = wire.Pause() if request.body == b"" else _PAUSE.of(request)
+@ROUTES.add(
+    "POST /v1/watches/<name>/pause",
+    "pauseWatch",
+    WRITER,
+    parameters=[_NAME],
+    body=_PAUSE,
+    replies={200: doc.json(wire.Watch, "It records signals and raises no events."), 404: _MISSING},
+)
+async def pause(api: Api, request: Request, member: Member) -> Response:
+    """Pause a watch.
+
+    Give `until`, a future time, or `duration`, or neither to pause until resumed.
+    """
+    body = _PAUSE.of(request)
     message = pause_message(body, api.actors.runtime.clock.now())
     return JSON_OK, _encode(await _ask(api, request, member, message), member)
 
 
-async def resume(api: Api, request: Request) -> Response:
-    member = admit_writer(api, request)
+@ROUTES.add(
+    "POST /v1/watches/<name>/resume",
+    "resumeWatch",
+    WRITER,
+    parameters=[_NAME],
+    replies={200: doc.json(wire.Watch, "Not paused."), 404: _MISSING},
+)
+async def resume(api: Api, request: Request, member: Member) -> Response:
+    """Resume a watch."""
     return JSON_OK, _encode(await _ask(api, request, member, Resume()), member)
 
 
@@ -64,14 +138,4 @@ async def _ask(api: Api, request: Request, member: Member, message: Any) -> Any:
 
 
 def _encode(watch: Watch, member: Member) -> bytes:
-    return encode_json(watch_view(watch, with_key=sees_keys(member)))
-
-
-ROUTES = (
-    Route("PUT", "/v1/watches/<name>", put),
-    Route("GET", "/v1/watches/<name>", describe),
-    Route("DELETE", "/v1/watches/<name>", remove),
-    Route("GET", "/v1/watches/<name>/history", history),
-    Route("POST", "/v1/watches/<name>/pause", pause),
-    Route("POST", "/v1/watches/<name>/resume", resume),
-)
+    return encode_json(watch_view(watch, with_key=sees_secrets(member)))

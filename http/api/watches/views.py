@@ -50,12 +50,13 @@ def watch_view(watch: Watch, *, with_key: bool) -> wire.Watch:
     )
 
 
-def history_view(watch: Watch) -> wire.History:
+def history_view(watch: Watch, *, with_output: bool) -> wire.History:
     changes = [
         wire.Change(format_time(it.time_ms), it.cause, it.state, it.event, str(it.revision))
         for it, _ in watch.history.entries()
     ]
-    return wire.History(list(_runs(watch.history)), changes)
+    shown = watch.history if with_output else History(watch.history.records)
+    return wire.History(list(_runs(shown)), changes)
 
 
 def _runs(history: History) -> Iterator[wire.Run]:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import Counter
 
 from cloudevents.core.formats.json import JSONFormat
 from cloudevents.core.v1.event import CloudEvent
@@ -10,29 +9,28 @@ from jsonschema import Draft202012Validator
 
 from tests.support.calls import User, body
 from tests.support.in_process import running_server
-from tocsin.http.api.routes import ROUTES
-from tocsin.http.openapi.document import GROUPS, document
-from tocsin.http.replies import as_text
+from tocsin.http.api.routes import GROUPS, ROUTES
+from tocsin.http.openapi.document import document
 
-OPERATIONS = [operation for _, group in GROUPS.values() for operation in group]
+DOCUMENT = document(GROUPS)
 
 
 def validator(name):
-    root = {"$ref": f"#/components/schemas/{name}", "components": document()["components"]}
+    root = {"$ref": f"#/components/schemas/{name}", "components": DOCUMENT["components"]}
     return Draft202012Validator(root)
 
 
-def test_it_has_each_route_once_with_its_form_of_errors():
-    served = [(f"{route.method} {route.path}", route.explain is as_text) for route in ROUTES]
-    assert Counter((it.route, it.refuses_in_text) for it in OPERATIONS) == Counter(served)
-    assert len({it.id for it in OPERATIONS}) == len(OPERATIONS)
-    for it in OPERATIONS:
-        in_path = [each.name for each in it.parameters if each.place == "path"]
-        assert in_path == re.findall(r"<(\w+)>", it.route), it.id
+def test_each_route_has_an_id_of_its_own_a_summary_and_its_paths_parameters():
+    assert len({it.description.id for it in ROUTES}) == len(ROUTES)
+    assert sum(map(len, DOCUMENT["paths"].values())) == len(ROUTES)
+    for it in ROUTES:
+        in_path = [each.name for each in it.description.parameters if each.place == "path"]
+        assert in_path == re.findall(r"<(\w+)>", it.path), it.path
+        assert it.description.summary and "\n" not in it.description.summary, it.path
 
 
 def test_its_schemas_are_json_schema():
-    text, schemas = json.dumps(document()), document()["components"]["schemas"]
+    text, schemas = json.dumps(DOCUMENT), DOCUMENT["components"]["schemas"]
     assert r"\\Z" not in text
     assert set(re.findall(r'"#/components/schemas/([^"]+)"', text)) == set(schemas)
     for schema in schemas.values():
@@ -43,20 +41,20 @@ def test_its_schemas_are_json_schema():
 
 async def test_it_is_right_about_who_may_call(tmp_path):
     async with running_server(tmp_path) as server:
-        assert body(await server.http.get("/openapi.json")) == json.loads(json.dumps(document()))
+        assert body(await server.http.get("/openapi.json")) == json.loads(json.dumps(DOCUMENT))
         holders = {
             name: server.account(allow=[name])
             for name in ("publish", "subscribe", "inspect", "watch", "metrics")
         }
-        for it in OPERATIONS:
-            method, path = re.sub(r"<\w+>", "x", it.route).split()
-            stranger = await server.http.request(method, path)
-            assert (stranger.status_code == 401) == (it.permissions is not None), it.id
-            for name, holder in holders.items() if it.permissions is not None else ():
-                headers = {} if it.in_organization else {"X-EventCanon-Organization": None}
-                reply = await holder.request(method, path, headers=headers)
-                allowed = name in it.permissions or not it.permissions
-                assert (reply.status_code != 403) == allowed, (it.id, name)
+        for it in ROUTES:
+            path, access = re.sub(r"<\w+>", "x", it.path), it.access
+            stranger = await server.http.request(it.method, path)
+            assert (stranger.status_code == 401) == access.needs_token, it.path
+            for name, holder in holders.items() if access.needs_token else ():
+                headers = {} if access.in_organization else {"X-EventCanon-Organization": None}
+                reply = await holder.request(it.method, path, headers=headers)
+                allowed = name in access.permissions or not access.permissions
+                assert (reply.status_code != 403) == allowed, (it.path, name)
                 assert "organization_invalid" not in reply.text
 
 

@@ -10,7 +10,6 @@ from tocsin.http.replies import JSON
 from tocsin.wire import notifications as wire
 
 TEXT = "text/plain"
-ANY_BYTES = "*/*"
 
 
 @dataclass(frozen=True)
@@ -49,18 +48,13 @@ def error(about: str) -> Reply:
 
 
 @dataclass(frozen=True)
-class Operation:
-    """The refusals that follow from a token, a parameter or a body need not be listed."""
+class Description:
+    """The refusals that follow from a token, a parameter or a body need not be in `replies`."""
 
-    id: str
-    route: str  # as in the route table: "GET /v1/watches/<name>"
+    id: str  # generated clients name a function after it
     summary: str
+    details: str
+    parameters: Sequence[Parameter]
+    body: Any  # a JSON type, `bytes` for any body, or None
+    body_required: bool
     replies: Mapping[int, Reply]
-    about: str = ""
-    parameters: Sequence[Parameter] = ()
-    body: Any = None  # a JSON type, or `bytes`
-    body_required: bool = True
-    # None needs no token; an empty one, any token; else a token with one of these.
-    permissions: Sequence[str] | None = None
-    in_organization: bool = True
-    refuses_in_text: bool = False

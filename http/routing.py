@@ -1,0 +1,96 @@
+"""Declares a route, once: the checks of its caller and its part of /openapi.json both follow.
+
+    ROUTES = Routes()
+
+    @ROUTES.add("GET /v1/things", "listThings", in_organization("inspect"), replies={...})
+    async def list_things(api: Api, request: Request, member: Member) -> Response:
+
+The operation's docstring is public: its first paragraph is the summary, the rest the description.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from tocsin.http.access.gate import Member, Principal
+from tocsin.http.decoding import JsonBody
+from tocsin.http.description import Description, Parameter, Reply
+from tocsin.http.exchange import JSON_BYTES, Access, Api, Operation, Outcome, Request, Route
+from tocsin.http.replies import as_json, as_text
+
+_Operation = TypeVar("_Operation", bound=Callable[..., Outcome])
+ForHolder = Callable[[Api, Request, Principal], Outcome]
+ForMember = Callable[[Api, Request, Member], Outcome]
+
+PUBLIC: Access[Operation] = Access(needs_token=False)
+ANY_TOKEN: Access[ForHolder] = Access()
+
+
+def in_organization(*permissions: str, source: str | None = None) -> Access[ForMember]:
+    """One of these in the selected organization, and a token that may use the source, if any."""
+    return Access(permissions=permissions, in_organization=True, source=source)
+
+
+def server_wide(permission: str) -> Access[ForHolder]:
+    """For what belongs to no organization, so that the request selects none."""
+    return Access(permissions=(permission,))
+
+
+class Routes(list[Route]):
+    """One module's routes."""
+
+    def add(
+        self,
+        line: str,
+        id: str,
+        access: Access[_Operation],
+        *,
+        replies: Mapping[int, Reply],
+        about: str | None = None,
+        parameters: Sequence[Parameter] = (),
+        body: JsonBody[Any] | type[bytes] | None = None,
+        body_limit: int = JSON_BYTES,
+        body_kept: int | None = None,
+        refuses_in_text: bool = False,
+        express: bool = False,
+        parks: bool = False,
+        vital: bool = False,
+    ) -> Callable[[_Operation], _Operation]:
+        """`about` replaces the docstring. `Route` and `Description` explain the other options."""
+        method, path = line.split()
+
+        def declare(operation: _Operation) -> _Operation:
+            summary, _, details = (about or inspect.getdoc(operation) or "").partition("\n\n")
+            description = Description(
+                id,
+                summary.removesuffix("."),
+                details.replace("\n", " "),
+                parameters,
+                body.type if isinstance(body, JsonBody) else body,
+                isinstance(body, JsonBody) and body.required,
+                replies,
+            )
+            route = Route(
+                method,
+                path,
+                access,
+                _guarded(access, operation),
+                description,
+                body_limit=body_limit,
+                body_kept=body_kept,
+                explain=as_text if refuses_in_text else as_json,
+                express=express,
+                parks=parks,
+                vital=vital,
+            )
+            self.append(route)
+            return operation
+
+        return declare
+
+
+def _guarded(access: Access[Any], operation: Callable[..., Outcome]) -> Operation:
+    if not access.needs_token:
+        return operation
+    admit = access.admit
+    return lambda api, request: operation(api, request, admit(api.gate, request.headers))
