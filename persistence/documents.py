@@ -1,15 +1,17 @@
 """Small files that are replaced whole: one frame each, numbered with the format version."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 import cbor2
 
-from tocsin.persistence.disk import Disk
+from tocsin.persistence.disk import Disk, File
 from tocsin.persistence.errors import Damage, NewerFormat
 from tocsin.persistence.frames import encode_frame, frame_at
 
 FORMAT = 2
+DRAFT_SUFFIX = ".new"
 _MARKER = b"TOCSINDB"
 
 
@@ -33,15 +35,27 @@ def read_document(disk: Disk, name: str) -> Document | None:
     return Document(frame.number, cbor2.loads(frame.payload))
 
 
+def encode_document(document: Document) -> bytes:
+    return encode_frame(_MARKER, document.format, cbor2.dumps(document.content))
+
+
 def write_document(disk: Disk, name: str, document: Document) -> None:
-    replace_file(disk, name, encode_frame(_MARKER, document.format, cbor2.dumps(document.content)))
+    replace_file(disk, name, encode_document(document))
+
+
+@contextmanager
+def replacing(disk: Disk, name: str) -> Iterator[File]:
+    """After a crash the file holds either all of its old content or all of the new."""
+    with closing(disk.create(name + DRAFT_SUFFIX)) as file:
+        yield file
+        file.sync()
+    disk.rename(name + DRAFT_SUFFIX, name)
+    disk.sync_directory()
 
 
 def replace_file(disk: Disk, name: str, data: bytes) -> None:
-    """After a crash the file holds either all of its old content or all of the new."""
-    write_file(disk, f"{name}.new", data)
-    disk.rename(f"{name}.new", name)
-    disk.sync_directory()
+    with replacing(disk, name) as file:
+        file.write(0, data)
 
 
 def write_file(disk: Disk, name: str, data: bytes) -> None:

@@ -1,15 +1,28 @@
 """The list of files that make up the store. A file that it does not name does not count."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 from msgspec import Struct, convert, to_builtins
+from msgspec.structs import replace
 
 from tocsin.persistence.disk import Disk
-from tocsin.persistence.documents import FORMAT, Document, read_document, write_document
+from tocsin.persistence.documents import (
+    DRAFT_SUFFIX,
+    FORMAT,
+    Document,
+    encode_document,
+    read_document,
+    replacing,
+)
 from tocsin.persistence.errors import Damage
+from tocsin.persistence.fingerprints import Fingerprint, fingerprint, mark, was_replaced
+from tocsin.persistence.frames import frame_at, marker_of
 
-NAME = "MANIFEST"
+NAME, LOCK = "MANIFEST", "LOCK"
 SEGMENT_PREFIX, SNAPSHOT_PREFIX = "log", "snapshot"
+STORE_FILE = re.compile(rf"({SEGMENT_PREFIX}|{SNAPSHOT_PREFIX}-[0-9]+)-[0-9a-f]{{16}}")
 
 
 class Segment(Struct, frozen=True):
@@ -32,7 +45,7 @@ class Manifest(Struct, frozen=True):
     segments: tuple[Segment, ...] = ()
     snapshots: tuple[Snapshot, ...] = ()  # one for each shard, in order, or none
     sealed_before: int | None = None  # the next frame, after a clean stop
-    restored: bool = False  # a backup that has not been served yet
+    restored: bool = False  # a backup or a copy that has not been served yet
     format: int = FORMAT  # of all the files that it names
 
     @property
@@ -48,26 +61,55 @@ class Manifest(Struct, frozen=True):
 
 def store_files(disk: Disk) -> list[str]:
     """The segments and snapshots that are there, named by the manifest or not."""
-    prefixes = (f"{SEGMENT_PREFIX}-", f"{SNAPSHOT_PREFIX}-")
-    return [name for name in disk.names() if name.startswith(prefixes) and _has_marker(name)]
-
-
-def _has_marker(name: str) -> bool:
-    marker = name.rpartition("-")[2]
-    return len(marker) == 16 and not marker.strip("0123456789abcdef")
+    return [name for name in disk.names() if STORE_FILE.fullmatch(name)]
 
 
 def read_manifest(disk: Disk) -> Manifest:
-    """The manifest; an empty one in a directory that has never been served."""
-    if document := read_document(disk, NAME):
-        return convert(document.content | {"format": document.format}, Manifest)
-    if store_files(disk):
-        raise Damage(NAME, 0, "the file is missing")
-    return Manifest()
+    """The manifest, `restored` if the files are copies; an empty one in a new directory."""
+    document = read_document(disk, NAME)
+    if document is None:
+        if store_files(disk):
+            raise Damage(NAME, 0, "the file is missing")
+        return Manifest()
+    manifest = convert(document.content | {"format": document.format}, Manifest)
+    prints = convert(document.content.get("fingerprints", {}), dict[str, Fingerprint | None])
+    replaced = {name for name, then in prints.items() if was_replaced(disk.path / name, then)}
+    # A lock that was made anew is nothing. An old manifest that came back alone is damage.
+    if replaced <= {LOCK} or (replaced == {NAME} and newer_segment(disk, manifest)):
+        return manifest
+    return replace(manifest, restored=True)
 
 
 def write_manifest(disk: Disk, manifest: Manifest) -> None:
-    write_document(disk, NAME, Document(manifest.format, to_builtins(manifest)))
+    """With the fingerprints of itself, the lock and the last segment."""
+    content = to_builtins(manifest)
+    size_bytes = len(encode_document(Document(manifest.format, content)))
+    with replacing(disk, NAME) as file:
+        prints = {
+            NAME: mark(disk.path / (NAME + DRAFT_SUFFIX), size_bytes),
+            LOCK: mark(disk.path / LOCK),
+            **{last.name: fingerprint(disk.path / last.name) for last in manifest.segments[-1:]},
+        }
+        content["fingerprints"] = to_builtins(prints)
+        file.write(0, encode_document(Document(manifest.format, content)))
+
+
+def mark_as_restored(disk: Disk) -> None:
+    manifest = read_manifest(disk)
+    if manifest.segments:
+        write_manifest(disk, replace(manifest, restored=True))
+
+
+def newer_segment(disk: Disk, manifest: Manifest) -> str | None:
+    """A segment that the manifest does not name, and that was begun after its last."""
+    last = manifest.segments[-1].first_frame if manifest.segments else -1
+    for name in sorted(set(store_files(disk)) - manifest.names()):
+        if name.startswith(SEGMENT_PREFIX):
+            with suppress(FileNotFoundError):  # beside a running server
+                frame = frame_at(disk.read(name), marker_of(name), 0)
+                if frame and frame.number > last:
+                    return name
+    return None
 
 
 def remove_unnamed(disk: Disk, candidates: Iterable[str]) -> None:

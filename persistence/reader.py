@@ -11,7 +11,6 @@
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import cbor2
@@ -21,11 +20,10 @@ from tocsin.persistence.errors import Damage
 from tocsin.persistence.frames import Frame, frame_at, intact_frames, marker_of
 from tocsin.persistence.manifest import (
     NAME,
-    SEGMENT_PREFIX,
     Manifest,
     Segment,
     Snapshot,
-    store_files,
+    newer_segment,
 )
 
 
@@ -42,13 +40,8 @@ def known_frames(manifest: Manifest) -> int:
 
 def check_manifest_is_latest(disk: Disk, manifest: Manifest) -> None:
     """An old manifest among newer files would have them removed as a crash's leavings."""
-    last = manifest.segments[-1].first_frame if manifest.segments else -1
-    for name in sorted(set(store_files(disk)) - manifest.names()):
-        if name.startswith(SEGMENT_PREFIX):
-            with suppress(FileNotFoundError):  # beside a running server
-                frame = frame_at(disk.read(name), marker_of(name), 0)
-                if frame and frame.number > last:
-                    raise Damage(NAME, 0, f"it is older than {name}")
+    if not manifest.restored and (name := newer_segment(disk, manifest)):
+        raise Damage(NAME, 0, f"it is older than {name}")
 
 
 def segment_ends(manifest: Manifest) -> list[tuple[Segment, int | None]]:

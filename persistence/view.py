@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tocsin.persistence.disk import Disk
+from tocsin.persistence.documents import read_document
 from tocsin.persistence.errors import StorageError
 from tocsin.persistence.frames import intact_frames, marker_of
-from tocsin.persistence.manifest import NAME, read_manifest
+from tocsin.persistence.manifest import NAME, Manifest, read_manifest
 
 _ATTEMPTS = 50
 
@@ -16,8 +17,9 @@ _ATTEMPTS = 50
 class View(Disk):
     """Reads from open files, which compaction cannot take away. It is never written to."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, manifest: Manifest | None = None) -> None:
         super().__init__(path)
+        self.manifest = manifest or Manifest()
         self.files: dict[str, BinaryIO] = {}
         self.live_segment: str | None = None
 
@@ -43,14 +45,16 @@ class View(Disk):
 @contextmanager
 def viewing(path: Path) -> Iterator[View]:
     """The manifest and the files that it names, of which any that are absent are really lost."""
+    disk = Disk(path)
     for _ in range(_ATTEMPTS):
         with ExitStack() as stack:
-            view, manifest = View(path), read_manifest(Disk(path))
+            before, manifest = read_document(disk, NAME), read_manifest(disk)
+            view = View(path, manifest)
             for name in (NAME, *manifest.names()):
                 with suppress(FileNotFoundError):
                     view.files[name] = stack.enter_context((path / name).open("rb", buffering=0))
             # A file is removed only after a manifest without it is in place.
-            if read_manifest(view) == manifest == read_manifest(Disk(path)):
+            if before == read_document(view, NAME) == read_document(disk, NAME):
                 if manifest.segments and manifest.sealed_before is None:
                     view.live_segment = manifest.segments[-1].name
                 yield view

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bench.api import check_results
 from bench.connection import ask_all
 from bench.errors import require
@@ -13,6 +15,8 @@ from bench.harness import Bench
 from bench.product import Tocsin
 from bench.results import Row, at_most
 from bench.workload import BATCH_ITEMS, make_keys
+from tocsin.persistence.disk import Disk
+from tocsin.persistence.manifest import read_manifest, write_manifest
 
 ORDER = 140
 
@@ -72,6 +76,8 @@ class _Stored:
         tocsin = self._tocsin
         shutil.rmtree(tocsin.data)
         shutil.copytree(original, tocsin.data)
+        disk = Disk(tocsin.data)  # taken for a copy, it would reset its subscriptions
+        write_manifest(disk, replace(read_manifest(disk), restored=False))
         os.sync()
         start = _Start(tocsin.start(), tocsin.process.resident_bytes() / 1e6)
         reads = (tocsin.address.request("GET", f"/{key}") for key in self._sample)

@@ -1,10 +1,9 @@
-import shutil
-
 import pytest
 import trio
 import trio.testing
 from click.testing import CliRunner
 
+from tests.support.damage import twin_of
 from tests.support.driving import Driver, scope_of
 from tests.support.in_process import running_actors
 from tocsin.actors.alerts.targets import load_targets
@@ -52,7 +51,7 @@ def data(_original, tmp_path):
 
     Keys below 20 and the subscriptions are in the snapshots only; those from 30 in the log only.
     """
-    return shutil.copytree(_original, tmp_path / "data")
+    return twin_of(_original, tmp_path / "data")
 
 
 @pytest.fixture

@@ -1,12 +1,23 @@
 """Ways in which files go bad, and a way to see that nothing else has changed."""
 
+import shutil
+
+from msgspec.structs import replace
+
 from tocsin.persistence.disk import Disk
-from tocsin.persistence.manifest import read_manifest
+from tocsin.persistence.manifest import read_manifest, write_manifest
 from tocsin.persistence.salvage import frames_left
 
 
 def manifest_of(folder):
     return read_manifest(Disk(folder))
+
+
+def twin_of(folder, path):
+    """A copy that passes for the directory itself, as if that had been there all along."""
+    shutil.copytree(folder, path, ignore=shutil.ignore_patterns("*.sock"))
+    write_manifest(Disk(path), replace(manifest_of(path), restored=False))
+    return path
 
 
 def frames_of(folder, file):

@@ -1,6 +1,5 @@
 """Drives the actors one step at a time, for a Hypothesis state machine, which cannot await."""
 
-import shutil
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,6 +9,7 @@ from anyio.from_thread import start_blocking_portal
 from hypothesis import settings
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
+from tests.support.damage import twin_of
 from tests.support.in_process import running_actors
 
 
@@ -57,7 +57,7 @@ class ActorMachine(RuleBasedStateMachine):
 
     @rule()
     def crash(self):
-        self._folder = Path(shutil.copytree(self._folder, f"{self._folder}+"))
+        self._folder = twin_of(self._folder, Path(f"{self._folder}+"))
         self.restart()
 
     def teardown(self):

@@ -32,7 +32,7 @@ def examine(disk: Disk) -> tuple[list[Damage], Contents | None]:
     found: list[Damage] = []
     contents = None
     with _noting(found), viewing(disk.path) as view:
-        manifest = read_manifest(view)
+        manifest = view.manifest
         # A running server may have moved on since, and then newer files are no fault.
         outdated: list[Damage] = []
         with _noting(outdated):
