@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from tocsin.actors.watches.cron import next_due
-from tocsin.wire.durations import parse_duration
+from tocsin.actors.watches.cron import next_due, read_schedule
+from tocsin.wire.durations import to_seconds
 from tocsin.wire.watches import WatchRules
 
 DEFAULT_GRACE_MS = 300_000
@@ -43,12 +43,13 @@ class Rules(Struct, frozen=True, array_like=True, gc=False):
 
 def read_rules(body: WatchRules, now_ms: int) -> Rules:
     """The rules that a request asks for, or a ValueError that says what is wrong with them."""
+    cron, timezone = (None, None) if body.cron is None else read_schedule(body.cron, body.timezone)
     rules = Rules(
         expire_ms=read_duration("expire", body.expire),
         retire_ms=read_duration("retire", body.retire),
         every_ms=read_duration("every", body.every),
-        cron=None if body.cron is None else " ".join(body.cron.split()),
-        timezone="UTC" if body.timezone is None else body.timezone.strip(),
+        cron=cron,
+        timezone="UTC" if timezone is None else timezone,
         grace_ms=read_duration("grace", body.grace) or DEFAULT_GRACE_MS,
         on_demand=body.on_demand,
         remind_ms=read_duration("remind", body.remind),
@@ -71,7 +72,7 @@ def read_duration(field: str, value: float | str | None) -> int | None:
     if value is None:
         return None
     try:
-        seconds = parse_duration(value) if isinstance(value, str) else value
+        seconds = to_seconds(value)
     except ValueError as error:
         raise ValueError(f"{field}: {error}") from None
     if not SHORTEST_SECONDS <= seconds <= LONGEST_SECONDS:

@@ -123,7 +123,7 @@ GOOD = '[watches.good]\nexpire = "1h"\nkey = "0b9f6c1e-7a42-4d3b-8c55-2e1f9d0a6b
         (GOOD + GOOD.replace("good", "twin"), "'twin': it has the same key as 'good'"),
         (GOOD + "[watches.bad]\nexpire = 1h", "line 5"),
         (GOOD + '[backup]\nexpire = "1h"', "it has 'backup', but each watch goes under"),
-        (GOOD.encode("utf-16"), "save it as UTF-8"),
+        ((GOOD + "# Köln").encode("latin-1"), "save it as UTF-8"),
         ("", "it has no watches"),
         ('{"checks": [{"name": "a", "grace": 60, "timeout": 60}]}', "read-write API key"),
         ('{"error": "wrong api key"}', "not the JSON of Healthchecks' list-checks API"),
@@ -134,6 +134,14 @@ GOOD = '[watches.good]\nexpire = "1h"\nkey = "0b9f6c1e-7a42-4d3b-8c55-2e1f9d0a6b
 def test_a_mistake_in_a_file_is_named_and_nothing_is_sent(cli, dead_url, content, message):
     result = cli("watch", "apply", "-", "--url", dead_url, input=content, expect=2)
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", [GOOD.replace("good", '"Köln"'), CHECKS.read_text()], ids=len)
+def test_a_file_with_a_byte_order_mark_reads_as_one_without(cli, text, encoding):
+    command = ("watch", "apply", "-", "--dry-run", "--json")
+    saved = ("\ufeff" + text.replace("\n", "\r\n")).encode(encoding)
+    assert cli(*command, input=saved).stdout == cli(*command, input=text).stdout
 
 
 def test_a_check_that_is_down_is_pointed_out(cli):
@@ -158,5 +166,7 @@ def test_cron_needs_a_zone_on_a_machine_that_is_not_on_utc(cli, name, zone, code
             assert ("no timezone" in cli(*command, expect=code).stderr) == bool(code)
             cli("watch", "apply", "-", input=f'watches.{name}.cron = "@daily"', expect=code)
             cli(*command, "--timezone", "UTC")
+            shown = cli(*command[:-1], "CRON_TZ=europe/oslo @daily", "--grace", "1h 30m").stdout
+            assert "cron @daily (Europe/Oslo), grace 90m" in shown
     finally:
         time.tzset()

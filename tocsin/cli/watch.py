@@ -16,6 +16,7 @@ from tocsin.client.keys import checked_key
 from tocsin.wire.watches import STATES
 
 _OUTCOMES = {200: "updated", 201: "created"}
+_ZONE_PREFIXES = ("CRON_TZ", "TZ")
 _DROPPABLE = ("expire", "retire", "every", "cron", "on_demand", "remind", "tags", "alerts")
 
 
@@ -78,7 +79,9 @@ def _find(client: Client, name: str) -> Watch | None:
 
 def _require_zone(name: str, rules: WatchRules) -> None:
     """The API assumes UTC and cron the local zone; where they differ, every run would be missed."""
-    if rules.cron and not rules.timezone and (time.timezone or time.altzone):
+    if not rules.cron or rules.timezone or rules.cron.lstrip().upper().startswith(_ZONE_PREFIXES):
+        return
+    if time.timezone or time.altzone:
         raise click.UsageError(
             f"{name!r} has a cron schedule and no timezone, and this machine is not on UTC:"
             " give the zone that cron runs in, such as Europe/Helsinki or UTC"
@@ -198,11 +201,11 @@ def delete(client: Client, name: str) -> None:
 
 
 @watch.command()
-@click.argument("file", type=click.File(encoding="utf-8-sig"))
+@click.argument("file", type=click.File("rb"))
 @click.option("--dry-run", is_flag=True, help="Show what the file says, and change nothing.")
 @json_option
 @with_client(retry="5s")
-def apply(client: Client, file: IO[str], dry_run: bool, as_json: bool) -> None:
+def apply(client: Client, file: IO[bytes], dry_run: bool, as_json: bool) -> None:
     """Create or update many watches from FILE.
 
     It is TOML, or the JSON of Healthchecks' list-checks API; - is standard input.

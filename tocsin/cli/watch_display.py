@@ -76,7 +76,7 @@ def _rules(rules: Watch | WatchRules) -> str:
     scheduled = rules.every or rules.cron
     parts = {
         "every": _duration(rules.every),
-        "cron": rules.cron and f"{rules.cron} ({rules.timezone or 'UTC'})",
+        "cron": rules.cron and _schedule(rules.cron, rules.timezone),
         "grace": scheduled and _duration(rules.grace),
         "expire": _duration(rules.expire),
         "retire": _duration(rules.retire),
@@ -84,6 +84,10 @@ def _rules(rules: Watch | WatchRules) -> str:
         "remind": _duration(rules.remind),
     }
     return ", ".join(f"{name} {value}" for name, value in parts.items() if value)
+
+
+def _schedule(cron: str, timezone: str | None) -> str:
+    return cron if "=" in cron else f"{cron} ({timezone or 'UTC'})"  # as in CRON_TZ=Europe/Oslo
 
 
 def _tags(rules: Watch | WatchRules) -> str | None:

@@ -8,13 +8,14 @@ from typing import IO, Any, NamedTuple
 
 import click
 import msgspec
+import webencodings
 
 from tocsin.actors.watches.rules import read_rules
 from tocsin.client.keys import checked_key
 from tocsin.client.watches import checked_name
 from tocsin.wire.watches import WatchRules
 
-_MOST_CHARACTERS = 256_000_000
+_MOST_BYTES = 256_000_000
 _MOST_PROBLEMS_SHOWN = 20
 
 
@@ -32,20 +33,28 @@ class _Unchecked(NamedTuple):
     note: str = ""
 
 
-def read_watches(file: IO[str]) -> list[Entry]:
+def read_watches(file: IO[bytes]) -> list[Entry]:
     """Every watch of the file, or an error that names those that are wrong."""
     try:
-        text = file.read(_MOST_CHARACTERS + 1)
-    except UnicodeDecodeError:
-        raise click.UsageError("the file is not UTF-8 text: save it as UTF-8") from None
-    try:
-        if len(text) > _MOST_CHARACTERS:
-            raise ValueError(f"it is over the limit of {_MOST_CHARACTERS:,} characters")
+        text = read_text(file)
         # No TOML document starts with a brace.
         found = _from_healthchecks(text) if text.lstrip().startswith("{") else _from_toml(text)
         return _check_all(found)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise click.UsageError(f"the file was not applied: {error}") from None
+
+
+def read_text(file: IO[bytes]) -> str:
+    """A file in UTF-8, or in what its byte order mark says; else a ValueError."""
+    content = file.read(_MOST_BYTES + 1)
+    if len(content) > _MOST_BYTES:
+        raise ValueError(f"it is over the limit of {_MOST_BYTES:,} bytes")
+    try:
+        return webencodings.decode(content, "utf-8", errors="strict")[0]
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"byte {error.start:,} is not {error.encoding}: save it as UTF-8"
+        ) from None
 
 
 def _check_all(found: list[_Unchecked]) -> list[Entry]:

@@ -59,7 +59,9 @@ Key = Annotated[
     matching(RANDOM_UUID_FORM),
     Meta(description="a version 4 UUID in lower case"),
 ]
-Duration = Annotated[float | str, Meta(description="Seconds, or text such as 90s, 5m, 2h or 35d")]
+Duration = Annotated[
+    float | str, Meta(description="Seconds, or text such as 90s, 5m, 1h30m or 35d")
+]
 
 _FEW = Meta(max_length=MOST_LABELS)
 

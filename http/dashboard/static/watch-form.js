@@ -44,6 +44,8 @@ export async function editWatch(watch, done) {
   const form = dialog(title, content, watch ? "Save" : "Create", save).querySelector("form");
   form.oninput = () => {
     showWhatApplies(form);
+    // The zone is filled in with the browser's, which must not contradict the expression's own.
+    form.elements.timezone.disabled = /^\s*(CRON_)?TZ\s*=/i.test(form.elements.cron.value);
     const values = new FormData(form);
     render(command, copyable("Request", putLine(nameIn(values) || "NAME", rulesIn(values, watch))));
   };
@@ -65,7 +67,7 @@ function ruleFields(watch) {
           { value: watch?.cron, required: true }),
         field("Time zone", "timezone", "That of the machine that runs the job.",
           { value: zone, list: "zones" })),
-      only("kind", "every", span("Every", "every", "Such as 15m, 6h or 7d.", { required: true })),
+      only("kind", "every", span("Every", "every", "Such as 15m, 1h 30m or 7d.", { required: true })),
       only("kind", "cron every",
         span("Grace", "grace", "How late it may start.", { placeholder: "5m" })),
       span("Longest run", "retire", "Such as 1h. A schedule defaults to the grace."),

@@ -14,6 +14,23 @@ def test_rules_as_people_write_them():
 
 
 @pytest.mark.parametrize(
+    ("cron", "timezone", "zone"),
+    [
+        ("0 21 1 * *", "utc", "UTC"),
+        ("0 21 1 * *", "Z", "UTC"),
+        ("0 21 1 * *", " EUROPE/oslo ", "Europe/Oslo"),
+        ("0 21 1 * *", "america/new york", "America/New_York"),
+        ("CRON_TZ=Europe/Oslo 0 21 1 * *", None, "Europe/Oslo"),
+        ("TZ=asia/tokyo\n0 21 1 * *", None, "Asia/Tokyo"),
+        (' cron_tz = "Asia/Tokyo"  0 21 1 * *', "asia/tokyo", "Asia/Tokyo"),
+    ],
+)
+def test_a_zone_gets_its_proper_name(cron, timezone, zone):
+    rules = read_rules(WatchRules(cron=cron, timezone=timezone), NOW)
+    assert (rules.cron, rules.timezone) == ("0 21 1 * *", zone)
+
+
+@pytest.mark.parametrize(
     ("body", "cause"),
     [
         ({"grace": 5}, "at least one"),
@@ -34,6 +51,15 @@ def test_rules_as_people_write_them():
         ({"cron": "0 0 * * 1,5L/2"}, "bad day-of-week"),
         ({"cron": "@daily", "timezone": "Europe"}, "'Europe' is unknown"),
         ({"cron": "@daily", "timezone": "../UTC"}, "unknown"),
+        ({"cron": "CRON_TZ=Mars/Olympus @daily"}, "'Mars/Olympus' is unknown"),
+        ({"cron": "CRON_TZ= @daily"}, "five fields"),
+        ({"cron": "TZ=Europe/Oslo @daily", "timezone": "UTC"}, "give one"),
+        ({"cron": "@every 5m"}, "give it as every"),
+        ({"cron": "0 25-2 * * *"}, "bad hour"),
+        ({"cron": "0 22-2/0 * * *"}, "bad hour"),
+        ({"cron": "0 0 5-0 * *"}, "bad day-of-month"),
+        ({"cron": "0 0 * * monster"}, "bad day-of-week"),
+        ({"cron": "* 2 * 3 0#2", "timezone": "America/New_York"}, "never due"),
         ({"cron": "@daily", "timezone": ""}, "unknown"),
     ],
 )
