@@ -1,5 +1,6 @@
 """Every kind of actor, wired together."""
 
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from operator import attrgetter
@@ -24,6 +25,8 @@ from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.watches.actor import Watches
 from tocsin.actors.watches.announcer import Announcer
 from tocsin.persistence.jetstream.settings import BrokerSettings
+
+log = logging.getLogger(__name__)
 
 
 class Actors:
@@ -74,6 +77,10 @@ class Actors:
         await format_1.migrate(self.kinds, runtime.store)
         async with runtime.running(self.kinds):
             if runtime.store.manifest.restored:
+                log.warning(
+                    "this data is a backup or a copy: every subscription must reset, and what was"
+                    " revoked or removed since may be back; check the tokens, grants and targets"
+                )
                 await self.subscriptions.lose_all("restored")
                 await runtime.store.clear_restored_mark()
             with suppress(Unavailable):

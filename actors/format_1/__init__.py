@@ -12,21 +12,29 @@ What has no converter is unchanged. The files lay beside the log; their records 
 """
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import cbor2
-import msgspec
 
 from tocsin.actors.format_1 import access, alerts, notifications, watches
-from tocsin.actors.runtime.kind import SHARDS, Kind
-from tocsin.actors.runtime.recovery import Records, recover
-from tocsin.actors.runtime.snapshots import Tables, load_parts, snapshot_parts
+from tocsin.actors.runtime.kind import SHARDS, AnyKind
+from tocsin.actors.runtime.recovery import recover
+from tocsin.actors.runtime.snapshots import Tables, snapshot_parts
 from tocsin.persistence.disk import Disk
-from tocsin.persistence.documents import FORMAT, read_document
+from tocsin.persistence.documents import DRAFT_SUFFIX, FORMAT, read_document
 from tocsin.persistence.errors import Damage, StorageError
 from tocsin.persistence.frames import Frame
-from tocsin.persistence.manifest import read_manifest
+from tocsin.persistence.manifest import (
+    NAME,
+    Manifest,
+    read_manifest,
+    remove_unnamed,
+    store_files,
+    write_manifest,
+)
 from tocsin.persistence.reader import read_snapshot
 from tocsin.persistence.salvage import replace_store
 from tocsin.persistence.store import Store
@@ -40,13 +48,15 @@ _PARTS["calendar"] = lambda _: None
 FILES = access.FILES | alerts.FILES
 
 
-def present_frame(frame: Frame) -> Frame:
+def present_frame(format: int, frame: Frame) -> Frame:
+    if format == FORMAT:
+        return frame
     records = _converted(cbor2.loads(frame.payload), lambda _, event: _RECORDS.get(event[0]))
     return frame._replace(payload=cbor2.dumps(list(records)))
 
 
-def present_parts(parts: Iterable[Any]) -> Iterator[Any]:
-    return _converted(parts, lambda name, _: _PARTS.get(name))
+def present_parts(format: int, parts: Iterable[Any]) -> Iterable[Any]:
+    return parts if format == FORMAT else _converted(parts, lambda name, _: _PARTS.get(name))
 
 
 def _converted(pairs: Iterable[Any], converter_of: Callable[[Any, Any], Any]) -> Iterator[Any]:
@@ -56,6 +66,11 @@ def _converted(pairs: Iterable[Any], converter_of: Callable[[Any, Any], Any]) ->
             yield key, value
 
 
+def files_of(manifest: Manifest) -> list[str]:
+    """Those that a store needs beside it."""
+    return [] if manifest.format == FORMAT else list(FILES)
+
+
 def file_as_frame(disk: Disk, name: str, number: int) -> Frame:
     document = read_document(disk, name)
     if document is None:
@@ -63,45 +78,49 @@ def file_as_frame(disk: Disk, name: str, number: int) -> Frame:
     return Frame(number, cbor2.dumps(FILES[name](document.content)), 0)
 
 
-def load(kinds: Sequence[Kind[Any]], store: Store) -> dict[int, Tables]:
-    """Every actor's state, from a store of any format."""
-    if store.manifest.format == FORMAT:
-        return recover(kinds, store, store.replay(), range(SHARDS))
-    states: dict[int, Tables] = {shard: {kind: {} for kind in kinds} for shard in range(SHARDS)}
-    first_frames = dict.fromkeys(states, 0)
-    for shard, snapshot in enumerate(store.manifest.snapshots):
-        first_frames[shard] = snapshot.next_frame
-        load_parts(states[shard], present_parts(read_snapshot(store.disk, snapshot)))
-    records = Records(kinds)
-    for frame in map(present_frame, store.replay()):
-        lacking = {shard: states[shard] for shard in states if first_frames[shard] <= frame.number}
-        try:
-            records.apply(frame, lacking)
-        except msgspec.ValidationError as error:
-            name = store.manifest.segment_of(frame.number).name
-            raise Damage(name, frame.offset, f"a record is not understood ({error})") from None
-    for name in FILES:
-        records.apply(file_as_frame(store.disk, name, store.next_frame), states)
-    return states
+def replay(store: Store) -> Iterator[Frame]:
+    """The frames of a store of any format, in the present one."""
+    manifest, disk = store.manifest, store.disk
+    yield from map(partial(present_frame, manifest.format), store.replay())
+    for name in files_of(manifest):
+        if manifest.segments or name in disk.names():  # the first start made both
+            yield file_as_frame(disk, name, store.next_frame)
 
 
-async def migrate(kinds: Sequence[Kind[Any]], store: Store) -> None:
-    """Call it before the store is replayed. Until its manifest is replaced, nothing has changed."""
+def load(
+    kinds: Sequence[AnyKind], store: Store, frames: Iterable[Frame], shards: Collection[int]
+) -> dict[int, Tables]:
+    """As `recover`, from a store of any format."""
+    return recover(kinds, store, frames, shards, partial(present_parts, store.manifest.format))
+
+
+async def migrate(kinds: Sequence[AnyKind], store: Store) -> None:
+    """Call it before the store is replayed. The one step that counts is the new manifest."""
     disk = store.disk
-    if store.manifest.format < FORMAT:
-        log.info("migrating the data from format 1 to format %d", FORMAT)
-        parts = [snapshot_parts(tables) for tables in load(kinds, store).values()]
-        try:
-            await replace_store(disk, parts, store.next_frame, store.manifest.restored)
-        except OSError as error:
-            raise StorageError(f"cannot migrate {disk.path} to format {FORMAT}: {error}") from error
-        store.manifest = read_manifest(disk)
-    if store.manifest.segments:
+    try:
+        if NAME not in disk.names() and not FILES.keys().isdisjoint(disk.names()):
+            store.manifest = Manifest(format=1)  # tokens or targets were made, but never served
+            write_manifest(disk, store.manifest)
+        if store.manifest.format != FORMAT:
+            await _rewrite(kinds, store)
+    except OSError as error:
+        raise StorageError(f"cannot migrate {disk.path} to format {FORMAT}: {error}") from error
+    with suppress(OSError):  # the next start tries again
         remove_files(disk)
 
 
+async def _rewrite(kinds: Sequence[AnyKind], store: Store) -> None:
+    log.info("migrating the data from format 1 to format %d", FORMAT)
+    disk, states = store.disk, load(kinds, store, replay(store), range(SHARDS))
+    remove_unnamed(disk, store_files(disk))  # the drafts of an attempt that failed
+    parts = [snapshot_parts(tables) for tables in states.values()]
+    await replace_store(disk, parts, store.next_frame, store.manifest.restored)
+    store.manifest = read_manifest(disk)
+
+
 def remove_files(disk: Disk) -> None:
-    """Once the store holds what they held. A crash may have left them, with the targets' URLs."""
-    for name in disk.names():
-        if name.removesuffix(".new") in FILES:
+    """Beside a store of the present format they are stale, and hold the targets' URLs."""
+    if names := [name for name in disk.names() if name.removesuffix(DRAFT_SUFFIX) in FILES]:
+        disk.sync_directory()  # so that no power cut brings back a manifest that needs them
+        for name in names:
             disk.remove(name)

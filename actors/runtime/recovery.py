@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import cbor2
@@ -37,7 +37,11 @@ class Records:
 
 
 def recover(
-    kinds: Sequence[Kind[Any]], store: Store, frames: Iterable[Frame], shards: Collection[int]
+    kinds: Sequence[Kind[Any]],
+    store: Store,
+    frames: Iterable[Frame],
+    shards: Collection[int],
+    upgrade: Callable[[Iterable[Any]], Iterable[Any]] = iter,  # of an older format's parts
 ) -> dict[int, Tables]:
     """The durable state of some shards: each one's snapshot, then the events since."""
     states: dict[int, Tables] = {shard: {kind: {} for kind in kinds} for shard in shards}
@@ -45,7 +49,7 @@ def recover(
     for shard, snapshot in enumerate(store.manifest.snapshots):
         if shard in shards:
             first_frames[shard] = snapshot.next_frame
-            load_parts(states[shard], read_snapshot(store.disk, snapshot))
+            load_parts(states[shard], upgrade(read_snapshot(store.disk, snapshot)))
 
     records = Records(kinds)
     for frame in frames:

@@ -57,6 +57,11 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
 @click.command()
 @data_option
 @option(
+    "--restored",
+    is_flag=True,
+    help="The directory was rolled back, as to a volume's snapshot: every subscription must reset.",
+)
+@option(
     "--bind",
     default="{}:{}".format(*_default("bind")),
     callback=_address,

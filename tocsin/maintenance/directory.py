@@ -46,7 +46,9 @@ class Contents:
     def load(disk: Disk) -> "Contents":
         """As a server would, and so with the same errors."""
         contents, store = Contents(), Store(disk)
-        for shard, tables in format_1.load(contents.kinds, store).items():
+        for shard, tables in format_1.load(
+            contents.kinds, store, format_1.replay(store), range(SHARDS)
+        ).items():
             contents.shards[shard] = tables
             for kind, table in tables.items():
                 kind.tables[shard] = table

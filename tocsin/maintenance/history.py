@@ -8,12 +8,13 @@ from uuid import UUID
 
 from msgspec import Struct, structs
 
+from tocsin.actors import format_1
 from tocsin.actors.keys import Keys, refresh_of, reset_of
 from tocsin.actors.notifications.names import digest
 from tocsin.actors.notifications.shared_queue import SharedQueue
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.runtime.kind import Kind
-from tocsin.actors.runtime.recovery import Records, recover
+from tocsin.actors.runtime.recovery import Records
 from tocsin.actors.watches.history import History
 from tocsin.actors.watches.state import Watch
 from tocsin.maintenance.directory import Contents
@@ -65,11 +66,11 @@ def _items(disk: Disk) -> Iterator[_Item]:
     def snapshots_up_to(frame: float) -> Iterator[_Item]:
         for shard in [shard for shard, first in waiting.items() if first <= frame]:
             first = waiting.pop(shard)
-            for kind, table in recover(kinds, store, (), [shard])[shard].items():
+            for kind, table in format_1.load(kinds, store, (), [shard])[shard].items():
                 for id, state in table.items():
                     yield _Item(first, kind, id, f"{kind.name}.snapshot", state)
 
-    for frame in store.replay():
+    for frame in format_1.replay(store):
         yield from snapshots_up_to(frame.number)
         for id, event in records.decode(frame):
             tag = str(event.__struct_config__.tag)

@@ -24,6 +24,7 @@ from tocsin.http.front.app import create_app
 from tocsin.http.front.hypercorn_link import Hypercorn
 from tocsin.http.front.lane import Lane
 from tocsin.persistence.directory import locked, prepare_directory
+from tocsin.persistence.manifest import mark_as_restored
 from tocsin.persistence.store import Store
 from tocsin.server import first_start, listening
 from tocsin.server.metrics import Metrics
@@ -43,6 +44,8 @@ async def serve_until_signalled(settings: Settings) -> None:
         locked(settings.data),
         listening.bind(*settings.bind) as listener,
     ):
+        if settings.restored:
+            mark_as_restored(disk)
         store = Store(disk)
         first = first_start.issue_admin_token(settings.data)
         # States hold no cycles, and a full collection would walk every one of them.
@@ -69,11 +72,6 @@ async def serving(
     grace_seconds: float = 0.1,
 ) -> AsyncIterator[Lane]:
     """The whole server, for the length of the block and a grace for requests on their way."""
-    if store.manifest.restored:
-        log.warning(
-            "this data is a backup: every subscription must reset, and tokens and grants"
-            " revoked since it was taken are back"
-        )
     runtime = Runtime(store, clock, settings.snapshot_after)
     actors = Actors(runtime, settings.limits, settings.issuer, settings.broker)
     oidc = None

@@ -14,6 +14,7 @@ class Settings:
     bind: tuple[str, int] = ("127.0.0.1", 8470)
     certfile: Path | None = None
     keyfile: Path | None = None
+    restored: bool = False
     express: bool = True
     issuer: str = "tocsin"
     poll_wait: int = 20_000
