@@ -50,7 +50,7 @@ def _read(words: str) -> float | None:
     import pytimeparse2
 
     seconds = pytimeparse2.parse(words)
-    return None if seconds is None else float(seconds)
+    return float(seconds) if isinstance(seconds, int | float) else None
 
 
 def _ambiguity(words: str) -> str | None:
