@@ -35,7 +35,6 @@ from tocsin.persistence.manifest import (
     store_files,
     write_manifest,
 )
-from tocsin.persistence.reader import read_snapshot
 from tocsin.persistence.salvage import replace_store
 from tocsin.persistence.store import Store
 
