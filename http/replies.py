@@ -1,5 +1,6 @@
 """Responses, and how a Refusal becomes one."""
 
+from collections.abc import AsyncGenerator
 from functools import lru_cache
 from http import HTTPStatus
 
@@ -32,6 +33,16 @@ class Head:
         lines = [f"HTTP/1.1 {status} {HTTPStatus(status).phrase}"]
         lines += [f"{name}: {value}" for name, value in self.fields.items()]
         self.wire = "".join(f"{line}\r\n" for line in lines).encode()
+
+
+class Download(Head):
+    """Stands for a body too large to hold, which is made as it is sent. Never `express`."""
+
+    __slots__ = ("pieces",)
+
+    def __init__(self, media_type: str, pieces: AsyncGenerator[bytes]) -> None:
+        super().__init__(200, media_type)
+        self.pieces, self.has_length = pieces, False
 
 
 Response = tuple[Head, bytes]

@@ -17,11 +17,15 @@ _ATTEMPTS = 50
 class View(Disk):
     """Reads from open files, which compaction cannot take away. It is never written to."""
 
-    def __init__(self, path: Path, manifest: Manifest | None = None) -> None:
+    def __init__(self, path: Path, manifest: Manifest, stack: ExitStack) -> None:
         super().__init__(path)
-        self.manifest = manifest or Manifest()
+        self.manifest = manifest
         self.files: dict[str, BinaryIO] = {}
-        self.live_segment: str | None = None
+        for name in (NAME, *manifest.names()):
+            with suppress(FileNotFoundError):
+                self.files[name] = stack.enter_context((path / name).open("rb", buffering=0))
+        unsealed = manifest.segments and manifest.sealed_before is None
+        self.live_segment = manifest.segments[-1].name if unsealed else None
 
     def names(self) -> list[str]:
         return sorted(self.files)
@@ -48,15 +52,10 @@ def viewing(path: Path) -> Iterator[View]:
     disk = Disk(path)
     for _ in range(_ATTEMPTS):
         with ExitStack() as stack:
-            before, manifest = read_document(disk, NAME), read_manifest(disk)
-            view = View(path, manifest)
-            for name in (NAME, *manifest.names()):
-                with suppress(FileNotFoundError):
-                    view.files[name] = stack.enter_context((path / name).open("rb", buffering=0))
+            before = read_document(disk, NAME)
+            view = View(path, read_manifest(disk), stack)
             # A file is removed only after a manifest without it is in place.
             if before == read_document(view, NAME) == read_document(disk, NAME):
-                if manifest.segments and manifest.sealed_before is None:
-                    view.live_segment = manifest.segments[-1].name
                 yield view
                 return
     raise StorageError(f"the files in {path} change too quickly to be read; try again")

@@ -8,6 +8,7 @@ from typing import Any
 
 import quart
 import trio
+from quart.wrappers.response import IterableBody
 from quart_trio import QuartTrio
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from werkzeug.routing import MapAdapter
@@ -27,7 +28,7 @@ from tocsin.http.front.allowance import Allowance
 from tocsin.http.front.hypercorn_link import Peer
 from tocsin.http.front.hypercorn_protocols import head_too_large
 from tocsin.http.front.upload import Upload
-from tocsin.http.replies import Head, NotAllowed, Response, TooSlow, as_json, as_text
+from tocsin.http.replies import Download, Head, NotAllowed, Response, TooSlow, as_json, as_text
 
 _ORIGIN = re.compile(r"\A(?:\w+://[^/]*)?/?")
 
@@ -180,6 +181,8 @@ async def _no_route(error: HTTPException) -> quart.Response:
 def _for_quart(response: Response) -> quart.Response:
     head, body = response
     converted = quart.current_app.response_class(body, head.status, head.fields)
+    if isinstance(head, Download):  # each piece has its own time to be read
+        converted.response, converted.timeout = IterableBody(head.pieces), None
     if "content-type" not in head.fields:
         del converted.headers["content-type"]
     if not head.has_length:

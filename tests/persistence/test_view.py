@@ -1,6 +1,8 @@
 import io
+from contextlib import ExitStack
 
 from tocsin.persistence.frames import encode_frame, intact_frames, marker_of
+from tocsin.persistence.manifest import Manifest
 from tocsin.persistence.view import View
 
 NAME = "log-0123456789abcdef"
@@ -19,6 +21,6 @@ class BeingWritten(io.BytesIO):
 
 
 def test_a_read_that_races_with_the_writer_has_no_hole(tmp_path):
-    view = View(tmp_path)
+    view = View(tmp_path, Manifest(), ExitStack())
     view.files[NAME], view.live_segment = BeingWritten(), NAME
     assert [frame.number for frame in intact_frames(view.read(NAME), marker_of(NAME))] == [0, 1]

@@ -1,7 +1,7 @@
 """A data directory's contents, loaded without starting any actor."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,9 @@ class Contents:
     """Every actor's state, in tables that no index or timer follows."""
 
     def __init__(self) -> None:
-        self.actors = Actors(Runtime(Store(View(Path())), Clock()), Limits())
+        self.actors = Actors(
+            Runtime(Store(View(Path(), manifest.Manifest(), ExitStack())), Clock()), Limits()
+        )
         self.kinds = self.actors.kinds
         self.shards: dict[int, Tables] = {
             shard: {kind: kind.tables[shard] for kind in self.kinds} for shard in range(SHARDS)
