@@ -6,7 +6,9 @@ One server is stopped and one killed. Each has half of its state in snapshots an
 """
 
 import json
+import re
 import shutil
+import socket
 import subprocess
 import sys
 import tarfile
@@ -16,8 +18,6 @@ import uuid
 from pathlib import Path
 
 from tests.support.processes import TOCSIN, Server, environment, wait_until
-
-_NOWHERE = "127.0.0.1:0"  # nothing can listen there, so the alerts stay owed
 
 
 class Release(Server):
@@ -123,7 +123,7 @@ def _use_watches(server, acme, half):
     wait_until(lambda: server.call("GET", expired, acme)["state"] == "expired")
 
 
-def _fill(server):
+def _fill(server, receiver):
     acme = server.token("acme", "--allow publish,subscribe,inspect,watch")
     partner = server.token("partner", "--allow subscribe --source shop --expires 30d")
     revoked = server.token("gone", "--allow inspect")
@@ -131,8 +131,8 @@ def _fill(server):
     grant = "grant add --owner acme --source shop"
     server.command(f"{grant} --to partner --allow subscribe")
     server.command(f"{grant} --to other --allow publish,subscribe --resource store_{1:030}")
-    server.command(f"alert add pager http://{_NOWHERE}/hook --org acme")
-    server.command(f"alert add chat json://{_NOWHERE}/chat --org acme")
+    secret = server.command(f"alert add pager http://{receiver}/hook --org acme")
+    server.command(f"alert add chat json://{receiver}/chat --org acme")
     for half in (1, 2):
         server.start()
         if half == 1:
@@ -146,14 +146,16 @@ def _fill(server):
     for who in acme, partner, revoked, admin | {"X-EventCanon-Organization": "default"}:
         server.ask_later("GET", "/v1/inspection", who)
     server.ask_later("GET", "/v1/watches", acme)
+    return re.search(r"whsec_\S+", secret)[0]
 
 
-def record(tree, end, archive):
-    with tempfile.TemporaryDirectory() as scratch:
+def record(tree, end, port, archive):
+    with tempfile.TemporaryDirectory() as scratch, socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", port))  # it never listens, so the alerts stay owed
         folder = Path(scratch)
         server = Release(tree, folder)
         try:
-            _fill(server)
+            secret = _fill(server, f"127.0.0.1:{port}")
             end(server)
             shutil.copytree(server.data, folder / "kept")
             notes = {
@@ -161,7 +163,7 @@ def record(tree, end, archive):
                 for name in ("token", "grant", "alert")
             }
             server.start()
-            notes["time"], notes["answers"] = time.time(), []
+            notes |= {"port": port, "secret": secret, "time": time.time(), "answers": []}
             for question in server.questions:
                 reply = server.http.request(**question)
                 notes["answers"].append([question, reply.status_code, reply.text])
@@ -174,5 +176,6 @@ def record(tree, end, archive):
 
 
 if __name__ == "__main__":
-    for name, end in ("stopped", Release.stop), ("killed", Release.kill):
-        record(Path(sys.argv[1]), end, Path(__file__).parent / "1" / f"{name}.tar.xz")
+    # Below the ports that the system hands out, so that a test finds them free.
+    for name, end, port in ("stopped", Release.stop, 28471), ("killed", Release.kill, 28472):
+        record(Path(sys.argv[1]), end, port, Path(__file__).parent / "1" / f"{name}.tar.xz")
