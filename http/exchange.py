@@ -12,6 +12,7 @@ from tocsin.http.access.gate import Gate, Headers, Member, Principal
 from tocsin.http.access.rate import RateLimit
 from tocsin.http.description import Description
 from tocsin.http.replies import Head, Response
+from tocsin.wire.output import OutputTail
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ class Api:
 
 
 Outcome = Awaitable[Response] | None
+MakeTail = Callable[[Api, "Request"], OutputTail | None]
 Operation = Callable[[Api, "Request"], Outcome]
 _Operation = TypeVar("_Operation")
 
@@ -73,8 +75,9 @@ class Route:
     operation: Operation  # begins with the checks of `access`
     description: Description
     body_limit: int
-    # How much of the body's end the operation needs, if not all; the rest is read and dropped.
-    body_kept: int | None
+    drops_body: bool  # the operation has no use for it
+    # For a body that is a job's output: the operation gets that tail's text, in UTF-8.
+    output_tail: MakeTail | None
     explain: Callable[[Refusal], Response]
     express: bool  # the lane may serve it
     parks: bool  # so it matters at once when its client leaves

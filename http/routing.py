@@ -15,7 +15,16 @@ from typing import Any, TypeVar
 from tocsin.http.access.gate import Member, Principal
 from tocsin.http.decoding import JsonBody
 from tocsin.http.description import Description, Parameter, Reply
-from tocsin.http.exchange import JSON_BYTES, Access, Api, Operation, Outcome, Request, Route
+from tocsin.http.exchange import (
+    JSON_BYTES,
+    Access,
+    Api,
+    MakeTail,
+    Operation,
+    Outcome,
+    Request,
+    Route,
+)
 from tocsin.http.replies import as_json, as_text
 
 _Operation = TypeVar("_Operation", bound=Callable[..., Outcome])
@@ -50,7 +59,8 @@ class Routes(list[Route]):
         parameters: Sequence[Parameter] = (),
         body: JsonBody[Any] | type[bytes] | None = None,
         body_limit: int = JSON_BYTES,
-        body_kept: int | None = None,
+        drops_body: bool = False,
+        output_tail: MakeTail | None = None,
         refuses_in_text: bool = False,
         express: bool = False,
         parks: bool = False,
@@ -77,7 +87,8 @@ class Routes(list[Route]):
                 _guarded(access, operation),
                 description,
                 body_limit=body_limit,
-                body_kept=body_kept,
+                drops_body=drops_body,
+                output_tail=output_tail,
                 explain=as_text if refuses_in_text else as_json,
                 express=express,
                 parks=parks,

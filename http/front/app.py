@@ -29,6 +29,7 @@ from tocsin.http.front.hypercorn_link import Peer
 from tocsin.http.front.hypercorn_protocols import head_too_large
 from tocsin.http.front.upload import Upload
 from tocsin.http.replies import Download, Head, NotAllowed, Response, TooSlow, as_json, as_text
+from tocsin.wire.output import OutputTail
 
 _ORIGIN = re.compile(r"\A(?:\w+://[^/]*)?/?")
 
@@ -104,7 +105,8 @@ async def _serve(app: _App, api: Api, route: Route, **values: str) -> quart.Resp
     # A client that leaves cancels this task; a message already sent runs its course regardless.
     with peer.waiting(partial(api.actors.runtime.abandon, request)):
         try:
-            with upload.wanted(quart.request.content_length, route.body_limit, route.body_kept):
+            keeper = _keeper(api, request)
+            with upload.wanted(quart.request.content_length, route.body_limit, keeper):
                 _check_head_size(scope)
                 await _operate(app, api, request, upload, peer)
         except Refusal as refusal:
@@ -145,11 +147,20 @@ def _check_head_size(scope: Any) -> None:
         raise head_too_large()
 
 
+def _keeper(api: Api, request: Request) -> bytearray | OutputTail | None:
+    """What takes the body in as it arrives."""
+    route = request.route
+    if route.output_tail:
+        return route.output_tail(api, request)
+    return None if route.drops_body else bytearray()
+
+
 def _most_kept(route: Route) -> int:
     """How much memory this request's body can come to take."""
     declared = quart.request.content_length
-    bounds = (route.body_limit, route.body_kept, declared)
-    return min(bound for bound in bounds if bound is not None)
+    if route.drops_body:
+        return 0
+    return route.body_limit if declared is None else min(declared, route.body_limit)
 
 
 def _hold(allowance: AbstractContextManager[None]) -> None:
@@ -161,13 +172,15 @@ def _hold(allowance: AbstractContextManager[None]) -> None:
 async def _read_body(upload: Upload, peer: Peer) -> bytes | None:
     with trio.move_on_at(min(peer.request_deadline, trio.current_time() + SEND_SECONDS)):
         return await upload.read()
+    if upload.is_output:  # a failure counts, however slowly its output comes
+        return upload.so_far()
     raise TooSlow("too_slow", f"send the whole request within {SEND_SECONDS} seconds")
 
 
 async def _no_route(error: HTTPException) -> quart.Response:
     # A body that is read leaves the connection fit for reuse.
     scope: Any = quart.request.scope
-    with trio.move_on_after(1), scope["upload"].wanted(None, JSON_BYTES, 0):
+    with trio.move_on_after(1), scope["upload"].wanted(None, JSON_BYTES, None):
         await scope["upload"].read()
     if not isinstance(error, MethodNotAllowed):
         return _for_quart(as_json(NotFound("no_such_route", "see /openapi.json for the routes")))

@@ -107,7 +107,9 @@ class Connection(Request):
             return lane.hand_over(self, data)
         self.headers, length, closing = fields
         end = start + length
-        if length > JSON_BYTES and not self._may_send(route, length):
+        if length and (
+            route.output_tail or (length > JSON_BYTES and not self._may_send(route, length))
+        ):
             return lane.hand_over(self, data)
         if end > len(data):
             self.unread, self.needed, self.deadline = data, end, lane.request_deadline
@@ -133,7 +135,7 @@ class Connection(Request):
             self.lane.api.gate.identify(self.headers)
         except (Refusal, Postponed):
             return False
-        wanted = length <= route.body_limit and route.body_kept is None
+        wanted = length <= route.body_limit and not route.drops_body
         return wanted and self.lane.has_room_for_upload(self)
 
     def respond(self, head: Head, body: bytes) -> None:

@@ -72,10 +72,16 @@ class OutputTail:
         self._kept, self._is_cut = bytearray(), False
 
     def feed(self, chunk: bytes) -> None:
+        for _ in self.feed_in_steps(chunk):
+            pass
+
+    def feed_in_steps(self, chunk: bytes) -> Iterator[None]:
+        """Pauses after every 128 KB or so that a compressed chunk inflates to."""
         for piece in self._inflater.inflate(chunk) if self._inflater else (chunk,):
             self._kept += self._to_utf8(piece)
             if len(self._kept) > _PENDING_BYTES:
                 self._shrink()
+                yield
 
     def text(self) -> str:
         """What a terminal would show of it, without colours. Call it once, at the end."""

@@ -7,12 +7,12 @@ from tocsin.actors.keys import Check, Delete, IfWatched
 from tocsin.actors.refusals import Invalid
 from tocsin.http import description as doc
 from tocsin.http.api.keys.inputs import START, any_key, refuse_outcome
-from tocsin.http.api.keys.signals import KEY, OUTPUT_BYTES
+from tocsin.http.api.keys.output import MOST_BODY_BYTES, output_of, output_tail
+from tocsin.http.api.keys.signals import KEY
 from tocsin.http.decoding import parameters, whole_number
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import TEXT, Head, Response
 from tocsin.http.routing import PUBLIC, Routes
-from tocsin.wire.watches import OUTPUT_BYTES_KEPT
 
 ROUTES = Routes()
 
@@ -21,14 +21,14 @@ _OK: Response = Head(200, TEXT, ("access-control-allow-origin", "*")), b"OK"
 _CODE = doc.Parameter("code", "path", doc.number(0, 255), "Any but 0 is a failure.")
 
 
-def _exit(request: Request) -> Delete:
+def _exit(api: Api, request: Request) -> Delete:
     try:
         code = whole_number("code", request.values[1].decode(), 0, 255)
     except Invalid:
         raise Invalid(
             "signal_invalid", "end the path with the key, start, fail, or an exit code to 255"
         ) from None
-    return Delete(True, code, request.body) if code else _success(request, 0)
+    return Delete(True, code, output_of(api, request)) if code else _success(request, 0)
 
 
 def _success(request: Request, code: int | None = None) -> Delete:
@@ -40,7 +40,7 @@ def _success(request: Request, code: int | None = None) -> Delete:
     return Delete(False, code)
 
 
-def _start(request: Request) -> Any:
+def _start(api: Api, request: Request) -> Any:
     _refuse_failure(request)
     return START
 
@@ -49,13 +49,14 @@ def _refuse_failure(request: Request) -> None:
     refuse_outcome(request.query, "report a failure at /ping/KEY/fail or /ping/KEY/CODE")
 
 
-def _declare(ending: str, name: str, summary: str, signal: Callable[[Request], Any]) -> None:
+def _declare(ending: str, name: str, summary: str, signal: Callable[[Api, Request], Any]) -> None:
     def ping(api: Api, request: Request) -> None:
-        id, message = any_key(request.values[0]), IfWatched(signal(request))
+        id, message = any_key(request.values[0]), IfWatched(signal(api, request))
         request.render = lambda _: _OK
         api.actors.runtime.send(api.actors.keys, id, message, request)
 
     has_code = "<" in ending
+    may_fail = has_code or ending == "/fail"
     for method in ("GET", "POST", "PUT", "PATCH", "DELETE"):
         ROUTES.add(
             f"{method} /ping/<key>{ending}",
@@ -64,8 +65,9 @@ def _declare(ending: str, name: str, summary: str, signal: Callable[[Request], A
             about=summary,
             parameters=[KEY, _CODE] if has_code else [KEY],
             body=None if method == "GET" else bytes,
-            body_limit=OUTPUT_BYTES,
-            body_kept=OUTPUT_BYTES_KEPT,
+            body_limit=MOST_BODY_BYTES,
+            drops_body=not may_fail,
+            output_tail=output_tail if may_fail else None,
             replies={200: doc.text("`OK`."), 404: doc.text("The key has no watch.")},
             refuses_in_text=True,
             express=method in ("GET", "POST") and not has_code,
@@ -73,14 +75,14 @@ def _declare(ending: str, name: str, summary: str, signal: Callable[[Request], A
         )(ping)
 
 
-_declare("", "Success", "Report a success", _success)
+_declare("", "Success", "Report a success", lambda _, request: _success(request))
 _declare("/start", "Start", "Report a start", _start)
 _declare(
     "/fail",
     "Failure",
     "Report a failure; a body is its output",
-    lambda request: Delete(True, None, request.body),
+    lambda api, request: Delete(True, None, output_of(api, request)),
 )
-_declare("/log", "Log", "Accepted for compatibility; changes nothing", lambda _: Check())
-_declare("/0", "Zero", "Report a success, with exit code 0", lambda request: _success(request, 0))
+_declare("/log", "Log", "Accepted for compatibility; changes nothing", lambda *_: Check())
+_declare("/0", "Zero", "Report a success with exit code 0", lambda _, request: _success(request, 0))
 _declare("/<code>", "Exit", "Report an exit code; a failure's body is its output", _exit)

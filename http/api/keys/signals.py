@@ -12,19 +12,18 @@ from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
 from tocsin.http.api.batches import prepared, send_batch
 from tocsin.http.api.keys.inputs import any_key, exit_code, key_query, random_key
+from tocsin.http.api.keys.output import MOST_BODY_BYTES, output_of, output_tail
 from tocsin.http.decoding import BatchBody
 from tocsin.http.exchange import BATCH_BYTES, Api, Request
 from tocsin.http.replies import JSON, NO_CONTENT, TEXT, Head, LengthRequired, Response
 from tocsin.http.routing import ANY_TOKEN, PUBLIC, Routes
 from tocsin.wire import notifications as wire
 from tocsin.wire.times import format_second
-from tocsin.wire.watches import OUTPUT_BYTES_KEPT, Key
+from tocsin.wire.watches import Key
 
 ROUTES = Routes()
 
 _BODY_BYTES = 1024 * 1024
-# A failure counts whatever its body's size; past this, without its output.
-OUTPUT_BYTES = 64 * _BODY_BYTES
 _DONE: Response = Head(200), b""
 _BEATEN = wire.Result(200)
 _BEAT = Beat()
@@ -82,7 +81,7 @@ _PRESENT, _ABSENT = {JSON: KeyTimes, doc.TEXT: str}, {doc.TEXT: str, JSON: KeyTi
         doc.query("normal-status", _Status, "The status for normal; 200 by default."),
     ],
     body_limit=_BODY_BYTES,
-    body_kept=0,
+    drops_body=True,
     replies={
         200: doc.Reply("By default, normal.", _PRESENT),
         204: doc.Reply("Only where a parameter asks for it."),
@@ -132,7 +131,7 @@ def _finding(statuses: tuple[int, ...]) -> Callable[[tuple[int, int, int]], Resp
     ],
     body=bytes,
     body_limit=_BODY_BYTES,
-    body_kept=0,
+    drops_body=True,
     replies={
         200: doc.Reply("The beat is on disk."),
         403: doc.text("The UUID is not of version 4."),
@@ -165,8 +164,8 @@ def beat(api: Api, request: Request) -> None:
     PUBLIC,
     parameters=[KEY, doc.query("exit", doc.number(1 - 10**10, 10**10 - 1), "The job's exit code.")],
     body=bytes,
-    body_limit=OUTPUT_BYTES,
-    body_kept=OUTPUT_BYTES_KEPT,
+    body_limit=MOST_BODY_BYTES,
+    output_tail=output_tail,
     replies={200: doc.Reply("The key is gone, or was missing.")},
     refuses_in_text=True,
     express=True,
@@ -179,7 +178,7 @@ def delete(api: Api, request: Request) -> None:
     output.
     """
     id, code = any_key(request.values[0]), exit_code(request.query)
-    message = Delete(True, code, request.body) if code else Delete(False, code)
+    message = Delete(True, code, output_of(api, request)) if code else Delete(False, code)
     request.render = _done
     api.actors.runtime.send(api.actors.keys, id, message, request)
 

@@ -1,0 +1,36 @@
+"""The body of a failure's signal, which is the job's output."""
+
+from werkzeug.http import parse_options_header
+
+from tocsin.actors.refusals import Invalid
+from tocsin.actors.watches.output import stored_output
+from tocsin.http.api.keys.inputs import any_key
+from tocsin.http.exchange import Api, Request
+from tocsin.wire.output import OutputTail
+
+# A signal counts whatever its body's size; past this, without its output.
+MOST_BODY_BYTES = 64 * 2**20
+
+
+def output_tail(api: Api, request: Request) -> OutputTail | None:
+    """Only a watch stores output, so a stranger's body is neither held nor inflated."""
+    try:
+        if any_key(request.values[0]) not in api.actors.keys.watchers:
+            return None
+    except Invalid:  # the operation says so, once the body has been read
+        return None
+    content_type, content_encoding = (
+        request.headers.get(name, b"").decode("latin-1")
+        for name in (b"content-type", b"content-encoding")
+    )
+    return OutputTail(parse_options_header(content_type)[1].get("charset"), content_encoding)
+
+
+def output_of(api: Api, request: Request) -> bytes | None:
+    """What the watch is to store, on a route that reads its body with `output_tail`."""
+    if not request.body:
+        return None
+    keys = api.actors.keys
+    return stored_output(
+        request.body.decode(), lambda key: key in keys.watchers or keys.get(key) is not None
+    )
