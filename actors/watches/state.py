@@ -1,16 +1,14 @@
 """What a watch is, and each way in which that changes."""
 
-from functools import partial
-from typing import assert_never, final
+from typing import Any
 
 from msgspec.structs import replace
 
 from tocsin.actors.notifications.names import digest
-from tocsin.actors.runtime.kind import Event, Shift, Value
-from tocsin.actors.watches.corrections import moved_stamp
-from tocsin.actors.watches.history import History, HistoryEntry
+from tocsin.actors.runtime.kind import Event, Value
+from tocsin.actors.watches.history import History
+from tocsin.actors.watches.machine import Entry
 from tocsin.actors.watches.rules import Rules
-from tocsin.actors.watches.runs import EndedRuns, Ending
 from tocsin.actors.watches.status import Status
 from tocsin.wire.notifications import Scope
 from tocsin.wire.watches import WATCH_SOURCE
@@ -32,75 +30,48 @@ class Watch(Value, frozen=True):
     rules: Rules
     status: Status
     history: History
-    ended: EndedRuns = EndedRuns()
 
     @property
     def scope(self) -> Scope:
         return Scope(WATCH_SOURCE, self.organization, self.id)
 
 
-@final
 class Created(Event, frozen=True, tag="watch.created"):
     watch: Watch
 
 
-@final
 class RulesChanged(Event, frozen=True, tag="watch.rules"):
     rules: Rules
 
 
-@final
 class Stepped(Event, frozen=True, tag="watch.stepped"):
     """It holds the outcome, so that replay depends on neither the machine nor the zone data."""
 
     at: int
     status: Status
-    entry: HistoryEntry | None
-    output: bytes | None = None
-    ending: Ending | None = None
+    entry: Entry | None
+    output: str | None
 
 
-@final
-class OutputDropped(Event, frozen=True, tag="watch.output_dropped"):
-    pass
-
-
-@final
-class Shifted(Event, frozen=True, tag="watch.shifted"):
-    """The times outside the status are corrected. A Stepped follows, for those in it."""
-
-    after: int
-    by: int
-
-
-@final
 class Removed(Event, frozen=True, tag="watch.removed"):
     pass
 
 
-WatchEvent = Created | RulesChanged | Stepped | OutputDropped | Shifted | Removed
+EVENTS = (Created, RulesChanged, Stepped, Removed)
 
 
-def evolve(state: Watch | None, change: WatchEvent) -> Watch | None:
-    if type(change) is Created:
-        return change.watch
-    if state is None or type(change) is Removed:
-        return None
-    if type(change) is Stepped:
+def evolve(state: Watch | None, change: Any) -> Watch | None:
+    if state is not None and type(change) is Stepped:
         return stepped(state, change)
-    if type(change) is RulesChanged:
-        return replace(state, rules=change.rules)
-    if type(change) is OutputDropped:
-        return replace(state, history=state.history.without_output())
-    if type(change) is Shifted:
-        move = partial(moved_stamp, Shift(change.after, change.by))
-        history, ended = state.history.moved(move), state.ended.moved(move)
-        return replace(state, created_at=move(state.created_at), history=history, ended=ended)
-    assert_never(change)
+    match change:
+        case Created(watch):
+            return watch
+        case RulesChanged(rules) if state is not None:
+            return replace(state, rules=rules)
+    return None
 
 
 def stepped(watch: Watch, change: Stepped) -> Watch:
-    entry, ending = change.entry, change.ending
+    entry = change.entry
     history = watch.history if entry is None else watch.history.adding(entry, change.output)
-    ended = watch.ended if ending is None else watch.ended.adding(ending, change.at)
-    return replace(watch, written_at=change.at, status=change.status, history=history, ended=ended)
+    return replace(watch, written_at=change.at, status=change.status, history=history)
