@@ -44,7 +44,7 @@ class Actors:
         self.keys = Keys(limits, runtime.clock)
         self.subscriptions = Subscriptions(limits, runtime)
         self.channels = self.subscriptions.channels
-        self.idempotency = IdempotencyKeys(limits, self.channels)
+        self.idempotency = IdempotencyKeys(limits, runtime.clock, self.channels)
         self._logs = LogChoice(runtime, self.idempotency, self.subscriptions, limits, broker)
         self.log, self.jetstream = self._logs.log, self._logs.jetstream
         self.watches = Watches(limits, runtime, self.keys, Announcer(self.channels, issuer))
@@ -57,6 +57,7 @@ class Actors:
             self.subscriptions,
             self.channels,
             self.idempotency,
+            self.idempotency.coverage,
             self._logs.checkpoints,
             self.watches,
             self.alerts.progresses,
@@ -68,7 +69,7 @@ class Actors:
             Retention(self.channels, limits.event_retention, attrgetter("last_used")),
             Retention(self.idempotency, limits.idempotency_window, oldest_of),
         ]
-        pressure = Pressure(limits, runtime, self.subscriptions)
+        pressure = Pressure(limits, runtime, self.subscriptions, self.idempotency)
         self._housekeeper = Housekeeper(runtime, calendar, pressure, retentions)
 
     @asynccontextmanager

@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tocsin.actors.runtime.clock import DAY
+from tocsin.actors.runtime.clock import DAY, MINUTE
+
+# Every idempotency key is kept this long, whatever the limits say.
+LEAST_IDEMPOTENCY_WINDOW = 2 * MINUTE
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,4 +38,4 @@ class Limits:
 
     @property
     def idempotency_window(self) -> int:
-        return min(DAY, self.event_retention)
+        return max(LEAST_IDEMPOTENCY_WINDOW, min(DAY, self.event_retention))

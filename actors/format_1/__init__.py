@@ -55,7 +55,10 @@ def present_frame(format: int, frame: Frame) -> Frame:
 
 
 def present_parts(format: int, parts: Iterable[Any]) -> Iterable[Any]:
-    return parts if format == FORMAT else _converted(parts, lambda name, _: _PARTS.get(name))
+    if format == FORMAT:
+        return parts
+    converted = _converted(parts, lambda name, _: _PARTS.get(name))
+    return ((notifications.KINDS.get(name, name), part) for name, part in converted)
 
 
 def _converted(pairs: Iterable[Any], converter_of: Callable[[Any, Any], Any]) -> Iterator[Any]:

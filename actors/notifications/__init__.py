@@ -1,1 +1,1 @@
-"""An event's way: the log, its organization's ledger, its channel, each subscription."""
+"""An event's way: the log, its organization's idempotency keys, its channel, each subscription."""

@@ -1,23 +1,49 @@
-"""The channel actor: it holds a scope's events, and finds who has fallen too far behind."""
+"""The channel actor: it holds a scope's events, and finds who has fallen too far behind.
+
+| Message  | From                   | Transition                                              |
+|----------|------------------------|---------------------------------------------------------|
+| Append   | a publish, or a watch  | Holds the event if it has readers, and wakes their polls |
+| Join     | a new subscription     | One listener more. Like Append, it opens the channel     |
+| Leave    | a deleted subscription | One listener less                                        |
+| Released | an ack, reset or loss  | Asks for a review, which comes a second later            |
+| Tick     | a timer, or a limit    | The review: readers past a limit lose, and what the rest |
+|          |                        | are not owed is dropped                                  |
+| Sweep    | the housekeeper        | Closes a channel that has no listeners and no news       |
+| Shift    | the runtime            | Corrects its times                                       |
+
+Every change is stored, and none holds anything that depends on a setting.
+"""
 
 import heapq
 from collections.abc import Iterator, Mapping
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any, assert_never, final, get_args
 
 from msgspec.structs import replace
 
 from tocsin.actors.limits import Limits
-from tocsin.actors.notifications import channel_state as changes
-from tocsin.actors.notifications.channel_state import REVIEW_DELAY, Channel
+from tocsin.actors.notifications.channel_state import (
+    Appended,
+    Channel,
+    ChannelEvent,
+    Closed,
+    ListenersChanged,
+    Opened,
+    ReviewAsked,
+    Reviewed,
+    Shifted,
+    Unheard,
+)
 from tocsin.actors.notifications.messages import Lose
 from tocsin.actors.notifications.names import AnyScope, StoredScope
 from tocsin.actors.notifications.shared_queue import SharedQueue
-from tocsin.actors.notifications.subscription_state import Subscription
+from tocsin.actors.runtime.clock import SECOND
 from tocsin.actors.runtime.kind import (
     NOTHING,
     Decision,
     Effect,
     Kind,
+    Shift,
     Sweep,
     Tell,
     Tick,
@@ -27,119 +53,131 @@ from tocsin.actors.runtime.kind import (
     from_plain,
     to_plain,
 )
-from tocsin.wire.notifications import Scope
 
-_EVENTS_PER_PART = 512
-# A review reads every reader. More than this are reviewed for their cap once a second at most.
+if TYPE_CHECKING:
+    from tocsin.actors.notifications.subscriptions import Subscriptions
+
+# A review reads every reader of the channel, so one serves all the acks of this long.
+_REVIEW_DELAY = SECOND
+# With more readers than this, a backlog that may pass its limit waits for that delay too.
 _CROWD = 64
 _LOSSES_PER_REVIEW = 256
+_EVENTS_PER_PART = 512
 
 
+@final
 class Append(Value, frozen=True):
-    scope: Scope
+    scope: AnyScope
     at: int
     event: bytes
+    delay: int = 0  # since it was published
 
 
+@final
 class Join(Value, frozen=True):
-    scope: Scope
+    scope: StoredScope
 
 
+@final
 class Leave(Value, frozen=True):
     pass
 
 
+@final
 class Released(Value, frozen=True):
     """A subscription is owed less than before."""
 
 
-class Channels(Kind[Channel]):
+Message = Append | Join | Leave | Released | Tick | Sweep | Shift
+
+
+class Channels(Kind[Channel, Message]):
     """The id is `channel_id(scope)`."""
 
     name = "channel"
-    events = changes.EVENTS
-    evolve = staticmethod(changes.evolve)
+    events = get_args(ChannelEvent)
 
-    def __init__(self, limits: Limits, subscriptions: Kind[Subscription]) -> None:
+    def __init__(self, limits: Limits, subscriptions: "Subscriptions") -> None:
         super().__init__()
-        # Each channel's subscriptions that are owed its events; they keep this up to date.
-        self.readers: dict[bytes, set[bytes]] = {}
-        self.listened: dict[str, set[bytes]] = {}  # by the organization that owns them
+        # All three are by the organization that owns the channels.
+        self.listened: dict[str, set[bytes]] = {}
         self.idle: dict[str, set[bytes]] = {}
-        self.appended = 0  # grows by at least as much as what is held
+        self.held: dict[str, int] = {}  # events in memory
         self._limits, self._subscriptions = limits, subscriptions
 
-    def end(self, id: bytes) -> int:
-        state = self.get(id)
-        return 0 if state is None else state.queue.end
-
-    def released(self, id: bytes, now: int) -> tuple[Effect, ...]:
-        """What a subscription must do, if anything, once it is owed less."""
-        state = self.get(id)
-        if state is None or state.review_due <= now + REVIEW_DELAY:
-            return ()
-        return (Tell(self, id, Released()),)
-
-    def decide(self, id: bytes, state: Channel | None, message: Any, now: int) -> Decision:
-        if state is not None and type(message) is Append and id in self.readers:
-            appended = changes.Appended(message.at, message.event)
-            if state.queue.end + 1 >= state.review_at:
-                if len(self.readers[id]) > _CROWD:
-                    return (appended, Wake(id), *self.released(id, now)), None
-                return (appended, Wake(id), Tell(self, id, Tick())), None
-            return (appended, Wake(id)), None
+    def decide(self, id: bytes, state: Channel | None, message: Message, now: int) -> Decision:
+        if type(message) is Append:
+            return self._append(id, state, message, now), None
+        if type(message) is Join:
+            opening = () if state else (Opened(now, message.scope),)
+            return (*opening, ListenersChanged(+1)), None
+        if state is None:
+            return NOTHING
         match message:
-            case Append(scope, at):
-                opening = (
-                    ()
-                    if state
-                    else (*self._make_room(scope), changes.Opened(at, StoredScope.of(scope)))
-                )
-                return (*opening, changes.Unheard(at)), None
-            case Join(scope):
-                opening = () if state else (changes.Opened(now, StoredScope.of(scope)),)
-                return (*opening, changes.ListenersChanged(+1)), None
-            case _ if state is None:
-                return NOTHING
+            case Released():
+                return _ask_for_review(state, now), None
+            case Tick():
+                return self._review(id, state, now), None
             case Leave():
                 room = self._make_room(state.scope) if state.listeners == 1 else ()
-                return (*room, changes.ListenersChanged(-1), *self.released(id, now)), None
-            case Released():
-                return (changes.ReviewAdvanced(now + REVIEW_DELAY),), None
+                return (*room, ListenersChanged(-1), *_ask_for_review(state, now)), None
             case Sweep(before):
                 unused = not state.listeners and state.last_used < before
-                return ((changes.Closed(),), None) if unused else NOTHING
-        return self._review(id, state, now), None
+                return ((Closed(),), None) if unused else NOTHING
+            case Shift(after, by):
+                return (Shifted(after, by),), None
+            case _:
+                assert_never(message)
+
+    def _append(
+        self, id: bytes, state: Channel | None, new: Append, now: int
+    ) -> tuple[Effect, ...]:
+        readers, limits = self._subscriptions.readers.get(id), self._limits
+        if state is None:
+            at, scope = new.at - new.delay, StoredScope.of(new.scope)
+            return *self._make_room(scope), Opened(at, scope), Unheard(at)
+        if readers is None:
+            return (Unheard(new.at - new.delay),)
+        effects = Appended(new.at, new.event, new.delay), Wake(id)
+        limit = limits.max_backlog
+        if limits.by_organization:
+            limit = min([limits.of(organization).max_backlog for organization in readers])
+        longest = state.queue.end - state.backlog_start
+        if longest < limit:
+            return effects
+        if longest == limit and sum(map(len, readers.values())) <= _CROWD:
+            return *effects, Tell(self, id, Tick())
+        # Also where one reader is allowed a longer backlog than another, and has it.
+        return (*effects, ReviewAsked(now)) if state.review_asked_at is None else effects
 
     def _review(self, id: bytes, state: Channel, now: int) -> list[Effect]:
-        """Tell those past a limit that they have lost, and drop what the rest are not owed."""
-        limits, end = self._limits, state.queue.end
-        effects: list[Effect] = []
-        unhanded, largest, due = end, 0, now + limits.event_retention
-        leased: set[int] = set()
-        for reader in self.readers.get(id, ()):
-            if len(effects) == _LOSSES_PER_REVIEW:
-                return [*effects, changes.ReviewAdvanced(now)]
-            subscription = self._subscriptions.get(reader)
-            if subscription is None or not (backlog := subscription.backlog(end)):
+        limits, subscriptions, queue = self._limits, self._subscriptions, state.queue
+        losses: list[Effect] = []
+        unhanded, longest = queue.end, 0
+        owed: set[int] = set()
+        for reader, subscription in subscriptions.readers_of(id):
+            if len(losses) == _LOSSES_PER_REVIEW:
+                return losses  # the review stays due
+            if not (backlog := subscription.backlog(queue.end)):
                 continue
             [(oldest, _)] = state.events([next(iter(subscription.leases), subscription.handed)])
-            if backlog > limits.max_backlog:
-                effects.append(Tell(self._subscriptions, reader, Lose("backlog")))
+            if backlog > limits.of(subscription.owner.organization).max_backlog:
+                losses.append(Tell(subscriptions, reader, Lose("backlog")))
             elif oldest + limits.event_retention <= now:
-                effects.append(Tell(self._subscriptions, reader, Lose("retention")))
+                losses.append(Tell(subscriptions, reader, Lose("retention")))
             else:
-                unhanded, largest = min(unhanded, subscription.handed), max(largest, backlog)
-                due = min(due, oldest + limits.event_retention)
-                leased.update(subscription.leases)
+                unhanded, longest = min(unhanded, subscription.handed), max(longest, backlog)
+                owed.update(subscription.leases)
         # After a restart, what had been handed out may count as not handed out again.
-        first = max(unhanded, state.queue.first)
-        early = [position for position in (*leased, *range(unhanded, first)) if position < first]
-        stragglers = dict(zip(early, state.events(early), strict=True))
-        review_at = end + limits.max_backlog - largest + 1
-        return [*effects, changes.Reviewed(first, stragglers, review_at, due)]
+        first = max(unhanded, queue.first)
+        owed.update(range(unhanded, first))
+        kept = sorted(position for position in owed if queue.first <= position < first)
+        dropped = [position for position in state.stragglers if position not in owed]
+        reviewed = Reviewed(first, kept, dropped, queue.end - longest)
+        same = reviewed == Reviewed(queue.first, [], [], state.backlog_start)
+        return [] if same and not losses and state.review_asked_at is None else [*losses, reviewed]
 
-    def _make_room(self, scope: AnyScope) -> list[Effect]:
+    def _make_room(self, scope: StoredScope) -> list[Effect]:
         """Close an organization's oldest idle channels: a tenth at a time, as it takes a sort."""
         idle, most = self.idle.get(scope.owner_organization, ()), self._limits.max_idle_channels
         if len(idle) < most + most // 10 + 1:
@@ -147,31 +185,93 @@ class Channels(Kind[Channel]):
         oldest = heapq.nsmallest(len(idle) - most, idle, key=self.last_used)
         return [Tell(self, id, Sweep(self.last_used(id) + 1)) for id in oldest]
 
+    def evolve(self, state: Channel | None, change: ChannelEvent) -> Channel | None:
+        if type(change) is Opened:
+            return Channel(change.scope, change.at, None, 0, SharedQueue.of([]), {})
+        if state is None:
+            return None
+        if type(change) is Appended:
+            return Channel(
+                state.scope,
+                state.first_seen,
+                change.at - change.delay,
+                state.listeners,
+                state.queue.appended((change.at, change.event)),
+                state.stragglers,
+                state.backlog_start,
+                state.review_asked_at,
+            )
+        match change:
+            case Unheard(at):
+                return replace(state, last_published=at)
+            case ListenersChanged(by):
+                return replace(state, listeners=state.listeners + by)
+            case ReviewAsked(at):
+                return replace(state, review_asked_at=at)
+            case Reviewed():
+                return _reviewed(state, change)
+            case Shifted(after, by):
+                return _shifted(state, Shift(after, by))
+            case Closed():
+                return None
+            case _:
+                assert_never(change)
+
+    def deadline(self, state: Channel) -> int | None:
+        """The review that was asked for, or when the oldest event outlives the retention."""
+        queue, asked_at = state.queue, state.review_asked_at
+        if state.stragglers:
+            oldest = next(iter(state.stragglers.values()))
+        elif queue.first < queue.end:
+            oldest = queue.items[queue.first - queue.base]
+        else:
+            return None if asked_at is None else asked_at + _REVIEW_DELAY
+        expiry = oldest[0] + self._limits.event_retention
+        return expiry if asked_at is None else min(expiry, asked_at + _REVIEW_DELAY)
+
+    def latest(self, state: Channel) -> int:
+        queue = state.queue
+        newest = chain(state.stragglers.values(), queue.between(queue.first, queue.end)[-1:])
+        asked_at = state.review_asked_at or 0
+        return max(state.first_seen, state.last_used, asked_at, *(at for at, _ in newest))
+
+    def released(self, id: bytes) -> tuple[Effect, ...]:
+        """What a subscription must do once it is owed less. Most acks need tell nothing."""
+        state = self.get(id)
+        if state is None or state.review_asked_at is not None:
+            return ()
+        return (Tell(self, id, Released()),)
+
+    def end(self, id: bytes) -> int:
+        state = self.get(id)
+        return 0 if state is None else state.queue.end
+
     def last_used(self, id: bytes) -> int:
         state = self.get(id)
         return 0 if state is None else state.last_used
 
-    def deadline(self, state: Channel) -> int | None:
-        queue = state.queue
-        return state.review_due if queue.end > queue.first or state.stragglers else None
+    def size(self) -> int:
+        return self.count() + sum(self.held.values())
 
     def index(self, id: bytes, old: Channel | None, new: Channel | None) -> None:
-        if old is not None and new is not None and old.listeners == new.listeners:
-            self.appended += new.queue.end > old.queue.end
+        if (either := new or old) is None:
             return
-        if old is not None:
-            discard(self.listened if old.listeners else self.idle, old.scope.owner_organization, id)
-        if new is not None:
-            group = self.listened if new.listeners else self.idle
-            group.setdefault(new.scope.owner_organization, set()).add(id)
-            self.appended += 0 if old else new.held
+        owner, held = either.scope.owner_organization, self.held
+        if total := held.pop(owner, 0) + (new.held if new else 0) - (old.held if old else 0):
+            held[owner] = total
+        if old and new and old.listeners == new.listeners:
+            return
+        if old:
+            discard(self.listened if old.listeners else self.idle, owner, id)
+        if new:
+            (self.listened if new.listeners else self.idle).setdefault(owner, set()).add(id)
 
     def dump(self, table: Mapping[bytes, Channel]) -> Iterator[Any]:
         """Rows of an id, the channel without its queue (in its first row only), and events."""
         rows, weight = [], 0
         for id, state in table.items():
             queue = state.queue
-            bare = replace(state, queue=SharedQueue.of([], queue.first), review_at=0, review_due=0)
+            bare = replace(state, queue=SharedQueue.of([], queue.first))
             for first, end in queue.slices(_EVENTS_PER_PART):
                 head = to_plain(bare) if first == queue.first else None
                 rows.append((id, head, queue.between(first, end)))
@@ -186,3 +286,35 @@ class Channels(Kind[Channel]):
         for id, head, events in part:
             state = table[id] if head is None else from_plain(head, Channel)
             table[id] = replace(state, queue=state.queue.extended(list(map(tuple, events))))
+
+
+def _ask_for_review(state: Channel, now: int) -> tuple[Effect, ...]:
+    return (ReviewAsked(now),) if state.held and state.review_asked_at is None else ()
+
+
+def _reviewed(state: Channel, review: Reviewed) -> Channel:
+    # A repair replays a log that lacks some commits, so positions may lie outside the queue.
+    queue, dropped = state.queue, set(review.dropped)
+    first = min(max(review.first, queue.first), queue.end)
+    kept = [position for position in review.kept if queue.first <= position < first]
+    stragglers = {each: held for each, held in state.stragglers.items() if each not in dropped}
+    return replace(
+        state,
+        queue=queue.starting_at(first),
+        stragglers=stragglers | dict(zip(kept, state.events(kept), strict=True)),
+        backlog_start=review.backlog_start,
+        review_asked_at=None,
+    )
+
+
+def _shifted(state: Channel, shift: Shift) -> Channel:
+    queue, moved = state.queue, shift.moved
+    queued = [(moved(at), event) for at, event in queue.between(queue.first, queue.end)]
+    return replace(
+        state,
+        first_seen=moved(state.first_seen),
+        last_published=state.last_published and moved(state.last_published),
+        queue=SharedQueue.of(queued, queue.first),
+        stragglers={each: (moved(at), event) for each, (at, event) in state.stragglers.items()},
+        review_asked_at=state.review_asked_at and moved(state.review_asked_at),
+    )

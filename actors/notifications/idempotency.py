@@ -1,122 +1,225 @@
-"""The ledger actor, one for each organization: it lets each publish in once."""
+"""The idempotency actor, one for each organization: it lets each publish in once.
 
+Processes on one stream remember different keys: their limits, clocks, restarts and first messages
+differ. If each judged retries by its own memory, one could drop an event that another had answered
+with 201. So whether a publication is a repeat depends on the stream alone:
+
+    The sender looks for the key in its own records, and notes how far it has read: `checked`.
+    The publication is a repeat if another with its key lies between there and itself.
+
+- A process drops a publication only if it holds the record of such another.
+- It gives out an event's id only if it knows that there was none (see `Coverage`). Then no process
+  can have dropped that event.
+- If it can tell neither, it delivers the event and gives out no id. The publisher's retry may then
+  make a duplicate, which is better than a gap.
+"""
+
+from binascii import hexlify, unhexlify
 from collections.abc import Iterator, Mapping
-from itertools import takewhile
-from typing import Any
+from typing import Any, assert_never, final
 
-from tocsin.actors.limits import Limits
+from tocsin.actors.limits import LEAST_IDEMPOTENCY_WINDOW, Limits
+from tocsin.actors.notifications import coverage
 from tocsin.actors.notifications.channels import Append, Channels
+from tocsin.actors.notifications.key_records import KEY_BYTES, RECORD, KeyIndex, KeyRecords, Record
 from tocsin.actors.notifications.names import channel_id
-from tocsin.actors.notifications.publications import Publication
-from tocsin.actors.notifications.shared_queue import SharedQueue
-from tocsin.actors.refusals import Conflict
-from tocsin.actors.runtime.kind import NOTHING, Change, Decision, Event, Kind, Sweep, Tell
+from tocsin.actors.notifications.publications import Publication, key_reused
+from tocsin.actors.refusals import Refusal, Unavailable
+from tocsin.actors.runtime.clock import Clock
+from tocsin.actors.runtime.kind import (
+    NOTHING,
+    Decision,
+    Effect,
+    Event,
+    Kind,
+    Shift,
+    Sweep,
+    Tell,
+    Value,
+)
 
-# A record is one string of bytes, because an organization has up to a million of them.
-_KEY, _FINGERPRINT, _TIME, _EVENT_ID = slice(16), slice(16, 24), slice(24, 30), slice(30, None)
-_FORGOTTEN_AT_ONCE = 1_024
+# Forgetting goes in steps, each of under a millisecond, and can outrun publishing.
+_FORGOTTEN_AT_ONCE = 512
+_PUBLISHES_BETWEEN_TRIMS = 256
+_NO_EVENT_ID = b"\xff" * 15
 
 
-class Accepted(Event, frozen=True, tag="ledger.accepted"):
+@final
+class Streamed(Value, frozen=True):
+    """A publication as it comes out of the broker's stream."""
+
+    publication: Publication
+    sequence: int
+
+
+@final
+class Trim(Value, frozen=True):
+    """Forget keys that are over the limit."""
+
+
+Message = Publication | Streamed | Trim | Sweep | Shift
+
+
+@final
+class Recorded(Event, frozen=True, tag="idempotency.recorded"):
     record: bytes
 
 
-class Forgot(Change, frozen=True):
+@final
+class Forgot(Event, frozen=True, tag="idempotency.forgot"):
     count: int
 
 
-def key_reused() -> Conflict:
-    return Conflict(
-        "idempotency_conflict", "this idempotency key was used with another body; use a new key"
-    )
+@final
+class Shifted(Event, frozen=True, tag="idempotency.shifted"):
+    after: int
+    by: int
 
 
-def oldest_of(state: SharedQueue) -> int:
-    return int.from_bytes(state.items[state.first - state.base][_TIME])
+def oldest_of(state: KeyRecords) -> int:
+    return state.time_of(state.first)
 
 
-class IdempotencyKeys(Kind[SharedQueue]):
-    """An Publication is answered with the digits of its event's id: the first one's, on a retry.
+class IdempotencyKeys(Kind[KeyRecords, Message]):
+    """The id is `organization_id(organization)`.
 
-    A Sweep is answered with whether there may be more to forget.
+    A publication is answered with the digits of its event's id: the first one's, on a retry.
+    Trim and Sweep are answered with whether there is more to forget.
     """
 
-    name = "ledger"
-    events = (Accepted,)
+    name = "idempotency"
+    events = (Recorded, Forgot, Shifted)
 
-    def __init__(self, limits: Limits, channels: Channels) -> None:
+    def __init__(self, limits: Limits, clock: Clock, channels: Channels) -> None:
         super().__init__()
+        self.coverage = coverage.Coverage()
         self._window, self._most = limits.idempotency_window, limits.max_idempotency_keys
-        self._channels = channels
-        self._by_key: dict[bytes, bytes] = {}
+        self._clock, self._channels = clock, channels
+        self._index = KeyIndex()
 
-    def knows(self, entry: Publication) -> bool:
-        """Whether its idempotency key is in use, for this body or another."""
-        record = self._by_key.get(entry.key)
-        return record is not None and entry.at - int.from_bytes(record[_TIME]) < self._window
-
-    def earlier_id(self, entry: Publication) -> bytes | None:
-        """The event that this publish has made already, if any."""
-        if not self.knows(entry):
-            return None
-        record = self._by_key[entry.key]
-        if record[_FINGERPRINT] != entry.fingerprint:
-            raise key_reused()
-        return record[_EVENT_ID]
-
-    def decide(self, id: bytes, state: SharedQueue | None, message: Any, now: int) -> Decision:
-        if type(message) is Sweep:
-            return NOTHING if state is None else _sweep(state, message.before)
-        entry: Publication = message
-        if entry.key in self._by_key and (earlier := self.earlier_id(entry)):
-            return (), earlier
-        accepted = Accepted(entry.key + entry.fingerprint + entry.at.to_bytes(6) + entry.id)
-        append = Tell(
-            self._channels, channel_id(entry.scope), Append(entry.scope, entry.at, entry.event)
-        )
-        if state is not None and (excess := state.end - state.first + 1 - self._most) > 0:
-            return (accepted, append, Forgot(min(excess, _FORGOTTEN_AT_ONCE))), entry.id
-        return (accepted, append), entry.id
-
-    def evolve(self, state: SharedQueue | None, change: Any) -> SharedQueue | None:
+    def decide(self, id: bytes, state: KeyRecords | None, message: Message, now: int) -> Decision:
+        if type(message) is Publication:
+            if record := self._current(state, message, now):
+                return (), _answer(record, message)
+            return self._accept(state, message, unhexlify(message.id), 0, now), message.id
+        if type(message) is Streamed:
+            return self._take_from_stream(state, message, now)
         if state is None:
-            state = SharedQueue.of([])
-        if type(change) is Accepted:
-            return state.appended(change.record)
-        first = state.first + change.count
-        return state.starting_at(first) if first < state.end else None
+            return NOTHING
+        match message:
+            case Trim():
+                return self._forget(state, self.excess(state, now))
+            case Sweep(before):
+                return self._forget(state, state.first_since(before) - state.first)
+            case Shift(after, by):
+                return (Shifted(after, by),), None
+            case _:
+                assert_never(message)
 
-    def index(self, id: bytes, old: SharedQueue | None, new: SharedQueue | None) -> None:
-        by_key = self._by_key
-        if old is not None and new is not None and (new.first, new.end) == (old.first, old.end + 1):
-            record = new.items[old.end - new.base]  # the usual case, kept short
-            by_key[record[_KEY]] = record
-            return
-        for record in _only_in(old, new):
-            if by_key.get(record[_KEY]) is record:
-                del by_key[record[_KEY]]
-        by_key.update({record[_KEY]: record for record in _only_in(new, old)})
+    def _take_from_stream(self, state: KeyRecords | None, message: Streamed, now: int) -> Decision:
+        publication, covered = message.publication, self.coverage.current()
+        position, checked = covered.origin + message.sequence, covered.origin + publication.checked
+        number = self._index.find(state, publication.key[:KEY_BYTES]) if state else None
+        if state and number is not None and (earlier := state.record(number)).position > checked:
+            # It is recorded too, since a later publication may be a repeat of this one alone.
+            again = Recorded(RECORD.pack(*earlier._replace(at=now, position=position)))
+            return (again,), _answer(earlier, publication)
+        if checked < covered.after:
+            return self._accept(state, publication, _NO_EVENT_ID, position, now), _unsettled()
+        event_id = unhexlify(publication.id)
+        return self._accept(state, publication, event_id, position, now), publication.id
 
-    def dump(self, table: Mapping[bytes, SharedQueue]) -> Iterator[Any]:
-        for id, run in table.items():
-            for first, end in run.slices(2_048):
-                yield id, run.between(first, end)
+    def _accept(
+        self, state: KeyRecords | None, new: Publication, event_id: bytes, position: int, now: int
+    ) -> tuple[Effect, ...]:
+        recorded = Recorded(RECORD.pack(new.key, new.fingerprint, event_id, now, position))
+        # Ages count from here, so that the sender's clock cannot make anything expire.
+        delay = now + self._clock.skew - new.at
+        append = Append(new.scope, now, new.event, delay if delay > 0 else 0)
+        effects = recorded, Tell(self._channels, channel_id(new.scope), append)
+        if state is None or state.end % _PUBLISHES_BETWEEN_TRIMS:
+            return effects
+        return *effects, *self._forget(state, self.excess(state, now))[0]
 
-    def load(self, table: dict[bytes, SharedQueue], part: Any) -> None:
-        id, records = part
-        table[id] = table.get(id, SharedQueue.of([])).extended(records)
+    def _forget(self, state: KeyRecords, due: int) -> Decision:
+        if not (count := min(due, _FORGOTTEN_AT_ONCE)):
+            return (), False
+        forgotten = coverage.Forgotten(state.record(state.first + count - 1).position)
+        return (Forgot(count), Tell(self.coverage, coverage.ID, forgotten)), due > count
+
+    def excess(self, state: KeyRecords, now: int) -> int:
+        """How many of the oldest keys are over the limit, and old enough to be forgotten."""
+        over = state.count - self._most
+        if over <= 0:
+            return 0
+        return min(over, state.first_since(now - LEAST_IDEMPOTENCY_WINDOW) - state.first)
+
+    def evolve(
+        self, state: KeyRecords | None, change: Recorded | Forgot | Shifted
+    ) -> KeyRecords | None:
+        if type(change) is Recorded:
+            return (state or KeyRecords()).appended(change.record)
+        if state is None:
+            return None
+        match change:
+            case Forgot(count):
+                return state.starting_at(state.first + count) if count < state.count else None
+            case Shifted(after, by):
+                return state.shifted(after, by)
+            case _:
+                assert_never(change)
+
+    def knows(self, publication: Publication) -> bool:
+        """Whether its idempotency key is in use, for this body or another."""
+        state = self.get(publication.organization)
+        return self._current(state, publication, self._clock.now()) is not None
+
+    def earlier_id(self, publication: Publication) -> bytes | Refusal:
+        """The answer to a retry, from the records alone."""
+        record = self._current(self.get(publication.organization), publication, self._clock.now())
+        return _answer(record, publication) if record else _unsettled()
+
+    def _current(self, state: KeyRecords | None, new: Publication, now: int) -> Record | None:
+        """The record that answers for this key, if there is one."""
+        if state is None or (number := self._index.find(state, new.key[:KEY_BYTES])) is None:
+            return None
+        record, expired = state.record(number), now - state.time_of(number) >= self._window
+        return None if expired or record.event_id == _NO_EVENT_ID else record
+
+    def present_window(self, now: int) -> int:
+        """For how long a key is remembered, in the organization where that is shortest."""
+        full = (state for state in self._states() if state.count >= self._most)
+        ages = (max(now - oldest_of(state), LEAST_IDEMPOTENCY_WINDOW) for state in full)
+        return min((self._window, *ages))
+
+    def size(self) -> int:
+        return sum(state.count for state in self._states())
+
+    def _states(self) -> Iterator[KeyRecords]:
+        return (state for table in self.tables for state in table.values())
+
+    def latest(self, state: KeyRecords) -> int:
+        return state.time_of(state.end - 1)
+
+    def index(self, id: bytes, old: KeyRecords | None, new: KeyRecords | None) -> None:
+        self._index.update(old, new)
+
+    def dump(self, table: Mapping[bytes, KeyRecords]) -> Iterator[Any]:
+        for id, state in table.items():
+            for first, packed in state.packed(state.first, state.end):
+                yield id, first, state.shifts, packed
+
+    def load(self, table: dict[bytes, KeyRecords], part: Any) -> None:
+        id, first, shifts, packed = part
+        state = table.get(id) or KeyRecords((), first, first, tuple(map(tuple, shifts)))
+        table[id] = state.extended(packed)
 
 
-def _sweep(state: SharedQueue, before: int) -> Decision:
-    oldest = state.between(state.first, min(state.first + _FORGOTTEN_AT_ONCE, state.end))
-    count = len(list(takewhile(lambda record: int.from_bytes(record[_TIME]) < before, oldest)))
-    return (Forgot(count),), count == _FORGOTTEN_AT_ONCE
+def _answer(record: Record, retry: Publication) -> bytes | Refusal:
+    if record.event_id == _NO_EVENT_ID:
+        return _unsettled()
+    return hexlify(record.event_id) if record.fingerprint == retry.fingerprint else key_reused()
 
 
-def _only_in(run: SharedQueue | None, other: SharedQueue | None) -> list[bytes]:
-    if run is None:
-        return []
-    if other is None:
-        return run.between(run.first, run.end)
-    earlier = run.between(run.first, min(other.first, run.end))
-    return earlier + run.between(max(other.end, run.first), run.end)
+def _unsettled() -> Unavailable:
+    return Unavailable("log_unavailable", "the outcome of this publish is unknown; try again")

@@ -12,10 +12,10 @@ from tocsin.actors.runtime.system import Runtime
 class EventLog(Protocol):
     """While it cannot be reached, a log also sets `Subscriptions.outage`."""
 
-    def publish(self, entry: Publication, caller: Caller) -> None:
-        """Answer with the ledger's reply, once that is on this process's disk."""
+    def publish(self, publication: Publication, caller: Caller) -> None:
+        """Answer with the idempotency actor's reply, once that is on this process's disk."""
 
-    def publish_all(self, entries: Sequence[Publication], caller: Caller) -> None:
+    def publish_all(self, publications: Sequence[Publication], caller: Caller) -> None:
         """The same for several, in order, with one list of replies."""
 
     async def catch_up(self) -> None:
@@ -28,14 +28,16 @@ class EmbeddedLog:
     def __init__(self, runtime: Runtime, idempotency: IdempotencyKeys) -> None:
         self._runtime, self._idempotency = runtime, idempotency
 
-    def publish(self, entry: Publication, caller: Caller) -> None:
-        self._runtime.send(self._idempotency, entry.organization, entry, caller)
+    def publish(self, publication: Publication, caller: Caller) -> None:
+        self._runtime.send(self._idempotency, publication.organization, publication, caller)
 
-    def publish_all(self, entries: Sequence[Publication], caller: Caller) -> None:
+    def publish_all(self, publications: Sequence[Publication], caller: Caller) -> None:
         idempotency = self._idempotency
-        messages = [(idempotency, entry.organization, entry) for entry in entries]
+        messages = [
+            (idempotency, publication.organization, publication) for publication in publications
+        ]
         self._runtime.send_all(
-            messages, caller, sender=entries[0].organization if entries else None
+            messages, caller, sender=publications[0].organization if publications else None
         )
 
     async def catch_up(self) -> None:

@@ -1,12 +1,12 @@
 """What can be asked of a subscription."""
 
 import os
-from typing import Protocol
+from typing import Protocol, final
 
 from tocsin.actors.notifications.names import AnyScope, Owner
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.refusals import Unavailable
-from tocsin.actors.runtime.kind import Value
+from tocsin.actors.runtime.kind import Shift, Sweep, Value
 from tocsin.wire.notifications import Scope
 
 
@@ -26,13 +26,14 @@ class NewEpoch(Value, frozen=True):
 
     epoch: str
     secret: bytes
-    outage: Unavailable | None  # why the log's end is unknown, and so "from now on" too
+    outage: Unavailable | None  # set if the log cannot say where it ends, and so where to start
 
     @staticmethod
     def random(outage: Unavailable | None = None) -> "NewEpoch":
         return NewEpoch(os.urandom(32).hex(), os.urandom(16), outage)
 
 
+@final
 class Subscribe(Value, frozen=True):
     """Sent to an unused id. The reply is the id and state: an earlier one's, on a retry."""
 
@@ -42,29 +43,34 @@ class Subscribe(Value, frozen=True):
     start: NewEpoch
 
 
+@final
 class Describe(Value, frozen=True):
     """The reply to this, to Reset and to Reconcile is the state."""
 
     by: Subscriber
 
 
+@final
 class Reset(Value, frozen=True):
     by: Subscriber
     epoch: str
     start: NewEpoch
 
 
+@final
 class Reconcile(Value, frozen=True):
     by: Subscriber
     epoch: str
 
 
+@final
 class Unsubscribe(Value, frozen=True):
     """It needs no grant, but a token that is limited to some sources stays within them."""
 
     by: Subscriber
 
 
+@final
 class Acknowledge(Value, frozen=True):
     """The reply says for each receipt's digits whether they are of this epoch."""
 
@@ -73,6 +79,7 @@ class Acknowledge(Value, frozen=True):
     receipts: list[bytes]
 
 
+@final
 class Poll(Value, frozen=True):
     """The reply is a Handout."""
 
@@ -89,15 +96,22 @@ class Handout(Value, frozen=True):
     events: list[tuple[int, bytes]]  # when accepted, and the JSON
 
 
+@final
 class ForceReset(Value, frozen=True):
     """The operator requires a reset of anybody's subscription. The reply is its new state."""
 
 
+@final
 class ForceDelete(Value, frozen=True):
     """The operator deletes anybody's subscription. The reply is its last state."""
 
 
+@final
 class Lose(Value, frozen=True):
     """Events that the subscription is owed are, or may be, gone."""
 
     cause: str
+
+
+_FromItsOwner = Poll | Acknowledge | Describe | Reset | Reconcile | Unsubscribe
+Message = _FromItsOwner | Subscribe | ForceReset | ForceDelete | Lose | Sweep | Shift

@@ -1,4 +1,4 @@
-"""Ids and receipts. Users' text is hashed, and so never has to be escaped or kept apart."""
+"""Ids and receipts. Ids are hashes of users' text, which therefore never needs escaping."""
 
 import os
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ class StoredScope(msgspec.Struct, frozen=True, gc=False):
     resource: str
 
     @staticmethod
-    def of(scope: Scope) -> "StoredScope":
+    def of(scope: "AnyScope") -> "StoredScope":
         return StoredScope(scope.source, scope.owner_organization, scope.resource)
 
     def shown(self) -> Scope:

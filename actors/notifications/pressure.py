@@ -1,99 +1,168 @@
-"""Bounds the memory that held events take, at the cost of the tenant that holds the most."""
+"""Keeps held events and idempotency keys within their limits, at the cost of whoever has most."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from itertools import chain
 
 import trio
 
 from tocsin.actors.limits import Limits
+from tocsin.actors.notifications.idempotency import IdempotencyKeys, Trim
 from tocsin.actors.notifications.messages import Lose
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.notifications.subscriptions import Subscriptions
+from tocsin.actors.runtime.kind import Tick
 from tocsin.actors.runtime.system import Runtime
+
+_READERS_PER_SLICE = 256
+# A count that finds nothing is not repeated for a second for each this many readers in it.
+_READERS_PER_SECOND = 10_000
+
+
+class _Owed:
+    """How many different events of one channel some readers are owed, as they are taken away."""
+
+    def __init__(self, readers: Collection[Subscription], end: int) -> None:
+        self._handed = Counter(reader.handed for reader in readers)
+        self._leased = Counter(chain.from_iterable(reader.leases for reader in readers))
+        self._first, self._end = min(self._handed), end  # every event in between is owed
+        self.count = end - self._first + sum(each < self._first for each in self._leased)
+
+    def remove(self, reader: Subscription) -> int:
+        """Returns how many events only this reader was owed."""
+        freed = 0
+        for position in reader.leases:
+            self._leased[position] -= 1
+            freed += position < self._first and not self._leased[position]
+        self._handed[reader.handed] -= 1
+        while self._first < self._end and not self._handed[self._first]:
+            freed += not self._leased[self._first]
+            self._first += 1
+        self.count -= freed
+        return freed
 
 
 class _Holding:
-    """One organization's backlogs. A channel holds as much as its furthest reader is owed."""
+    """What one organization's subscriptions are owed."""
 
     def __init__(self) -> None:
         self.held = 0
-        self._backlogs: dict[bytes, list[int]] = defaultdict(list)  # heaps, negated
-        self._furthest: list[tuple[int, bytes, bytes]] = []
-
-    def add(self, id: bytes, channel: bytes, backlog: int) -> None:
-        self.held += max(backlog - self.held_by(channel), 0)
-        heapq.heappush(self._backlogs[channel], -backlog)
-        heapq.heappush(self._furthest, (-backlog, id, channel))
-
-    def pop_furthest(self) -> tuple[bytes, bytes]:
-        """The subscription, and its channel."""
-        _, id, channel = heapq.heappop(self._furthest)
-        self.held += heapq.heappop(self._backlogs[channel]) + self.held_by(channel)
-        return id, channel
-
-    def held_by(self, channel: bytes) -> int:
-        backlogs = self._backlogs.get(channel)
-        return -backlogs[0] if backlogs else 0
+        self.furthest: list[tuple[int, bytes, Subscription, _Owed, _Owed]] = []  # a heap
 
     def __lt__(self, other: "_Holding") -> bool:
         return self.held > other.held  # a heap has the fullest on top
 
 
 class _Census:
-    """Each organization's holding, and the process's, in which a shared channel counts once."""
+    """Each organization's holding, and their total, in which an event that they share is one."""
 
     def __init__(self) -> None:
-        self.held = 0
+        self.held = self.readers = 0
         self.holdings: dict[str, _Holding] = defaultdict(_Holding)
-        self._holders: dict[bytes, set[_Holding]] = defaultdict(set)
-        self._held_by: dict[bytes, int] = defaultdict(int)
 
-    def add(self, id: bytes, state: Subscription, backlog: int) -> None:
-        holding, channel = self.holdings[state.owner.organization], state.channel
-        holding.add(id, channel, backlog)
-        self._holders[channel].add(holding)
-        self._set(channel, max(backlog, self._held_by[channel]))
+    def add_channel(self, readers: Iterable[tuple[bytes, Subscription]], end: int) -> None:
+        groups: dict[str, dict[bytes, Subscription]] = defaultdict(dict)
+        for id, reader in readers:
+            self.readers += 1
+            if reader.backlog(end):
+                groups[reader.owner.organization][id] = reader
+        if not groups:
+            return
+        to_all = _Owed([reader for group in groups.values() for reader in group.values()], end)
+        self.held += to_all.count
+        for organization, group in groups.items():
+            holding, to_group = self.holdings[organization], _Owed(group.values(), end)
+            holding.held += to_group.count
+            for id, reader in group.items():
+                entry = -reader.backlog(end), id, reader, to_group, to_all
+                heapq.heappush(holding.furthest, entry)
 
-    def pop_furthest(self, holding: _Holding) -> bytes:
-        id, channel = holding.pop_furthest()
-        self._set(channel, max(holder.held_by(channel) for holder in self._holders[channel]))
+    async def remove_furthest(self, holding: _Holding) -> bytes:
+        _, id, reader, to_group, to_all = heapq.heappop(holding.furthest)
+        holding.held -= to_group.remove(reader)
+        self.held -= to_all.remove(reader)
+        await trio.lowlevel.checkpoint()
         return id
-
-    def _set(self, channel: bytes, held: int) -> None:
-        self.held += held - self._held_by[channel]
-        self._held_by[channel] = held
 
 
 class Pressure:
-    def __init__(self, limits: Limits, runtime: Runtime, subscriptions: Subscriptions) -> None:
-        self._limits, self._runtime, self._subscriptions = limits, runtime, subscriptions
-        self._safe_until = min(limits.max_held_per_org, limits.max_held)
+    def __init__(
+        self,
+        limits: Limits,
+        runtime: Runtime,
+        subscriptions: Subscriptions,
+        idempotency: IdempotencyKeys,
+    ) -> None:
+        self._limits, self._runtime, self._idempotency = limits, runtime, idempotency
+        self._subscriptions, self._channels = subscriptions, subscriptions.channels
+        self._backlog_limits: dict[str, int] | None = None
+        self._rounds_to_skip = 0
 
     async def relieve(self) -> None:
-        """Counts only when enough has been appended since the last count to pass a limit."""
-        limits, appended = self._limits, self._subscriptions.channels.appended
-        if appended <= self._safe_until:
+        """Call it once a second."""
+        await self._review_if_limits_changed()
+        await self._limit_held_events()
+        await self._limit_idempotency_keys()
+
+    async def _review_if_limits_changed(self) -> None:
+        """A backlog is otherwise compared with its limit only when it grows."""
+        limits = {name: own.max_backlog for name, own in self._limits.by_organization.items()}
+        if limits != self._backlog_limits:
+            async for states in self._channels.in_slices():
+                reviews = [(self._channels, id, Tick()) for id, state in states if state.held]
+                await self._runtime.tell_many(reviews)
+            self._backlog_limits = limits
+
+    async def _limit_held_events(self) -> None:
+        limits = self._limits
+        self._rounds_to_skip -= 1
+        if sum(self._channels.held.values()) > limits.max_held:
+            census = await self._count(self._subscriptions.readers)
+        elif self._rounds_to_skip < 0:
+            census = await self._count(self._channels_of_suspects())
+        else:
             return
-        census = await self._count()
-        fullest = sorted(census.holdings.values()) or [_Holding()]
-        victims: list[bytes] = []
-
-        def headroom() -> int:
-            return min(limits.max_held_per_org - fullest[0].held, limits.max_held - census.held)
-
-        while headroom() < 0:
-            victims.append(census.pop_furthest(fullest[0]))
+        victims = []
+        for organization, holding in census.holdings.items():
+            while holding.held > limits.of(organization).max_held_per_org:
+                victims.append(await census.remove_furthest(holding))
+        fullest = sorted(census.holdings.values())
+        while census.held > limits.max_held:
+            victims.append(await census.remove_furthest(fullest[0]))
             heapq.heapreplace(fullest, fullest[0])
-            if len(victims) % 256 == 0:
-                await trio.lowlevel.checkpoint()
         lose = Lose("held events")
         await self._runtime.tell_many([(self._subscriptions, id, lose) for id in victims])
-        self._safe_until = appended + headroom()
+        self._rounds_to_skip = 0 if victims else census.readers // _READERS_PER_SECOND
 
-    async def _count(self) -> _Census:
-        subscriptions, census = self._subscriptions, _Census()
-        async for states in subscriptions.in_slices():
-            for id, state in states:
-                if backlog := state.backlog(subscriptions.channels.end(state.channel)):
-                    census.add(id, state, backlog)
+    def _channels_of_suspects(self) -> set[bytes]:
+        """An organization can be over its limit only if the owners that it reads hold more."""
+        subscriptions, held = self._subscriptions, self._channels.held
+        return {
+            state.channel
+            for organization, owners in subscriptions.owners_read.items()
+            if sum(held.get(owner, 0) for owner in owners)
+            > self._limits.of(organization).max_held_per_org
+            for id in subscriptions.by_organization[organization]
+            if (state := subscriptions.get(id))
+        }
+
+    async def _count(self, channels: Iterable[bytes]) -> _Census:
+        census, paused_at = _Census(), 0
+        for id in list(channels):
+            census.add_channel(self._subscriptions.readers_of(id), self._channels.end(id))
+            if census.readers >= paused_at + _READERS_PER_SLICE:
+                paused_at = census.readers
+                await trio.lowlevel.checkpoint()
         return census
+
+    async def _limit_idempotency_keys(self) -> None:
+        """Publishes trim as they go. This is for what is left when they slow down."""
+        keys, runtime = self._idempotency, self._runtime
+        async for states in keys.in_slices():
+            now = runtime.clock.now()
+            for id in [id for id, state in states if keys.excess(state, now)]:
+                # A bounded share of each round, so that held events are not left unchecked.
+                for _ in range(256):
+                    if not await runtime.ask(keys, id, Trim()):
+                        break

@@ -1,44 +1,46 @@
 """A queue that is a value, and still takes constant time to append to."""
 
-from typing import Any
+from typing import Generic, TypeVar
 
 from tocsin.actors.runtime.kind import Value
 
+Item = TypeVar("Item")
 
-class SharedQueue(Value, frozen=True):
+
+class SharedQueue(Value, Generic[Item], frozen=True):
     """The items at positions `first` up to `end`.
 
-    Successive versions share one list, as Go's slices do. That is safe because history is a
-    line: once an older version is appended to, the newer ones have been undone for good.
+    Successive versions share one list, as Go's slices do. That is safe because an older
+    version is appended to only after an undo, when the newer ones are gone for good.
     """
 
-    items: list[Any]
+    items: list[Item]
     base: int  # the position of items[0]
     first: int
     end: int
 
     @staticmethod
-    def of(items: list[Any], first: int = 0) -> "SharedQueue":
+    def of(items: list[Item], first: int = 0) -> "SharedQueue[Item]":
         return SharedQueue(items, first, first, first + len(items))
 
-    def appended(self, item: Any) -> "SharedQueue":
+    def appended(self, item: Item) -> "SharedQueue[Item]":
         items = self.items
         if len(items) != self.end - self.base:
             del items[self.end - self.base :]
         items.append(item)
         return SharedQueue(items, self.base, self.first, self.end + 1)
 
-    def extended(self, more: list[Any]) -> "SharedQueue":
+    def extended(self, more: list[Item]) -> "SharedQueue[Item]":
         self.items[self.end - self.base :] = more
         return SharedQueue(self.items, self.base, self.first, self.end + len(more))
 
-    def starting_at(self, first: int) -> "SharedQueue":
-        """Copies only once a fifth of the list is dead, so that dropping is cheap on average."""
-        if (first - self.base) * 4 >= self.end - first:
+    def starting_at(self, first: int) -> "SharedQueue[Item]":
+        """Copies only once a sixteenth of the list is dead, so dropping is cheap on average."""
+        if (first - self.base) * 15 >= self.end - first:
             return SharedQueue.of(self.between(first, self.end), first)
         return SharedQueue(self.items, self.base, first, self.end)
 
-    def between(self, first: int, end: int) -> list[Any]:
+    def between(self, first: int, end: int) -> list[Item]:
         return self.items[first - self.base : end - self.base] if first < end else []
 
     def slices(self, size: int) -> "list[tuple[int, int]]":

@@ -1,15 +1,18 @@
 """What a subscription is, and each way in which that changes."""
 
-from typing import Any
+from typing import assert_never, final
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from tocsin.actors.notifications.names import Owner, StoredScope, channel_id
-from tocsin.actors.runtime.kind import Change, Event, Value
+from tocsin.actors.runtime.kind import Change, Event, Shift, Value
 
 
 class Subscription(Value, frozen=True):
-    """It is owed its channel's events from `handed` on, and those in `leases`."""
+    """It is owed its channel's events from `handed` on, and those in `leases`.
+
+    What it is owed is stored. A poll only moves events from the one to the other, and is not.
+    """
 
     owner: Owner
     key: bytes  # the caller and its idempotency key
@@ -18,17 +21,22 @@ class Subscription(Value, frozen=True):
     epoch: str
     secret: bytes  # seals this epoch's receipts
     handed: int
-    active_at: int
-    stored_active_at: int
+    seen_at: int  # its last activity that was stored
+    polled_at: int = 0
     leases: dict[int, int] = {}  # noqa: RUF012  (position -> expiry, in order of position)
     redelivered: frozenset[int] = frozenset()
     reconciling: bool = True
     lost: str = ""  # why a reset is required, if one is
 
+    @property
+    def active_at(self) -> int:
+        return max(self.seen_at, self.polled_at)
+
     def backlog(self, end: int) -> int:
         return 0 if self.lost else end - self.handed + len(self.leases)
 
 
+@final
 class Subscribed(Event, frozen=True, tag="subscription.created"):
     at: int
     owner: Owner
@@ -39,6 +47,7 @@ class Subscribed(Event, frozen=True, tag="subscription.created"):
     position: int
 
 
+@final
 class WasReset(Event, frozen=True, tag="subscription.reset"):
     at: int
     epoch: str
@@ -46,27 +55,39 @@ class WasReset(Event, frozen=True, tag="subscription.reset"):
     position: int
 
 
+@final
 class Reconciled(Event, frozen=True, tag="subscription.reconciled"):
     at: int
 
 
+@final
 class Acknowledged(Event, frozen=True, tag="subscription.acknowledged"):
     at: int
     positions: list[int]
 
 
+@final
 class Seen(Event, frozen=True, tag="subscription.seen"):
     at: int
 
 
+@final
 class Lost(Event, frozen=True, tag="subscription.lost"):
     cause: str
 
 
+@final
+class Shifted(Event, frozen=True, tag="subscription.shifted"):
+    after: int
+    by: int
+
+
+@final
 class Removed(Event, frozen=True, tag="subscription.deleted"):
     pass
 
 
+@final
 class Polled(Change, frozen=True):
     """Not stored: after a restart these events are simply handed out again."""
 
@@ -76,30 +97,50 @@ class Polled(Change, frozen=True):
     until: int
 
 
-EVENTS = (Subscribed, WasReset, Reconciled, Acknowledged, Seen, Lost, Removed)
+SubscriptionEvent = (
+    Subscribed | WasReset | Reconciled | Acknowledged | Seen | Lost | Shifted | Removed
+)
 
 
-def evolve(state: Subscription | None, change: Any) -> Subscription | None:
-    if state is not None and type(change) is Polled:
+def evolve(state: Subscription | None, change: SubscriptionEvent | Polled) -> Subscription | None:
+    if type(change) is Subscribed:
+        at, owner, key, scope, epoch, secret, position = astuple(change)
+        return Subscription(owner, key, scope, channel_id(scope), epoch, secret, position, at)
+    if state is None:
+        return None
+    if type(change) is Polled:
         return _polled(state, change)
     match change:
-        case Subscribed(at, owner, key, scope, epoch, secret, position):
-            channel = channel_id(scope)
-            return Subscription(owner, key, scope, channel, epoch, secret, position, at, at)
-        case _ if state is None:
-            return None
         case Acknowledged():
             return _acknowledged(state, change)
         case WasReset(at, epoch, secret, position):
             fresh = Subscribed(at, state.owner, state.key, state.scope, epoch, secret, position)
             return evolve(None, fresh)
         case Reconciled(at):
-            return replace(state, reconciling=False, active_at=at, stored_active_at=at)
+            return replace(state, reconciling=False, seen_at=at)
         case Seen(at):
-            return replace(state, active_at=at, stored_active_at=at)
+            return replace(state, seen_at=at)
         case Lost(cause):
-            return replace(state, lost=cause, reconciling=True, leases={}, redelivered=frozenset())
-    return None
+            emptied = replace(without_polls(state), leases={}, polled_at=state.polled_at)
+            return replace(emptied, lost=cause, reconciling=True)
+        case Shifted(after, by):
+            moved = Shift(after, by).moved
+            leases = {position: moved(until) for position, until in state.leases.items()}
+            seen_at, polled_at = moved(state.seen_at), moved(state.polled_at)
+            return replace(state, seen_at=seen_at, polled_at=polled_at, leases=leases)
+        case Removed():
+            return None
+        case _:
+            assert_never(change)
+
+
+def without_polls(state: Subscription) -> Subscription:
+    """The state that its stored events alone give: owed the same, and all of that due."""
+    handed = state.handed
+    while handed - 1 in state.leases:
+        handed -= 1
+    leases = {position: 0 for position in state.leases if position < handed}
+    return replace(state, handed=handed, polled_at=0, leases=leases, redelivered=frozenset())
 
 
 def _polled(state: Subscription, polled: Polled) -> Subscription:
@@ -109,12 +150,12 @@ def _polled(state: Subscription, polled: Polled) -> Subscription:
         leases.update(dict.fromkeys(polled.again, polled.until))
         redelivered = redelivered.union(polled.again)
     return replace(
-        state, active_at=polled.at, handed=polled.handed, leases=leases, redelivered=redelivered
+        state, polled_at=polled.at, handed=polled.handed, leases=leases, redelivered=redelivered
     )
 
 
 def _acknowledged(state: Subscription, change: Acknowledged) -> Subscription:
-    # Beyond `handed` lies what was handed out before a restart; what it skips is due at once.
+    # A position past `handed` was handed out before a restart. Those before it are due at once.
     handed = max(state.handed, max(change.positions) + 1)
     leases = state.leases | dict.fromkeys(range(state.handed, handed), 0)
     for position in change.positions:
@@ -124,6 +165,5 @@ def _acknowledged(state: Subscription, change: Acknowledged) -> Subscription:
         handed=handed,
         leases=leases,
         redelivered=state.redelivered and state.redelivered.difference(change.positions),
-        active_at=change.at,
-        stored_active_at=change.at,
+        seen_at=change.at,
     )

@@ -1,14 +1,15 @@
 """The subscription actor, which is also the one that delivers."""
 
 from collections import Counter
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
+from typing import assert_never, get_args
 
 from msgspec.structs import replace
 
 from tocsin.actors.limits import Limits
 from tocsin.actors.notifications import subscription_state as changes
 from tocsin.actors.notifications.channels import Channels, Join, Leave
-from tocsin.actors.notifications.idempotency import key_reused
 from tocsin.actors.notifications.messages import (
     Acknowledge,
     Describe,
@@ -16,10 +17,12 @@ from tocsin.actors.notifications.messages import (
     ForceReset,
     Handout,
     Lose,
+    Message,
     Poll,
     Reconcile,
     Reset,
     Subscribe,
+    Subscriber,
     Unsubscribe,
 )
 from tocsin.actors.notifications.names import (
@@ -29,15 +32,18 @@ from tocsin.actors.notifications.names import (
     channel_id,
     receipt_position,
 )
+from tocsin.actors.notifications.publications import key_reused
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.refusals import Conflict, NotFound, TooMany, Unavailable
 from tocsin.actors.runtime.clock import HOUR, SECOND
 from tocsin.actors.runtime.kind import (
     NOTHING,
+    AfterCommit,
     Decision,
     Effect,
     Kind,
     Park,
+    Shift,
     Sweep,
     Tell,
     Wake,
@@ -46,19 +52,24 @@ from tocsin.actors.runtime.kind import (
 from tocsin.actors.runtime.system import Runtime
 
 
-class Subscriptions(Kind[Subscription]):
+class Subscriptions(Kind[Subscription, Message]):
     """The id is the thirty digits after `esub_`."""
 
     name = "subscription"
-    events = changes.EVENTS
+    events = get_args(changes.SubscriptionEvent)
     queries = (Describe, Poll)
     state_type = Subscription
     evolve = staticmethod(changes.evolve)
+    durable = staticmethod(changes.without_polls)
 
     def __init__(self, limits: Limits, runtime: Runtime) -> None:
         super().__init__()
         self.channels = Channels(limits, self)
         self.by_organization: dict[str, set[bytes]] = {}
+        # Those that are owed a channel's events: by channel, then by their own organization.
+        self.readers: dict[bytes, dict[str, set[bytes]]] = {}
+        # For each organization, how many it has on each owner's channels.
+        self.owners_read: dict[str, Counter[str]] = {}
         self.losses: Counter[str] = Counter()  # by cause, since the process began
         # Set by the event log while it cannot say whether there is more to deliver.
         self.outage: str | None = None
@@ -66,32 +77,46 @@ class Subscriptions(Kind[Subscription]):
         self._seen_every = min(HOUR, limits.subscription_retention // 24)
         self._by_key: dict[bytes, bytes] = {}
 
-    def decide(self, id: bytes, state: Subscription | None, message: Any, now: int) -> Decision:
-        asked = type(message)
-        if asked is Subscribe:
-            return self._subscribe(id, message, now)
-        if asked is Lose or asked is Sweep:
-            return NOTHING if state is None else self._tidy(id, state, message, now)
-        if asked is ForceReset or asked is ForceDelete:
-            return self._force(id, state, message, now)
-        if state is None or state.owner != message.by.owner:
-            raise NotFound("subscription_not_found", "you have no such subscription; subscribe")
-        if asked is Unsubscribe:
-            message.by.check_source(state.scope.source)
-            return self._remove(id, state), None
-        message.by.check_reading(state.scope, now)
-        if asked is Poll:
-            return self._poll(state, message, now)
-        if asked is Acknowledge:
-            return self._acknowledge(id, state, message, now)
-        if asked is Reset:
-            return self._reset(id, state, message, now)
-        if asked is Reconcile:
-            _require_intact(state, message.epoch)
-            return (changes.Reconciled(now),), replace(state, reconciling=False)
-        return (), state
+    def decide(self, id: bytes, state: Subscription | None, message: Message, now: int) -> Decision:
+        if type(message) is Poll:
+            return self._poll(_readable(state, message.by, now), message, now)
+        if type(message) is Acknowledge:
+            return self._acknowledge(id, _readable(state, message.by, now), message, now)
+        match message:
+            case Subscribe():
+                return self._subscribe(id, message, now)
+            case Describe(by):
+                return (), _readable(state, by, now)
+            case Reset(by):
+                return self._reset(id, _readable(state, by, now), message, now)
+            case Reconcile(by, epoch):
+                state = _readable(state, by, now)
+                _require_intact(state, epoch)
+                return (changes.Reconciled(now),), replace(state, reconciling=False)
+            case Unsubscribe(by):
+                if state is None or state.owner != by.owner:
+                    raise _not_found()
+                by.check_source(state.scope.source)
+                return self._remove(id, state), None
+            case ForceReset() | ForceDelete():
+                return self._force(id, state, message)
+            case Lose(cause):
+                return (self._lose(id, state, cause), None) if state else NOTHING
+            case Sweep(before):
+                if state and state.active_at < before and state.owner.issuer != OWN_ISSUER:
+                    return self._remove(id, state), None
+                return NOTHING
+            case Shift(after, by):
+                return (changes.Shifted(after, by),), None
+            case _:
+                assert_never(message)
+
+    def readers_of(self, channel: bytes) -> Iterator[tuple[bytes, Subscription]]:
+        for ids in self.readers.get(channel, {}).values():
+            yield from ((id, state) for id in ids if (state := self.get(id)))
 
     def cut_off(self, state: Subscription) -> bool:
+        """Whether events for it may be waiting in a log that cannot be reached."""
         return self.outage is not None and state.scope.source != RESERVED_SOURCE
 
     def _subscribe(self, id: bytes, message: Subscribe, now: int) -> Decision:
@@ -105,17 +130,17 @@ class Subscriptions(Kind[Subscription]):
         if earlier:
             return (), (earlier_id, earlier)
         existing = len(self.by_organization.get(owner.organization, ()))
-        if existing >= self._limits.max_subscriptions and owner.issuer != OWN_ISSUER:
+        most = self._limits.of(owner.organization).max_subscriptions
+        if existing >= most and owner.issuer != OWN_ISSUER:
             raise TooMany(
                 "subscription_limit",
-                f"the organization has its limit of {self._limits.max_subscriptions}"
-                " subscriptions; delete some",
+                f"the organization has its limit of {most} subscriptions; delete some",
             )
         channel = channel_id(scope)
         created = changes.Subscribed(
             now, owner, message.key, scope, start.epoch, start.secret, self.channels.end(channel)
         )
-        effects = Tell(self.channels, channel, Join(message.scope)), created
+        effects = Tell(self.channels, channel, Join(scope)), created
         return effects, (id, changes.evolve(None, created))
 
     def _poll(self, state: Subscription, poll: Poll, now: int) -> Decision:
@@ -130,12 +155,15 @@ class Subscriptions(Kind[Subscription]):
         again = []
         if leases and next_expiry <= now:
             again = [position for position, until in leases.items() if until <= now][: poll.most]
-        room = min(poll.most - len(again), self._limits.max_unacknowledged - len(leases))
+        room = poll.most - len(again)
+        # An alert target must see new trouble behind any number of alerts that it has yet to send.
+        if state.owner.issuer != OWN_ISSUER:
+            room = min(room, self._limits.max_unacknowledged - len(leases))
         handed = min(first + max(room, 0), channel.queue.end)
 
         effects: list[Effect] = []
-        # Stored rarely, so that a subscriber that only ever waits is not taken for gone.
-        unstored = now - state.stored_active_at
+        # A subscriber that only ever polls must not be taken for gone after a restart.
+        unstored = now - state.seen_at
         if unstored >= self._seen_every and self._runtime.writable_since is not None:
             effects.append(changes.Seen(now))
         if again or handed > first:
@@ -159,7 +187,7 @@ class Subscriptions(Kind[Subscription]):
         owed = [p for p in positions if p is not None and (p in state.leases or p >= state.handed)]
         if not owed:
             return (), genuine
-        effects = [changes.Acknowledged(now, owed), *self.channels.released(state.channel, now)]
+        effects = [changes.Acknowledged(now, owed), *self.channels.released(state.channel)]
         if len(state.leases) >= self._limits.max_unacknowledged:
             effects.append(Wake(id))
         return effects, genuine
@@ -171,52 +199,64 @@ class Subscriptions(Kind[Subscription]):
             raise reset.start.outage
         end = self.channels.end(state.channel)
         event = changes.WasReset(now, reset.start.epoch, reset.start.secret, end)
-        effects = (event, Wake(id), *self.channels.released(state.channel, now))
+        effects = (event, Wake(id), *self.channels.released(state.channel))
         return effects, changes.evolve(state, event)
 
     def _force(
-        self, id: bytes, state: Subscription | None, message: ForceReset | ForceDelete, now: int
+        self, id: bytes, state: Subscription | None, message: ForceReset | ForceDelete
     ) -> Decision:
         if state is None:
             raise NotFound("subscription_not_found", "there is no such subscription")
-        if isinstance(message, ForceReset):
-            effects, _ = self._tidy(id, state, Lose("operator"), now)
-            return effects, changes.evolve(state, changes.Lost(state.lost or "operator"))
+        if type(message) is ForceReset:
+            lost = changes.evolve(state, changes.Lost(state.lost or "operator"))
+            return self._lose(id, state, "operator"), lost
         if state.owner.issuer == OWN_ISSUER:
             raise Conflict("subscription_in_use", "it is an alert target's; remove the target")
         return self._remove(id, state), state
 
-    def _tidy(self, id: bytes, state: Subscription, message: Lose | Sweep, now: int) -> Decision:
-        if isinstance(message, Sweep):
-            unused = state.active_at < message.before and state.owner.issuer != OWN_ISSUER
-            return (self._remove(id, state), None) if unused else NOTHING
+    def _lose(self, id: bytes, state: Subscription, cause: str) -> tuple[Effect, ...]:
         if state.lost:
-            return NOTHING
-        released = self.channels.released(state.channel, now)
-        return (changes.Lost(message.cause), Wake(id), *released), None
+            return ()
+        count = AfterCommit(partial(self.losses.update, [cause]))
+        return changes.Lost(cause), Wake(id), *self.channels.released(state.channel), count
 
     def _remove(self, id: bytes, state: Subscription) -> tuple[Effect, ...]:
         return changes.Removed(), Tell(self.channels, state.channel, Leave()), Wake(id)
 
+    def latest(self, state: Subscription) -> int:
+        return state.active_at
+
     def index(self, id: bytes, old: Subscription | None, new: Subscription | None) -> None:
         if old is not None and new is not None and old.lost == new.lost:
             return
-        if old is not None and new is not None and new.lost:
-            self.losses[new.lost] += 1
         if old is not None:
-            if self._by_key.get(old.key) == id:
-                del self._by_key[old.key]
-            discard(self.by_organization, old.owner.organization, id)
-            discard(self.channels.readers, old.channel, id)
+            self._leave_lookups(id, old)
         if new is not None:
-            self._by_key[new.key] = id
-            self.by_organization.setdefault(new.owner.organization, set()).add(id)
-            if not new.lost:
-                self.channels.readers.setdefault(new.channel, set()).add(id)
+            self._enter_lookups(id, new)
 
-    def durable(self, state: Subscription) -> Subscription:
-        """All that is unacknowledged is due after a restart."""
-        return replace(state, leases=dict.fromkeys(state.leases, 0), redelivered=frozenset())
+    def _enter_lookups(self, id: bytes, state: Subscription) -> None:
+        organization = state.owner.organization
+        self._by_key[state.key] = id
+        self.by_organization.setdefault(organization, set()).add(id)
+        self.owners_read.setdefault(organization, Counter())[state.scope.owner_organization] += 1
+        if not state.lost:
+            self.readers.setdefault(state.channel, {}).setdefault(organization, set()).add(id)
+
+    def _leave_lookups(self, id: bytes, state: Subscription) -> None:
+        organization, owner = state.owner.organization, state.scope.owner_organization
+        if self._by_key.get(state.key) == id:
+            del self._by_key[state.key]
+        discard(self.by_organization, organization, id)
+        owners = self.owners_read[organization]
+        owners[owner] -= 1
+        if not owners[owner]:
+            del owners[owner]
+        if not owners:
+            del self.owners_read[organization]
+        if not state.lost:
+            discard(self.readers[state.channel], organization, id)
+            if not self.readers[state.channel]:
+                del self.readers[state.channel]
 
     async def lose_all(self, cause: str, *, through_the_log_only: bool = False) -> None:
         """Require a reset of every subscription, or of those whose events cross the broker."""
@@ -228,6 +268,17 @@ class Subscriptions(Kind[Subscription]):
                 if not (through_the_log_only and state.scope.source == RESERVED_SOURCE)
             ]
         )
+
+
+def _readable(state: Subscription | None, by: Subscriber, now: int) -> Subscription:
+    if state is None or state.owner != by.owner:
+        raise _not_found()
+    by.check_reading(state.scope, now)
+    return state
+
+
+def _not_found() -> NotFound:
+    return NotFound("subscription_not_found", "you have no such subscription; subscribe")
 
 
 def _require_intact(state: Subscription, epoch: str) -> None:

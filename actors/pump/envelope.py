@@ -58,6 +58,7 @@ def _is_sound(entry: Publication) -> bool:
     return (
         sizes == (16, 16, 8, 30)
         and entry.id.isdigit()
+        and entry.checked >= 0
         and 0 <= entry.at < 2**47
         and entry.scope.source != RESERVED_SOURCE
     )

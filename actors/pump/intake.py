@@ -4,7 +4,8 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from tocsin.actors.notifications.idempotency import IdempotencyKeys
+from tocsin.actors.notifications import coverage
+from tocsin.actors.notifications.idempotency import IdempotencyKeys, Streamed
 from tocsin.actors.notifications.publications import Publication
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.pump import envelope
@@ -46,18 +47,19 @@ class Intake:
             return
         if stored or self._subscriptions.count():
             await self._lose("log replaced", "the stream is not the one that was read before")
-        await self._move(Checkpoint(stream))
+        await self._move(Checkpoint(stream), [self._covering(coverage.Restarted())])
 
     async def rolled_back(self) -> LinkError:
         """Nobody knows where the two histories part, so the stream is read from its start."""
         await self._lose("log rolled back", "the stream has been put back to an earlier state")
-        await self._move(Checkpoint(self.checkpoint.stream, self.checkpoint.era + 1))
+        start = Checkpoint(self.checkpoint.stream, self.checkpoint.era + 1)
+        await self._move(start, [self._covering(coverage.Restarted())])
         return LinkError("the stream must be read again")
 
     async def take(self, messages: Sequence[Message]) -> None:
         """Commit the messages' entries and the checkpoint together, then answer our own."""
         before, idempotency = self.checkpoint, self._idempotency
-        last, era, loss = before.sequence, before.era, None
+        last, era, loss, taken = before.sequence, before.era, None, 0
         turns: list[Addressed] = []
         own: list[tuple[bytes, int]] = []
         for sequence, payload in messages:
@@ -65,6 +67,8 @@ class Intake:
                 if sequence == before.sequence and envelope.digest(payload) != before.digest:
                     raise await self.rolled_back()
                 continue
+            if sequence > last + 1:
+                turns.append(self._covering(coverage.Missed(sequence - 1)))
             if last and sequence > last + 1:
                 loss = "log gap", f"messages {last + 1} to {sequence - 1} left the stream unread"
             last, newest = sequence, payload
@@ -77,11 +81,15 @@ class Intake:
                     senders_era, entries = envelope.unpack(payload) or self._skip(sequence)
                 except envelope.Unreadable:
                     loss = "log unreadable", f"message {sequence} is damaged, or of a later release"
+                    turns.append(self._covering(coverage.Missed(sequence)))
                 else:
                     if senders_era > era:
                         era = senders_era
                         loss = "log rolled back", "another process saw the stream put back"
-            turns += [(idempotency, entry.organization, entry) for entry in entries]
+            turns += [
+                (idempotency, each.organization, Streamed(each, sequence)) for each in entries
+            ]
+            taken += len(entries)
         if last == before.sequence:
             return
         if loss:
@@ -89,11 +97,15 @@ class Intake:
         replies = await self._move(
             Checkpoint(before.stream, era, last, envelope.digest(newest)), turns
         )
-        self.entries += len(turns)
+        self.entries += taken
         if Failed in map(type, replies):
             await self._lose("log unreadable", "an event could not be taken in")
+            await self._commit([self._covering(coverage.Missed(last))])
         for payload, first in own:
             self._outbox.answer(payload, replies[first:])
+
+    def _covering(self, message: coverage.Message) -> Addressed:
+        return self._idempotency.coverage, coverage.ID, message
 
     def _skip(self, sequence: int) -> tuple[int, Sequence[Publication]]:
         if not self.foreign:

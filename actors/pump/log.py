@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import trio
+from msgspec.structs import replace
 
 from tocsin.actors.notifications.idempotency import IdempotencyKeys
 from tocsin.actors.notifications.publications import Publication
@@ -83,7 +84,8 @@ class JetStreamLog:
         elif self._runtime.writable_since is None:
             raise storage_fault()
         else:
-            self._outbox.add(entry, caller, alone=alone)
+            checked = replace(entry, checked=self._intake.checkpoint.sequence)
+            self._outbox.add(checked, caller, alone=alone)
 
     def publish_all(self, entries: Sequence[Publication], caller: Caller) -> None:
         if not entries:

@@ -9,9 +9,10 @@ from tocsin.actors.runtime.kind import Caller, Decision, Kind
 
 
 class Recalls(Kind[None]):
-    """Answers a retry from the ledger. It has no state, so it need not be loaded.
+    """Answers a retry from the records. It has no state, so it need not be loaded.
 
-    The ledger itself would accept the entry, behind the stream's back, if it had just forgotten.
+    If the key had just been forgotten, the idempotency actor would accept the publication without
+    the stream, and no other process would get it.
     """
 
     name = "recall"
@@ -21,9 +22,7 @@ class Recalls(Kind[None]):
         self._idempotency = idempotency
 
     def decide(self, id: bytes, state: None, message: Publication, now: int) -> Decision:
-        if earlier := self._idempotency.earlier_id(message):
-            return (), earlier
-        raise Unavailable("log_unavailable", "the first try is not settled yet; try again")
+        return (), self._idempotency.earlier_id(message)
 
 
 class Gathered:

@@ -23,7 +23,7 @@ def mend(contents: Contents, hurt_shards: Collection[int]) -> int:
         listeners[state.channel] += 1
         if channels.get(state.channel) is None:
             opened = channel_state.Opened(state.active_at, state.scope)
-            contents.put(channels, state.channel, channel_state.evolve(None, opened))
+            contents.put(channels, state.channel, channels.evolve(None, opened))
         if not state.lost and _may_be_affected(id, state, hurt_shards):
             contents.put(subscriptions, id, subscription_state.evolve(state, _LOST))
             resets += 1

@@ -58,7 +58,7 @@ def publish(api: Api, request: Request, member: Member) -> None:
     the outcome is unknown: a retry with the same key settles it.
     """
     body = _PUBLISH.of(request)
-    entry = _entry(api, member, idempotency_key(request), body, api.actors.runtime.clock.now())
+    entry = _entry(api, member, idempotency_key(request), body, api.actors.runtime.clock.wall())
     request.render = _published
     api.actors.log.publish(entry, request)
 
@@ -79,8 +79,8 @@ def _published(id: bytes) -> Response:
 def publish_all(api: Api, request: Request, member: Member) -> None:
     """Publish many events."""
     _, events = _EVENTS.with_items(request)
-    now = api.actors.runtime.clock.now()
-    items = prepared(events, lambda event: _entry(api, member, event.idempotency_key, event, now))
+    wall = api.actors.runtime.clock.wall()
+    items = prepared(events, lambda event: _entry(api, member, event.idempotency_key, event, wall))
     send_batch(api.actors.log.publish_all, items, request, _accepted)
 
 
@@ -88,11 +88,11 @@ def _accepted(id: bytes) -> wire.Result:
     return wire.Result(201, f"evt_{id.decode()}")
 
 
-def _entry(api: Api, member: Member, key: str, body: wire.Publish, now: int) -> Publication:
+def _entry(api: Api, member: Member, key: str, body: wire.Publish, wall: int) -> Publication:
     if len(body.revision) == 20 and int(body.revision) >= 2**64:
         raise Invalid("value_invalid", f"revision must be {2**64 - 1} at most")
     member.check_scope(body.scope, "publish")
-    entry = new_publication(member.owner, key, body, api.actors.issuer, now)
+    entry = new_publication(member.owner, key, body, api.actors.issuer, wall)
     rate = api.actors.limits.of(member.owner.organization).publish_rate
     # A retry adds no event, and its caller must be able to learn what became of the first try.
     if (

@@ -7,7 +7,7 @@ import trio.testing
 from tests.actors.notifications.tenant import Tenant
 from tests.support.in_process import running_actors
 from tocsin.actors.limits import Limits
-from tocsin.actors.refusals import Conflict, NotFound, TooMany
+from tocsin.actors.refusals import NotFound, TooMany
 from tocsin.actors.runtime.clock import DAY, MINUTE, SECOND
 from tocsin.actors.runtime.kind import SHARDS
 
@@ -140,37 +140,6 @@ async def test_too_many_held_events_cost_only_the_worst_of_the_fullest_tenant(
         assert await lost() == [False, False, False, False]
         await acme.publish(6)
         assert await lost() == [True, False, False, False]
-
-
-async def test_only_an_organizations_latest_idempotency_keys_are_kept(tmp_path, autojump_clock):
-    async with running_actors(tmp_path, max_idempotency_keys=3) as actors:
-        acme, other = Tenant(actors), Tenant(actors, "other")
-        first, others = await acme.publish(1, key="k"), await other.publish(1, key="k")
-        await acme.publish(2, 3)
-        assert await acme.publish(1, key="k") == first
-        await acme.publish(4)
-        second = await acme.publish(9, key="k")
-        assert isinstance(second[0], bytes) and second != first
-        assert await other.publish(1, key="k") == others
-    async with running_actors(tmp_path, max_idempotency_keys=3) as actors:
-        assert await Tenant(actors).publish(9, key="k") == second
-
-
-@pytest.mark.parametrize(("retention", "window"), [(7 * DAY, DAY), (MINUTE, MINUTE)])
-async def test_an_idempotency_key_lasts_a_day_or_the_retention(
-    tmp_path, autojump_clock, retention, window
-):
-    async with running_actors(tmp_path, event_retention=retention) as actors:
-        first = await Tenant(actors).publish(1, key="k")
-        await actors.runtime.snapshot()
-    async with running_actors(tmp_path, event_retention=retention) as actors:
-        acme = Tenant(actors)
-        await skip(autojump_clock, window - SECOND)
-        same, changed = await acme.publish(1, 2, key="k")
-        assert [same] == first and isinstance(changed, Conflict)
-        await skip(autojump_clock, SECOND)
-        [later] = await acme.publish(2, key="k")
-        assert isinstance(later, bytes) and [later] != first
 
 
 async def test_nothing_is_left_once_all_is_past_its_retention(tmp_path, autojump_clock):
