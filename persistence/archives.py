@@ -32,8 +32,8 @@ async def archive_of(store: Store) -> AsyncGenerator[bytes]:
     with ExitStack() as stack:
         async with store.lock:
             manifest = replace(store.manifest, sealed_before=store.next_frame, restored=True)
-            view = await offload(partial(View, store.disk.path, manifest, stack))
-        for name in sorted(view.files.keys() - {NAME}):
+            view = await offload(partial(View, store.disk.path, manifest, stack, ()))
+        for name in view.names():
             file = view.files[name]
             size_bytes = (await offload(partial(os.fstat, file.fileno()))).st_size
             yield _header(name, size_bytes)

@@ -1,6 +1,9 @@
 """Reads past damage, and replaces a store whole. Only for a directory that no server uses."""
 
+import tempfile
+import time
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from tocsin.persistence.disk import Disk
@@ -60,6 +63,17 @@ def guess_manifest(disk: Disk, shards: int) -> Manifest:
 
     prefixes = [f"{SNAPSHOT_PREFIX}-{shard}" for shard in range(shards)] if snapshots else []
     return Manifest(tuple(each[2] for each in segments), tuple(map(best, prefixes)))
+
+
+def set_aside(disk: Disk, why: str, names: Iterable[str]) -> Path:
+    """Copy these files into a new folder of the directory."""
+    prefix = time.strftime(f"{why}-%Y%m%dT%H%M%SZ-", time.gmtime())
+    aside = Disk(Path(tempfile.mkdtemp(prefix=prefix, dir=disk.path)))
+    for name in names:
+        write_file(aside, name, disk.read(name))
+    aside.sync_directory()
+    disk.sync_directory()
+    return aside.path
 
 
 async def replace_store(

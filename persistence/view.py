@@ -1,6 +1,6 @@
 """A directory as it was at one moment, for readers that work beside a running server."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -17,11 +17,13 @@ _ATTEMPTS = 50
 class View(Disk):
     """Reads from open files, which compaction cannot take away. It is never written to."""
 
-    def __init__(self, path: Path, manifest: Manifest, stack: ExitStack) -> None:
+    def __init__(
+        self, path: Path, manifest: Manifest, stack: ExitStack, names: Iterable[str]
+    ) -> None:
         super().__init__(path)
         self.manifest = manifest
         self.files: dict[str, BinaryIO] = {}
-        for name in (NAME, *manifest.names()):
+        for name in (*manifest.names(), *names):
             with suppress(FileNotFoundError):
                 self.files[name] = stack.enter_context((path / name).open("rb", buffering=0))
         unsealed = manifest.segments and manifest.sealed_before is None
@@ -47,13 +49,13 @@ class View(Disk):
 
 
 @contextmanager
-def viewing(path: Path) -> Iterator[View]:
-    """The manifest and the files that it names, of which any that are absent are really lost."""
+def viewing(path: Path, beside: Collection[str] = ()) -> Iterator[View]:
+    """The manifest, the files that it names and those `beside`. An absent one is really lost."""
     disk = Disk(path)
     for _ in range(_ATTEMPTS):
         with ExitStack() as stack:
             before = read_document(disk, NAME)
-            view = View(path, read_manifest(disk), stack)
+            view = View(path, read_manifest(disk), stack, (NAME, *beside))
             # A file is removed only after a manifest without it is in place.
             if before == read_document(view, NAME) == read_document(disk, NAME):
                 yield view

@@ -45,6 +45,7 @@ _RECORDS["calendar.settled"] = lambda _: None
 _PARTS = watches.PARTS | notifications.PARTS | alerts.PARTS | access.PARTS
 _PARTS["calendar"] = lambda _: None
 FILES = access.FILES | alerts.FILES
+HELD_IN = {"access": "tokens and grants", "alerts": "alert targets"}
 
 
 def present_frame(format: int, frame: Frame) -> Frame:
@@ -68,9 +69,11 @@ def _converted(pairs: Iterable[Any], converter_of: Callable[[Any, Any], Any]) ->
             yield key, value
 
 
-def files_of(manifest: Manifest) -> list[str]:
-    """Those that a store needs beside it."""
-    return [] if manifest.format == FORMAT else list(FILES)
+def files_of(disk: Disk, manifest: Manifest) -> list[str]:
+    """Those that count. The first start made them all, if no command had."""
+    if manifest.format == FORMAT:
+        return []
+    return [name for name in FILES if manifest.segments or name in disk.names()]
 
 
 def file_as_frame(disk: Disk, name: str, number: int) -> Frame:
@@ -84,9 +87,8 @@ def replay(store: Store) -> Iterator[Frame]:
     """The frames of a store of any format, in the present one."""
     manifest, disk = store.manifest, store.disk
     yield from map(partial(present_frame, manifest.format), store.replay())
-    for name in files_of(manifest):
-        if manifest.segments or name in disk.names():  # the first start made both
-            yield file_as_frame(disk, name, store.next_frame)
+    for name in files_of(disk, manifest):
+        yield file_as_frame(disk, name, store.next_frame)
 
 
 def load(

@@ -6,10 +6,8 @@ from click.testing import CliRunner
 from tests.support.damage import twin_of
 from tests.support.driving import Driver, scope_of
 from tests.support.in_process import running_actors
-from tocsin.actors.alerts.targets import load_targets
 from tocsin.actors.watches.rules import Rules
 from tocsin.cli import tocsin
-from tocsin.server.first_start import issue_admin_token
 
 
 def _serve(folder, work):
@@ -23,8 +21,6 @@ def _serve(folder, work):
 @pytest.fixture(scope="session")
 def _original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("original")
-    issue_admin_token(folder)
-    load_targets(folder)
 
     async def early(driver):
         await driver.beat(*range(20))

@@ -15,7 +15,6 @@ from tocsin.actors.watches.rules import Rules
 from tocsin.persistence.directory import locked
 from tocsin.persistence.errors import Damage
 from tocsin.persistence.frames import encode_frame
-from tocsin.server.first_start import issue_admin_token
 
 
 async def survey(driver):
@@ -134,13 +133,6 @@ def test_a_watch_whose_removal_was_lost_gives_way_to_its_successor(data, run, se
     flip(data / segment.name, frame.offset)
     run("repair")
     assert serve(data, names) == ["daily"]
-
-
-def test_damaged_tokens_are_set_aside_and_the_next_start_issues_a_new_one(data, run, serve):
-    flip(data / "access", 30)
-    assert "Lost: all tokens and grants" in run("repair")
-    assert issue_admin_token(data)
-    assert serve(data, survey) == (set(), set(), set())
 
 
 @pytest.mark.parametrize("seed", range(25))

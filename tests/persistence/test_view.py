@@ -21,6 +21,6 @@ class BeingWritten(io.BytesIO):
 
 
 def test_a_read_that_races_with_the_writer_has_no_hole(tmp_path):
-    view = View(tmp_path, Manifest(), ExitStack())
+    view = View(tmp_path, Manifest(), ExitStack(), ())
     view.files[NAME], view.live_segment = BeingWritten(), NAME
     assert [frame.number for frame in intact_frames(view.read(NAME), marker_of(NAME))] == [0, 1]

@@ -21,8 +21,7 @@ def verify(data: Path) -> None:
 
     It changes nothing, and works beside a running server. The exit status is 1 if there is damage.
     """
-    from tocsin.maintenance.directory import existing
-    from tocsin.maintenance.verification import examine
+    from tocsin.maintenance.contents import examine, existing
 
     with one_line():
         found, contents = examine(existing(data))
@@ -42,7 +41,7 @@ def repair(data: Path) -> None:
     Stop the server first. Damaged files are set aside in a folder of the directory, and the
     subscriptions that may have lost an event must reset.
     """
-    from tocsin.maintenance.directory import stopped
+    from tocsin.maintenance.contents import stopped
     from tocsin.maintenance.repair import repair
 
     with one_line(), stopped(data) as disk:
@@ -58,7 +57,7 @@ def backup(data: Path, dest: Path) -> None:
 
     DEST is a new or empty folder. To restore, serve it: every subscription must then reset.
     """
-    from tocsin.maintenance.directory import documents, existing
+    from tocsin.maintenance.contents import existing
     from tocsin.persistence.backup import back_up
     from tocsin.persistence.directory import prepare_directory
     from tocsin.persistence.view import viewing
@@ -70,7 +69,9 @@ def backup(data: Path, dest: Path) -> None:
         if dest.resolve().is_relative_to(data.resolve()):
             raise StorageError(f"{dest} would be lost with {data}; name a folder outside it")
         with viewing(data) as view:
-            beside = documents(disk)
+            beside: dict[str, bytes] = {
+                n: disk.read(n) for n in ("access", "alerts", "admin.token") if n in disk.names()
+            }
             copy = back_up(view, prepare_directory(dest), beside)
     size_bytes = sum(file.size_bytes for file in copy.files)
     click.echo(f"Copied {size_bytes:,} bytes of state to {dest}")
@@ -85,14 +86,14 @@ def journal(data: Path, id: str | None) -> None:
     ID is a key, a subscription's or a watch's id, or the "actor" of a line. Keys, status ids and
     jobs' output are left out, except for the watch that ID names.
     """
-    from tocsin.maintenance.directory import existing
+    from tocsin.maintenance.contents import existing
     from tocsin.maintenance.history import ID_FORMS, history
     from tocsin.persistence.view import viewing
 
     if id is not None and not ID_FORMS.fullmatch(id := id.strip().lower()):
         raise click.UsageError('ID is not a key, esub_..., watch_... or the "actor" of a line')
     line = None
-    with one_line(), viewing(existing(data).path) as view:
+    with one_line(), viewing(existing(data).path, ("access", "alerts")) as view:
         try:
             for line in history(view, id):
                 print_json(line)
@@ -113,7 +114,7 @@ def prune(data: Path, idle: float | None, newer: float | None, dry_run: bool) ->
     Stop the server first, unless it is a dry run. A key must match every option that is given:
     `--newer 6h --idle 1h` drops those that began in the last six hours and then fell silent.
     """
-    from tocsin.maintenance.directory import Contents, existing, stopped
+    from tocsin.maintenance.contents import Contents, existing, stopped
     from tocsin.maintenance.pruning import drop_unwatched_keys
     from tocsin.persistence.view import viewing
 
@@ -125,7 +126,10 @@ def prune(data: Path, idle: float | None, newer: float | None, dry_run: bool) ->
         silent = idle is None or max(now - refresh / 1000, 0) >= idle
         return silent and (newer is None or now - reset / 1000 <= newer)
 
-    with one_line(), viewing(existing(data).path) if dry_run else stopped(data) as disk:
+    with (
+        one_line(),
+        viewing(existing(data).path, ("access", "alerts")) if dry_run else stopped(data) as disk,
+    ):
         contents = Contents.load(disk)
         dropped = drop_unwatched_keys(contents, chosen)
         if dropped and not dry_run:

@@ -17,7 +17,7 @@ from tocsin.actors.runtime.kind import Kind
 from tocsin.actors.runtime.recovery import Records
 from tocsin.actors.watches.history import History
 from tocsin.actors.watches.state import Watch
-from tocsin.maintenance.directory import Contents
+from tocsin.maintenance.contents import Contents
 from tocsin.persistence.disk import Disk
 from tocsin.persistence.store import Store
 from tocsin.wire.notifications import UUID_FORM

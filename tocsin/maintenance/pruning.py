@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from tocsin.actors.keys import refresh_of, reset_of
-from tocsin.maintenance.directory import Contents, actors_of
+from tocsin.maintenance.contents import Contents, actors_of
 
 
 def drop_unwatched_keys(contents: Contents, chosen: Callable[[int, int], bool]) -> int:
