@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from operator import attrgetter
 from typing import Any
 
@@ -10,7 +10,6 @@ from tocsin.actors import format_1
 from tocsin.actors.access.audit import Audit
 from tocsin.actors.access.organizations import Organizations
 from tocsin.actors.alerts.office import Alerts
-from tocsin.actors.calendar import Calendar
 from tocsin.actors.housekeeping import Housekeeper, Retention
 from tocsin.actors.keys import Keys, refresh_of
 from tocsin.actors.limits import Limits
@@ -18,10 +17,10 @@ from tocsin.actors.notifications.idempotency import IdempotencyKeys, oldest_of
 from tocsin.actors.notifications.pressure import Pressure
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.pump.choice import LogChoice
-from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.kind import Kind
 from tocsin.actors.runtime.supervisor import Child
 from tocsin.actors.runtime.system import Runtime
+from tocsin.actors.timekeeper import Timekeeper
 from tocsin.actors.watches.actor import Watches
 from tocsin.actors.watches.announcer import Announcer
 from tocsin.persistence.jetstream.settings import BrokerSettings
@@ -49,7 +48,7 @@ class Actors:
         self.log, self.jetstream = self._logs.log, self._logs.jetstream
         self.watches = Watches(limits, runtime, self.keys, Announcer(self.channels, issuer))
         self.alerts = Alerts(limits, runtime, self.subscriptions, self.watches)
-        calendar = Calendar()
+        self.timekeeper = Timekeeper(runtime)
         self.kinds: list[Kind[Any]] = [
             self.audit,
             self.organizations,
@@ -61,7 +60,7 @@ class Actors:
             self._logs.checkpoints,
             self.watches,
             self.alerts.progresses,
-            calendar,
+            self.timekeeper.readings,
         ]
         retentions = [
             Retention(self.keys, limits.key_retention, refresh_of),
@@ -70,13 +69,14 @@ class Actors:
             Retention(self.idempotency, limits.idempotency_window, oldest_of),
         ]
         pressure = Pressure(limits, runtime, self.subscriptions, self.idempotency)
-        self._housekeeper = Housekeeper(runtime, calendar, pressure, retentions)
+        self._housekeeper = Housekeeper(runtime, self.timekeeper, pressure, retentions)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         runtime = self.runtime
         await format_1.migrate(self.kinds, runtime.store)
         async with runtime.running(self.kinds):
+            await self.timekeeper.start()
             if runtime.store.manifest.restored:
                 log.warning(
                     "this data is a backup or a copy: every subscription must reset, and what was"
@@ -84,8 +84,6 @@ class Actors:
                 )
                 await self.subscriptions.lose_all("restored")
                 await runtime.store.clear_restored_mark()
-            with suppress(Unavailable):
-                await self._housekeeper.settle()
             chores = [Child("housekeeper", self._housekeeper.run)]
             async with self._logs.running(), runtime.supervisor.running(chores):
                 yield

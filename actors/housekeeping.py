@@ -7,12 +7,12 @@ from typing import Any
 
 import trio
 
-from tocsin.actors.calendar import ID, Calendar, Settle
 from tocsin.actors.notifications.pressure import Pressure
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.clock import HOUR, MINUTE, SECOND
 from tocsin.actors.runtime.kind import Kind, Sweep
 from tocsin.actors.runtime.system import Runtime
+from tocsin.actors.timekeeper import Timekeeper
 
 
 @dataclass(frozen=True)
@@ -28,15 +28,12 @@ class Housekeeper:
     def __init__(
         self,
         runtime: Runtime,
-        calendar: Calendar,
+        timekeeper: Timekeeper,
         pressure: Pressure,
         retentions: Sequence[Retention],
     ) -> None:
-        self._runtime, self._calendar, self._pressure = runtime, calendar, pressure
+        self._runtime, self._timekeeper, self._pressure = runtime, timekeeper, pressure
         self._retentions = retentions
-        self._settled_at = 0
-        self._wall_overruled = False
-        calendar.on_load = runtime.clock.start_no_earlier_than
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
@@ -44,28 +41,18 @@ class Housekeeper:
                 nursery.start_soon(self._sweep_now_and_then, retention)
             while True:
                 await trio.sleep(1)
-                clock = self._runtime.clock
-                clock.follow_the_wall()
+                await self._timekeeper.keep_up()
                 with suppress(Unavailable):  # chores wait while the disk takes no writes
-                    if clock.far_ahead_of_the_wall != self._wall_overruled:
-                        await self.settle()
                     await self._pressure.relieve()
-
-    async def settle(self) -> int:
-        """The latest time that is sure to have come."""
-        clock = self._runtime.clock
-        now, overruled = clock.now(), clock.far_ahead_of_the_wall
-        running, self._settled_at = now - max(self._settled_at, clock.started), now
-        settled: int = await self._runtime.ask(self._calendar, ID, Settle(running, overruled))
-        self._wall_overruled = overruled
-        return settled
 
     async def _sweep_now_and_then(self, retention: Retention) -> None:
         interval = min(max(retention.period // 24, SECOND), HOUR)
         await trio.sleep(min(interval, MINUTE) / SECOND)
         while True:
             with suppress(Unavailable):
-                await self._sweep(retention, Sweep(await self.settle() - retention.period))
+                await self._sweep(
+                    retention, Sweep(self._timekeeper.surely_come() - retention.period)
+                )
             await trio.sleep(interval / SECOND)
 
     async def _sweep(self, retention: Retention, sweep: Sweep) -> None:

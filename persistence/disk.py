@@ -3,20 +3,28 @@
 import fcntl
 import os
 import sys
-from collections.abc import Callable
+import threading
+import weakref
+from collections.abc import Awaitable, Callable
+from functools import cached_property
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 import trio
 
 _Result = TypeVar("_Result")
 
+# One call in place of two. Not every system has it, nor every build of Python for Linux.
+_SYNCED_WRITE: int = getattr(os, "RWF_DSYNC", 0)
+_PATIENCE_SECONDS = 0.02
 
-def _sync(descriptor: int) -> None:
+
+def _sync(descriptor: int, only_data: bool = False) -> None:
     if sys.platform == "darwin":  # where fsync stops at the drive's cache
         fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     else:
-        os.fsync(descriptor)
+        (os.fdatasync if only_data else os.fsync)(descriptor)
 
 
 def open_private(path: Path, flags: int) -> int:
@@ -32,27 +40,46 @@ class File:
     """A file that is open for writing."""
 
     def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
+        self.descriptor = descriptor
 
     def write(self, offset: int, data: bytes) -> None:
         done = 0
         while done < len(data):
-            done += os.pwrite(self._descriptor, data[done:], offset + done)
+            done += os.pwrite(self.descriptor, data[done:], offset + done)
 
     def write_synced(self, offset: int, data: bytes) -> None:
-        if sys.platform == "linux":
+        if _SYNCED_WRITE:
             done = 0
             while done < len(data):
-                done += os.pwritev(self._descriptor, [data[done:]], offset + done, os.RWF_DSYNC)
+                done += os.pwritev(self.descriptor, [data[done:]], offset + done, _SYNCED_WRITE)
         else:
             self.write(offset, data)
-            self.sync()
+            _sync(self.descriptor, only_data=True)
 
     def sync(self) -> None:
-        _sync(self._descriptor)
+        _sync(self.descriptor)
 
     def close(self) -> None:
-        os.close(self._descriptor)
+        os.close(self.descriptor)
+
+
+class _Helper:
+    """A thread that stays ready. To hand it work takes a tenth of what a Trio thread takes."""
+
+    def __init__(self) -> None:
+        self.work: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self.outcomes: SimpleQueue[Exception | None] = SimpleQueue()
+        threading.Thread(target=self._run, name="sync", daemon=True).start()
+
+    def _run(self) -> None:
+        while work := self.work.get():
+            outcome = None
+            try:
+                work()
+            except Exception as error:
+                outcome = error
+            del work  # or it would keep the disk, and so this thread, alive
+            self.outcomes.put(outcome)
 
 
 class Disk:
@@ -92,3 +119,29 @@ class Disk:
     async def offload(self, work: Callable[[], _Result]) -> _Result:
         """Do slow file work without holding up requests."""
         return await trio.to_thread.run_sync(work, limiter=trio.CapacityLimiter(1))
+
+    def attempt(self, work: Callable[[], None]) -> Callable[[], Awaitable[None]] | None:
+        """Do work that is usually quick, and block for it briefly. One piece at a time.
+
+        If it is not done by then, the result is a function that waits for it. It runs on another
+        thread, because a disk can hang, and the server must then still be able to say so.
+        """
+        helper = self._helper
+        helper.work.put(work)
+        try:
+            error = helper.outcomes.get(timeout=_PATIENCE_SECONDS)
+        except Empty:
+            return self._wait_for_the_helper
+        if error:
+            raise error
+        return None
+
+    async def _wait_for_the_helper(self) -> None:
+        if error := await self.offload(self._helper.outcomes.get):
+            raise error
+
+    @cached_property
+    def _helper(self) -> _Helper:
+        helper = _Helper()
+        weakref.finalize(self, helper.work.put, None)
+        return helper

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -28,7 +28,7 @@ from tocsin.persistence.reader import check_manifest_is_latest, read_log
 from tocsin.persistence.spares import Spares
 
 SEGMENT_BYTES = 8 * 1024 * 1024
-# A hop to a thread and back costs more than a quick sync; a slow one must not hold up reads.
+# To switch tasks costs more than to block for a quick sync; a slow one must not hold up reads.
 _QUICK_SYNC_SECONDS = 0.001
 
 # Gives one shard's state: the first frame that it lacks, and the parts of its snapshot.
@@ -69,7 +69,7 @@ class Store:
         self._spares = Spares(disk, segment_bytes)
         self._drafts: set[str] = set()
         self._grown, self._awaited_bytes = trio.Event(), math.inf
-        self._usual_sync_seconds = 0.0
+        self._usual_sync_seconds = self._last_sync_seconds = 0.0
         self._frames = self._written_bytes = self._snapshots = 0
         # Blank space counts too, or restarts would pile up segments.
         self._bytes_since_snapshot = sum(segment.size_bytes for segment in self.manifest.segments)
@@ -90,30 +90,37 @@ class Store:
         """The frames committed so far, for a caller that holds `lock`."""
         return read_log(self.disk, replace(self.manifest, sealed_before=self.next_frame))
 
-    async def append(self, payload: bytes) -> None:
-        """Make one frame durable."""
+    def append(self, payload: bytes) -> Callable[[], Awaitable[None]] | None:
+        """Make one frame durable: at once, or else by the time that the result has been awaited."""
+        if self._usual_sync_seconds >= _QUICK_SYNC_SECONDS or self._should_roll_over():
+            return partial(self._append_slowly, payload)
+        frame = encode_frame(self._marker, self.next_frame, payload)
+        if unfinished := self.disk.attempt(partial(self._write, frame)):
+            return partial(self._finish, frame, unfinished)
+        self._count(frame)
+        return None
+
+    async def _append_slowly(self, payload: bytes) -> None:
         if self._should_roll_over():
             await self.start_segment()
-        if self.is_quick():
-            self.append_at_once(payload)
-        else:
-            frame = encode_frame(self._marker, self.next_frame, payload)
-            self._count(frame, await self.disk.offload(partial(self._write, frame)))
-
-    def is_quick(self) -> bool:
-        """Whether `append_at_once` is the better way for the next frame."""
-        return self._usual_sync_seconds < _QUICK_SYNC_SECONDS and not self._should_roll_over()
-
-    def append_at_once(self, payload: bytes) -> None:
         frame = encode_frame(self._marker, self.next_frame, payload)
-        self._count(frame, self._write(frame))
+        await self._finish(frame, partial(self.disk.offload, partial(self._write, frame)))
+
+    async def _finish(self, frame: bytes, write: Callable[[], Awaitable[None]]) -> None:
+        await write()
+        self._count(frame)
+
+    def disown_last_frame(self) -> None:
+        """Treat the append that has just returned as one that failed."""
+        self.next_frame -= 1
 
     def _should_roll_over(self) -> bool:
         # Without a spare the file grows instead, which is slower but holds nobody up.
         full = self._offset > self._segment_bytes - self._segment_bytes // 64
         return full and self._spares.ready is not None and not self.lock.locked()
 
-    def _count(self, frame: bytes, seconds: float) -> None:
+    def _count(self, frame: bytes) -> None:
+        seconds = self._last_sync_seconds
         self.next_frame += 1
         self._offset += len(frame)
         self._grow(len(frame))
@@ -130,11 +137,11 @@ class Store:
         if self._bytes_since_snapshot >= self._awaited_bytes:
             self._grown.set()
 
-    def _write(self, frame: bytes) -> float:
+    def _write(self, frame: bytes) -> None:
         assert self._file is not None
         started = self._stopwatch()
         self._file.write_synced(self._offset, frame)
-        return self._stopwatch() - started
+        self._last_sync_seconds = self._stopwatch() - started
 
     async def start_segment(self) -> None:
         """End the current segment before `next_frame`, and go on in a blank one."""
@@ -171,6 +178,10 @@ class Store:
     async def keep_a_spare(self) -> None:
         """Have the next segment ready before the current one is full."""
         await self._spares.run()
+
+    def bytes_before_this_segment(self) -> int:
+        """The most that a snapshot could free."""
+        return sum(file.size_bytes for file in self.manifest.files[:-1])
 
     async def grown_to(self, size_bytes: int) -> None:
         """Wait until the log has grown by this much since the last snapshot."""

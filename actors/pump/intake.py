@@ -126,7 +126,7 @@ class Intake:
     async def _commit(self, turns: Sequence[Addressed]) -> list[Any]:
         """Raises unless the last turn, the checkpoint's, has succeeded and is durable."""
         caller = Awaited()
-        self._runtime.hurry(lambda: self._runtime.send_all(turns, caller))
+        self._runtime.round_after(lambda: self._runtime.send_all(turns, caller))
         replies: list[Any] = await caller.reply()
         if isinstance(replies[-1], Refusal):
             raise replies[-1]

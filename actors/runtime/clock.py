@@ -1,44 +1,36 @@
-"""Wall time that never goes back, and that a wildly wrong system clock cannot drag along."""
+"""The server's own time, and the system clock beside it. All times are milliseconds since 1970."""
 
-import logging
 import time
 from collections.abc import Callable
 from functools import partial
-
-log = logging.getLogger(__name__)
 
 SECOND = 1_000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
-# Less than the shortest key retention, so that no step that is followed can lose a key.
-_LARGEST_STEP_SECONDS = 7 * 86_400
-_SLEW = 0.1
+# Less is the noise of reading two clocks, which must not make a stored time show differently.
+_LEAST_STEP = 250
 # Unlike the monotonic clock, this one counts while the machine is suspended.
 _uptime = partial(time.clock_gettime, getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
 class Clock:
-    """Milliseconds since 1970, read from the wall once and counted on a steady clock."""
+    """Stamps and ages use `now`, which runs on a steady clock whatever the system clock does.
+
+    The two are the same until the system clock is stepped, and differ by `skew` after that.
+    """
 
     def __init__(
         self, wall: Callable[[], float] = time.time, steady: Callable[[], float] = _uptime
     ) -> None:
         self._wall, self._steady = wall, steady
-        self._followed_at = steady()
-        self._offset = wall() - self._followed_at
-        self._latest = 0
-        self._astray = False
-        self.far_ahead_of_the_wall = False
+        self._offset = wall() - steady()
         self.skew = 0
         self.started = self.now()
 
     def now(self) -> int:
-        now = int((self._steady() + self._offset) * 1000)
-        if now > self._latest:
-            self._latest = now
-        return self._latest
+        return int((self._steady() + self._offset) * 1000)
 
     def wall(self) -> int:
         """The system clock's time, which may jump."""
@@ -51,24 +43,18 @@ class Clock:
     def from_wall(self, time: int) -> int:
         return time - self.skew
 
-    def start_no_earlier_than(self, known: int) -> None:
-        """A wall that is far behind a time known to have come has jumped, as while running."""
-        if (behind := (known - self.now()) / SECOND) >= _LARGEST_STEP_SECONDS:
-            self._offset += behind
-            self.started = self.now()
-            self.follow_the_wall()
+    def move(self, by: int) -> None:
+        """Correct the server's time. `to_wall(now())` stays as it is."""
+        self._offset += by / 1000
+        self.skew -= by
+        self.started += by
 
-    def follow_the_wall(self) -> None:
-        """Step forward to the wall's time, or run a little slow until it has caught up."""
-        steady = self._steady()
-        elapsed, self._followed_at = steady - self._followed_at, steady
-        behind = self._wall() - steady - self._offset
-        astray = not -60 < behind < _LARGEST_STEP_SECONDS
-        if astray and not self._astray:
-            log.warning(
-                "the system clock jumped by %+.0f s; ages stay right, and a restart adopts it",
-                behind,
-            )
-        self._astray, self.far_ahead_of_the_wall = astray, behind <= -_LARGEST_STEP_SECONDS
-        if abs(behind) < _LARGEST_STEP_SECONDS:
-            self._offset += max(behind, -_SLEW * elapsed)
+    def follow_the_wall(self) -> int:
+        """Bring `skew` up to date, and give the system clock's step since the last call."""
+        before, wall, after = self.now(), self.wall(), self.now()
+        step = wall - self.to_wall(after)
+        if abs(step) < _LEAST_STEP or after - before > 10:  # the process was paused in between
+            return 0
+        # A step that takes the others back leaves no remainder.
+        self.skew = 0 if abs(self.skew + step) < _LEAST_STEP else self.skew + step
+        return step

@@ -5,33 +5,27 @@ from trio.lowlevel import Abort, Task
 
 
 class Doorbell:
-    """Any number of rings since the last `wait` count as one."""
+    """Any number of rings since the last `wait` count as one. One task may wait at a time."""
 
     def __init__(self) -> None:
-        self.held = False  # rings are noted, and wake nobody until `release`
-        self.rung = False
+        self._rung = False
         self._sleeper: Task | None = None
 
     def ring(self) -> None:
-        sleeper = self._sleeper
-        if sleeper is None or self.held:
-            self.rung = True
-        else:
-            self._sleeper = None
+        sleeper, self._sleeper, self._rung = self._sleeper, None, True
+        if sleeper is not None:
             trio.lowlevel.reschedule(sleeper)
 
-    def release(self) -> None:
-        self.held = False
-        if self.rung:
-            self.ring()
-
     async def wait(self) -> None:
-        if self.rung:
+        """Raises `trio.BusyResourceError` if another task is waiting."""
+        if self._sleeper is not None:
+            raise trio.BusyResourceError("another task waits for this doorbell")
+        if self._rung:
             await trio.lowlevel.checkpoint()
         else:
             self._sleeper = trio.lowlevel.current_task()
             await trio.lowlevel.wait_task_rescheduled(self._abort)
-        self.rung = False
+        self._rung = False
 
     def _abort(self, _: object) -> Abort:
         self._sleeper = None

@@ -1,5 +1,8 @@
 """Notices the times in which no signal could land, so that they raise no alarm."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import trio
 
 from tocsin.actors.runtime.clock import Clock
@@ -13,16 +16,27 @@ class Hearing:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._pulsed_at: int | None = None
-        self._broken_at = 0
+        self._broken_at = self._interruptions = 0
 
     def last_break(self) -> int:
         """When the latest break ended. After a stall, a timer may ask before the next pulse."""
         if self._pulsed_at is not None:
             self.pulse()
-        return self._broken_at
+        return self._clock.now() if self._interruptions else self._broken_at
 
     def note_break(self) -> None:
         self._broken_at = self._clock.now()
+        if self._pulsed_at is not None:
+            self._pulsed_at = self._broken_at
+
+    @contextmanager
+    def interrupted(self) -> Iterator[None]:
+        self._interruptions += 1
+        try:
+            yield
+        finally:
+            self._interruptions -= 1
+            self.note_break()
 
     def pulse(self) -> None:
         now = self._clock.now()

@@ -1,81 +1,101 @@
-"""Group commit: changes apply at once, and every reply waits until they are durable."""
+"""Group commit: changes apply at once, and every reply waits until they are durable.
+
+One commit is written at a time, and the next collects turns meanwhile. If a write fails or hangs,
+both are undone, their callers get a refusal, and writes are refused until a new segment is open.
+"""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import Any
 
 import cbor2
 import trio
 
 from tocsin.actors.refusals import Failed, Refusal, Unavailable
-from tocsin.actors.runtime.clock import Clock
+from tocsin.actors.runtime.clock import SECOND, Clock
 from tocsin.actors.runtime.doorbell import Doorbell
-from tocsin.actors.runtime.kind import Caller, Event, Kind, to_plain
+from tocsin.actors.runtime.hearing import STALL, Hearing
+from tocsin.actors.runtime.kind import AnyKind, Caller, Event, to_plain
 from tocsin.persistence.store import Store
 
 log = logging.getLogger(__name__)
 
+HANG_SECONDS = 3
 _RETRY_SECONDS = 1
 
-# Whose state changed, and what it was before.
-Undo = tuple[Kind[Any], bytes, Any]
-Replies = list[tuple[Caller, Any]]
+Undo = tuple[AnyKind, bytes, Any]  # whose state changed, and what it was before
 
 
 def storage_fault() -> Unavailable:
     return Unavailable("storage_unavailable", "the server cannot write to its disk; try again")
 
 
-class _Action:
-    """Stands in line with the callers, and acts if they are answered without a fault."""
+class Commit:
+    """What some turns have done. Those who take the turns fill it in."""
 
-    gone = False
+    __slots__ = ("actions", "records", "replies", "undo")
 
-    def __init__(self, action: Callable[[], object]) -> None:
-        self._action = action
+    def __init__(self) -> None:
+        self.records: list[tuple[bytes, Event]] = []
+        self.undo: list[Undo] = []
+        self.actions: list[Callable[[], object]] = []
+        self.replies: list[tuple[Caller, Any]] = []
 
-    def answer(self, reply: Refusal | None) -> None:
-        if reply is None:
-            self._action()
+    def confirm(self) -> None:
+        """It is durable: first what follows from it, then the replies."""
+        for action in self.actions:
+            try:
+                action()
+            except Exception:
+                log.exception("what follows a commit failed")
+        answer_each(self.replies)
 
 
 class Journal:
-    """Collects one batch while the one before it is being written."""
-
     def __init__(
-        self, store: Store, clock: Clock, restore: Callable[[Kind[Any], bytes, Any], None]
+        self,
+        store: Store,
+        clock: Clock,
+        hearing: Hearing,
+        restore: Callable[[AnyKind, bytes, Any], None],
     ) -> None:
-        self.records: list[tuple[bytes, Event]] = []
-        self.undo: list[Undo] = []
-        self.replies: Replies = []
+        self.next = Commit()
         self.writable_since: int | None = None
         self.faults = 0
-        self._store, self._clock, self._restore = store, clock, restore
-        self._in_flight: list[Undo] | None = None
-        self.bell = Doorbell()
+        self._store, self._clock, self._hearing, self._restore = store, clock, hearing, restore
+        self._in_flight: Commit | None = None
+        self._slow_write: Callable[[], Awaitable[None]] | None = None
+        self._bell = Doorbell()
 
-    def after_commit(self, actions: Iterable[Callable[[], object]]) -> None:
-        self.replies += [(_Action(action), None) for action in actions]
-
-    def settle(self) -> None:
-        """Send the replies now if they show nothing but durable state, or else soon."""
-        if self.records or self._in_flight is not None:
-            self.bell.ring()
-        else:
-            self.undo.clear()
-            replies, self.replies = self.replies, []
-            answer_each(replies)
+    def commit(self) -> None:
+        """Write `next` and send its replies: now if that is quick, and otherwise from `run`."""
+        commit = self.next
+        if self._in_flight is not None or not (commit.replies or commit.undo or commit.actions):
+            return
+        self.next = Commit()
+        if commit.records:
+            self._in_flight = commit
+            try:
+                self._slow_write = self._store.append(cbor2.dumps(to_plain(commit.records)))
+            except Exception as error:
+                self._abandon(error)
+                return
+            if self._slow_write:
+                self._bell.ring()
+                return
+            self._in_flight = None
+        commit.confirm()
 
     def rewind(self, undo_length: int, records_length: int) -> None:
         """Take back the newest changes."""
-        del self.records[records_length:]
-        while len(self.undo) > undo_length:
-            self._restore(*self.undo.pop())
+        del self.next.records[records_length:]
+        while len(self.next.undo) > undo_length:
+            self._restore(*self.next.undo.pop())
 
     def not_durable(self) -> Iterator[Undo]:
         """What to undo, in order, to get the state that is on disk."""
-        yield from reversed(self.undo)
-        yield from reversed(self._in_flight or ())
+        yield from reversed(self.next.undo)
+        yield from reversed(self._in_flight.undo if self._in_flight else ())
 
     async def open(self) -> None:
         """Try to become writable."""
@@ -94,60 +114,55 @@ class Journal:
             while self.writable_since is None:
                 await trio.sleep(_RETRY_SECONDS)
                 await self.open()
-            await self.bell.wait()
-            if self.records:
-                await self._commit()
-            else:
-                self.settle()
+            await self._bell.wait()
+            if write := self._slow_write:
+                self._slow_write = None
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(self._give_up_on, self._in_flight)
+                    await self._finish(write)
+                    nursery.cancel_scope.cancel()
+                self.commit()
 
-    def hurry(self) -> None:
-        """Commit on the caller's task, if that takes no waiting but for one quick sync."""
-        if self.records and self._in_flight is None and self._store.is_quick():
-            self.bell.rung = False
-            records, replies = self._cut()
-            try:
-                self._store.append_at_once(cbor2.dumps(to_plain(records)))
-            except Exception as error:
-                self._abandon(replies, error)
-            else:
-                self._confirm(replies)
-
-    async def _commit(self) -> None:
-        records, replies = self._cut()
+    async def _finish(self, write: Callable[[], Awaitable[None]]) -> None:
         try:
-            await self._store.append(cbor2.dumps(to_plain(records)))
+            await write()
         except Exception as error:
-            self._abandon(replies, error)
+            if self._in_flight:
+                self._abandon(error)
         else:
-            self._confirm(replies)
+            commit, self._in_flight = self._in_flight, None
+            if commit:
+                commit.confirm()
+            else:  # it was given up on, and undone
+                self._store.disown_last_frame()
 
-    def _cut(self) -> tuple[list[tuple[bytes, Event]], Replies]:
-        batch = self.records, self.replies
-        self._in_flight, self.records, self.undo, self.replies = self.undo, [], [], []
-        return batch
-
-    def _confirm(self, replies: Replies) -> None:
-        self._in_flight = None
-        answer_each(replies)
+    async def _give_up_on(self, commit: Commit | None) -> None:
+        await trio.sleep(STALL / SECOND)
+        with self._hearing.interrupted():  # a job that waits for its reply sends no further beat
+            await trio.sleep(HANG_SECONDS - STALL / SECOND)
+        if self._in_flight is commit:
+            self._abandon(TimeoutError(f"a write has not returned in {HANG_SECONDS} s"))
 
     def _note_fault(self, error: OSError) -> None:
         log.error("writes are refused until the disk takes them again: %s", error)
         self.writable_since = None
         self.faults += 1
 
-    def _abandon(self, replies: Replies, error: Exception) -> None:
-        """Go back to the durable state. The next batch was built on this one, and goes too."""
+    def _abandon(self, error: Exception) -> None:
+        """Go back to the durable state. The next commit was built on this one, and goes too."""
         refusal: Refusal = storage_fault()
         if isinstance(error, OSError):
             self._note_fault(error)
         else:
-            log.error("a batch could not be stored", exc_info=error)
+            log.error("a commit could not be stored", exc_info=error)
             self.writable_since, refusal = None, Failed()
-        self.bell.ring()
-        self.undo[:0], self._in_flight = self._in_flight or [], None
-        self.rewind(0, 0)
-        self.replies = [(caller, refusal) for caller, _ in replies + self.replies]
-        self.settle()
+        self._bell.ring()
+        assert self._in_flight is not None
+        replies = self._in_flight.replies + self.next.replies
+        for undo in self.not_durable():
+            self._restore(*undo)
+        self._in_flight, self.next = None, Commit()
+        answer_each((caller, refusal) for caller, _ in replies)
 
 
 def answer_each(replies: Iterable[tuple[Caller, Any]]) -> None:

@@ -1,11 +1,10 @@
 """Messages that wait for something to happen: long polls."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from tocsin.actors.refusals import TooMany
-from tocsin.actors.runtime.doorbell import Doorbell
 from tocsin.actors.runtime.kind import SHARDS, Caller, Kind, Park
 from tocsin.actors.runtime.timers import Timers
 
@@ -17,32 +16,25 @@ class Home(Protocol):
 
     timers: Timers
     woken: deque["Parked"]
-    bell: Doorbell
 
 
 class Parked:
-    __slots__ = ("caller", "home", "id", "kind", "park", "woken")
+    __slots__ = ("caller", "dismissed", "home", "id", "kind", "park", "woken")
 
     def __init__(self, kind: Kind[Any], id: bytes, park: Park, caller: Caller, home: Home) -> None:
         self.kind, self.id, self.park, self.caller, self.home = kind, id, park, caller, home
-        self.woken = False
-
-    def wake(self) -> None:
-        if not self.woken:
-            self.woken = True
-            self.home.woken.append(self)
-            self.home.bell.ring()
+        self.woken = self.dismissed = False
 
 
 class Stash:
     """A message stays here, and keeps its place in line, until it has been answered."""
 
-    def __init__(self, homes: Sequence[Home]) -> None:
+    def __init__(self, homes: Sequence[Home], on_woken: Callable[[], None]) -> None:
         self.closed = False
         self.by_caller: dict[Caller, Parked] = {}
         # Woken after a run of turns, so that a thousand events wake their readers once.
         self.stirred: dict[bytes, None] = {}
-        self._homes = homes
+        self._homes, self._on_woken = homes, on_woken
         self._by_topic: dict[bytes, dict[Parked, None]] = {}
 
     def count(self, id: bytes) -> int:
@@ -73,9 +65,17 @@ class Stash:
         """Newest first: the oldest poll is the likeliest to have lost its client unnoticed."""
         for topic in self.stirred:
             for parked in reversed(self._by_topic.get(topic, ())):
-                parked.wake()
+                self.wake(parked)
         self.stirred.clear()
 
-    def wake_all(self) -> None:
+    def wake_all(self, *, dismiss: bool = False) -> None:
+        """A dismissed message is not tried again: its caller gets the Park's `otherwise`."""
         for parked in reversed(self.by_caller.values()):
-            parked.wake()
+            parked.dismissed |= dismiss
+            self.wake(parked)
+
+    def wake(self, parked: Parked) -> None:
+        if not parked.woken:
+            parked.woken = True
+            parked.home.woken.append(parked)
+            self._on_woken()

@@ -14,10 +14,9 @@ from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.hearing import Hearing
 from tocsin.actors.runtime.kind import SHARDS, Addressed, Caller, Kind, Message
 from tocsin.actors.runtime.recovery import recover
-from tocsin.actors.runtime.shard import Shard
-from tocsin.actors.runtime.snapshots import Tables, capture, keep_the_log_short
+from tocsin.actors.runtime.scheduler import Scheduler
+from tocsin.actors.runtime.snapshots import SnapshotPolicy, Tables, capture
 from tocsin.actors.runtime.supervisor import Child, Supervisor
-from tocsin.actors.runtime.turns import Turns
 from tocsin.persistence.store import Store
 
 log = logging.getLogger(__name__)
@@ -32,6 +31,7 @@ BATCHED_MESSAGES = 128_000  # waiting, from one sender
 class RuntimeStatistics:
     actors: Mapping[str, int]
     mailboxes: Sequence[int]
+    batches: int
     parked: int
     timers: int
     actor_restarts: int
@@ -64,22 +64,16 @@ class Runtime:
     def __init__(self, store: Store, clock: Clock, snapshot_after_bytes: int | None = None) -> None:
         self.store, self.clock = store, clock
         self.kinds: list[Kind[Any]] = []
-        self.shards: list[Shard] = []
-        self.supervisor = Supervisor()
-        self._turns = Turns(store, clock, self.shards)
-        self.shards += [Shard(clock, self._turns) for _ in range(SHARDS)]
-        self._journal, self._stash = self._turns.journal, self._turns.stash
-        self.hearing = Hearing(clock)
-        self._bells = [*(shard.bell for shard in self.shards), self._journal.bell]
-        self._keep_the_log_short = partial(
-            keep_the_log_short, store, self.snapshot, snapshot_after_bytes
-        )
+        self.supervisor, self.hearing = Supervisor(), Hearing(clock)
+        self._scheduler = scheduler = Scheduler(store, clock, self.hearing)
+        self.shards, self._turns, self._stash = scheduler.shards, scheduler.turns, scheduler.stash
+        self._journal = self._turns.journal
+        self._snapshots = SnapshotPolicy(store, self.kinds, self.snapshot, snapshot_after_bytes)
 
     def send(self, kind: Kind[Any, Message], id: bytes, message: Message, caller: Caller) -> None:
-        shard = self.shards[id[-1] % SHARDS]
-        mailbox = shard.mailbox
+        mailbox = self.shards[id[-1] % SHARDS].mailbox
         if not mailbox:
-            shard.bell.ring()
+            self._scheduler.wake()
         elif len(mailbox) >= MAILBOX_MESSAGES:
             self.turned_away()
             raise _overloaded()
@@ -93,32 +87,22 @@ class Runtime:
         One sender's batches are handled in the order in which they were sent. Those of no sender
         are never refused, so they must come from a task that waits for each reply.
         """
-        shard = self.shards[0]
-        if sender is not None and shard.batches.messages_from(sender) >= BATCHED_MESSAGES:
+        batches = self._scheduler.batches
+        if sender is not None and batches.messages_from(sender) >= BATCHED_MESSAGES:
             raise _overloaded()
-        shard.batches.put(sender, messages, caller)
-        shard.bell.ring()
+        batches.put(sender, messages, caller)
+        self._scheduler.wake()
 
-    def hurry(self, send: Callable[[], None]) -> None:
-        """Call `send`, then do on this task what the shards and the journal would do next.
+    def send_ahead(self, messages: Sequence[Addressed], caller: Caller) -> None:
+        """As `send_all`, but the turns are taken before this returns, ahead of all that wait."""
+        if self._scheduler.paused:
+            raise _overloaded()
+        self._scheduler.run_batch(messages, caller, self.clock.now())
+        self._scheduler.wake()
 
-        A message on its way to a reply would otherwise cross three tasks, which takes longer than
-        the sync. Whatever is left over, or would have to wait, stays for those tasks.
-        """
-        for bell in self._bells:
-            bell.held = True
-        try:
-            send()
-            for shard in self.shards:
-                if shard.bell.rung:
-                    shard.hurry()
-            for shard in self.shards:
-                if shard.woken:
-                    shard.hurry()
-            self._journal.hurry()
-        finally:
-            for bell in self._bells:
-                bell.release()
+    def round_after(self, send: Callable[[], object]) -> None:
+        """Call `send`, then take the turns and commit on this task: see `Scheduler`."""
+        self._scheduler.round_after(send)
 
     async def ask(self, kind: Kind[Any, Message], id: bytes, message: Message) -> Any:
         """Send, and return the reply or raise the Refusal. Cancelling undoes nothing."""
@@ -155,15 +139,15 @@ class Runtime:
     async def barrier(self) -> None:
         """Return once what was read since the last `await` is durable; raise if it was undone."""
         caller = Awaited()
-        self._journal.replies.append((caller, None))
-        self._journal.settle()
+        self._journal.next.replies.append((caller, None))
+        self._journal.commit()
         await caller.reply()
 
     def abandon(self, caller: Caller) -> None:
         """The caller has left: its message takes nothing if it is parked, and will not park."""
         caller.gone = True
         if parked := self._stash.by_caller.get(caller):
-            parked.wake()
+            self._stash.wake(parked)
 
     def parked_at(self, id: bytes) -> int:
         return self._stash.count(id)
@@ -174,7 +158,24 @@ class Runtime:
 
     def stop_parking(self) -> None:
         self._stash.closed = True
-        self._stash.wake_all()
+        self._stash.wake_all(dismiss=True)
+
+    def move_clock(self, by: int) -> None:
+        """Correct the server's time. Follow it with `ask_deadlines_again`."""
+        self.clock.move(by)
+        self.hearing.note_break()
+        if self._journal.writable_since is not None:
+            self._journal.writable_since = self.clock.now()
+        self._stash.wake_all(dismiss=True)
+        self._scheduler.wake()
+
+    async def ask_deadlines_again(self) -> None:
+        """For when the clock has changed under them."""
+        for kind in self.kinds:
+            if kind.has_deadline:
+                async for states in kind.in_slices():
+                    for id, state in states:
+                        self._turns.set_timer(kind, id, state)
 
     @property
     def writable_since(self) -> int | None:
@@ -191,22 +192,25 @@ class Runtime:
         self.hearing.note_break()
 
     @asynccontextmanager
-    async def running(self, kinds: Sequence[Kind[Any]]) -> AsyncIterator[None]:
+    async def running(self, kinds: Sequence[Kind[Any]], timers: bool = True) -> AsyncIterator[None]:
         """Load the actors and run them. A block that ends without an error seals the log."""
         self.kinds += kinds
+        self._scheduler.fires_timers = timers
         for shard, tables in recover(kinds, self.store, self.store.replay(), range(SHARDS)).items():
             self._install(shard, tables)
         children = [
             Child("journal", self._journal.run, most_restarts=0),
+            Child("scheduler", self._scheduler.run, most_restarts=0),
             Child("spare segments", self.store.keep_a_spare),
             *(
-                Child(f"shard {number}", shard.run, partial(self._rebuild, number))
+                Child(f"shard {number}", shard.raise_its_failure, partial(self._rebuild, number))
                 for number, shard in enumerate(self.shards)
             ),
-            Child("snapshots", self._keep_the_log_short),
+            Child("snapshots", self._snapshots.run),
         ]
         try:
             await self._journal.open()
+            self._scheduler.resume()
             async with self.supervisor.running(children):
                 yield
                 await self._pause()
@@ -220,7 +224,7 @@ class Runtime:
 
     async def _pause(self) -> None:
         """Take no more turns, and wait until memory and disk agree."""
-        self._turns.paused = True
+        self._scheduler.paused = True
         with suppress(Refusal):
             await self.barrier()
 
@@ -231,10 +235,9 @@ class Runtime:
                 await self._pause()
                 read = partial(recover, self.kinds, self.store, self.store.reread(), [shard])
                 self._install(shard, (await self.store.disk.offload(read))[shard])
+                self.shards[shard].failure = None
             finally:
-                self._turns.paused = False
-                for each in self.shards:
-                    each.bell.ring()
+                self._scheduler.resume()
         self._stash.wake_all()
 
     def _install(self, shard: int, tables: Tables) -> None:
@@ -258,7 +261,8 @@ class Runtime:
     def statistics(self) -> RuntimeStatistics:
         return RuntimeStatistics(
             actors={kind.name: kind.count() for kind in self.kinds},
-            mailboxes=[len(shard.mailbox) + len(shard.batches) for shard in self.shards],
+            mailboxes=[len(shard.mailbox) for shard in self.shards],
+            batches=len(self._scheduler.batches),
             parked=len(self._stash.by_caller),
             timers=sum(len(shard.timers) for shard in self.shards),
             actor_restarts=self._turns.actor_restarts,

@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import math
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -12,7 +13,7 @@ class Timers:
     That makes putting a deadline off, which every heartbeat of a watched job does, free.
     """
 
-    def __init__(self, on_earlier: Callable[[], None]) -> None:
+    def __init__(self, on_earlier: Callable[[int], None]) -> None:
         self._on_earlier = on_earlier
         self._due: dict[Hashable, int] = {}
         self._heap: list[tuple[int, int, Hashable]] = []
@@ -32,13 +33,13 @@ class Timers:
             self._heap = [entry for entry in self._heap if self._due.get(entry[2]) == entry[0]]
             heapq.heapify(self._heap)
         if earlier:
-            self._on_earlier()
+            self._on_earlier(when)
 
     def cancel(self, owner: Hashable) -> None:
         self._due.pop(owner, None)
 
-    def earliest(self) -> int | None:
-        return self._heap[0][0] if self._heap else None
+    def earliest(self) -> float:
+        return self._heap[0][0] if self._heap else math.inf
 
     def pop_due(self, now: int, most: int) -> list[Any]:
         owners = []

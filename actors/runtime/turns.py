@@ -16,6 +16,7 @@ from typing import Any
 
 from tocsin.actors.refusals import Failed, Refusal
 from tocsin.actors.runtime.clock import Clock
+from tocsin.actors.runtime.hearing import Hearing
 from tocsin.actors.runtime.journal import Journal, storage_fault
 from tocsin.actors.runtime.kind import (
     SHARDS,
@@ -35,18 +36,19 @@ log = logging.getLogger(__name__)
 
 
 class Turns:
-    def __init__(self, store: Store, clock: Clock, shards: Sequence[Home]) -> None:
-        self.journal = Journal(store, clock, self.restore)
-        self.stash = Stash(shards)
-        self.paused = False
+    def __init__(
+        self, store: Store, clock: Clock, hearing: Hearing, shards: Sequence[Home], stash: Stash
+    ) -> None:
+        self.journal = Journal(store, clock, hearing, self.restore)
         self.actor_restarts = 0
-        self._shards = shards
+        self._shards, self._stash = shards, stash
         self._actions: list[Callable[[], object]] = []  # of the turn that is being taken
 
     def take(self, kind: Kind[Any], id: bytes, message: Any, now: int) -> Any:
         """The reply, or the Refusal. An actor that fails starts again from its last good state."""
         journal = self.journal
-        undo_length, records_length = len(journal.undo), len(journal.records)
+        commit = journal.next
+        undo_length, records_length = len(commit.undo), len(commit.records)
         try:
             reply = self._act(kind, id, message, now)
             # Even a write that changes nothing: a crash may yet bring back the batch that failed.
@@ -61,8 +63,8 @@ class Turns:
             reply = Failed()
         else:
             if self._actions:
-                journal.after_commit(self._actions)
-                self._actions = []
+                commit.actions += self._actions
+                self._actions.clear()
             return reply
         journal.rewind(undo_length, records_length)
         self._actions.clear()
@@ -76,16 +78,16 @@ class Turns:
                 if isinstance(effect, Event):
                     if journal.writable_since is None:
                         raise storage_fault()
-                    journal.records.append((id, effect))
+                    journal.next.records.append((id, effect))
                 old = table.get(id)
                 new = apply(kind, table, id, effect)
-                journal.undo.append((kind, id, old))
+                journal.next.undo.append((kind, id, old))
                 if kind.has_index or kind.has_deadline:
                     self._follow(kind, id, old, new)
             elif type(effect) is Tell:
                 self._act(effect.kind, effect.id, effect.message, now)
             elif type(effect) is Wake:
-                self.stash.stirred[effect.topic] = None
+                self._stash.stirred[effect.topic] = None
             elif type(effect) is AfterCommit:
                 self._actions.append(effect.action)
         return reply

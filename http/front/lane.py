@@ -69,7 +69,7 @@ class Lane:
             try:
                 while True:
                     await trio.lowlevel.wait_readable(self._selector.fileno())  # type: ignore[attr-defined,unused-ignore]
-                    self.api.actors.runtime.hurry(self._serve_the_ready)
+                    self.api.actors.runtime.round_after(self._serve_the_ready)
             finally:
                 for link in self._links:
                     link.abort()

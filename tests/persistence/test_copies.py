@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.support.in_process import ThreadlessDisk
+from tests.support.in_process import ThreadlessDisk, append
 from tocsin.persistence import fingerprints
 from tocsin.persistence.directory import locked, prepare_directory
 from tocsin.persistence.errors import Damage
@@ -59,7 +59,7 @@ async def run(data, *payloads, killed=False):
     restored = store.manifest.restored
     await store.clear_restored_mark()
     for payload in payloads:
-        await store.append(payload)
+        await append(store, payload)
     store.close() if killed else await store.seal()
     return restored, found
 
@@ -78,7 +78,7 @@ async def test_a_copy_that_is_put_back_is_restored_once(data, way, live, killed)
     store, _ = await start(data)
     if live:
         shell(data, take)
-    await store.append(b"lost")
+    await append(store, b"lost")
     store.close() if killed else await store.seal()
 
     shell(data, put_back)

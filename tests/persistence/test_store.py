@@ -7,7 +7,7 @@ import trio.testing
 
 from tests.simulation.disk import SimulatedDisk
 from tests.support.damage import contents_of, flip, frames_of, manifest_of
-from tests.support.in_process import ThreadlessDisk
+from tests.support.in_process import ThreadlessDisk, append
 from tocsin.persistence.errors import Damage, NewerFormat
 from tocsin.persistence.frames import encode_frame
 from tocsin.persistence.manifest import store_files
@@ -29,7 +29,7 @@ async def opened(disk, **options):
 async def write(disk, payloads=PAYLOADS, sealed=False):
     async with opened(disk) as store:
         for payload in payloads:
-            await store.append(payload)
+            await append(store, payload)
         if sealed:
             await store.seal()
 
@@ -79,7 +79,7 @@ async def test_a_tail_torn_anywhere_is_cut_and_the_log_goes_on(disk):
 async def test_a_bad_frame_that_was_once_durable_is_damage(disk, number, then):
     async with opened(disk) as store:
         for payload in PAYLOADS:
-            await store.append(payload)
+            await append(store, payload)
         if then != "killed":
             await {"sealed": store.seal, "restarted": store.start_segment}.get(
                 then, lambda: snapshot_of(store)
@@ -125,7 +125,7 @@ async def test_the_log_rolls_over_and_a_snapshot_lets_the_old_segments_go(disk, 
     async with opened(disk) as store:
         nursery.start_soon(store.keep_a_spare)
         for payload in PAYLOADS * 6:
-            await store.append(payload)
+            await append(store, payload)
             await trio.testing.wait_all_tasks_blocked()
         assert len(store.manifest.segments) > 3
         assert read(disk) == PAYLOADS * 6
@@ -146,10 +146,10 @@ async def test_a_frame_whose_sync_failed_is_disowned(simulated, monkeypatch):
     async with opened(simulated) as store:
         with monkeypatch.context() as patch, pytest.raises(OSError):
             patch.setattr(simulated, "step", lambda operation, *_: operation == "sync")
-            await store.append(b"refused")
+            await append(store, b"refused")
         assert read(simulated) == [b"refused"]
         await store.start_segment()
-        await store.append(b"accepted")
+        await append(store, b"accepted")
     assert read(simulated) == [b"accepted"]
 
 
@@ -185,5 +185,5 @@ async def test_only_slow_syncs_go_to_a_thread(simulated, monkeypatch, slow, hops
     async with opened(simulated, stopwatch=simulated.stopwatch) as store:
         monkeypatch.setattr(simulated, "offload", lambda work: offloaded.append(1) or offload(work))
         for payload in PAYLOADS:
-            await store.append(payload)
+            await append(store, payload)
     assert len(offloaded) == hops

@@ -72,16 +72,16 @@ class SimulatedDisk(Disk):
     def __init__(self, chance):
         super().__init__(Path("simulated"))
         self.chance = chance
-        self.steps = 0
+        self.steps = self.hangs = 0
         self.crashed_at = None
         self._cached, self._stored, self._changes = {}, {}, []
         self.start()
 
-    def start(self, crash_after=math.inf, fault_rate=0, slow=False):
+    def start(self, crash_after=math.inf, fault_rate=0, slow=False, hang_rate=0):
         """Serve a new process."""
         self.crashed_at, self._crash_step = None, self.steps + crash_after
         self._fault_rate, self._failing_until = fault_rate, 0
-        self._slow, self._watch = slow, 0
+        self._slow, self._watch, self._hang_rate = slow, 0, hang_rate
 
     def fail_for(self, steps):
         self._failing_until = self.steps + steps + 1
@@ -158,3 +158,15 @@ class SimulatedDisk(Disk):
         finally:
             for _ in range(0 if self.crashed_at else self.chance.choice((0, 1, 1, 4))):
                 await trio.lowlevel.cancel_shielded_checkpoint()
+
+    def attempt(self, work):
+        """Now and then a write is late, or hangs for long enough to be given up on."""
+        if self.chance.random() >= self._hang_rate:
+            return work()
+
+        async def late():
+            self.hangs += 1
+            await trio.sleep(self.chance.choice((0.1, 1, 2.99, 3, 4)))
+            work()
+
+        return late

@@ -71,14 +71,13 @@ def replace_without_syncing_the_directory(disk, name, data):
 
 def commit_without_syncing(store, frame):
     store._file.write(store._offset, frame)
-    return 0
 
 
-def answer_at_once(journal, settle=Journal.settle):
-    while journal.replies:
-        caller, reply = journal.replies.pop(0)
+def answer_at_once(journal, commit=Journal.commit):
+    while journal.next.replies:
+        caller, reply = journal.next.replies.pop(0)
         caller.answer(reply)
-    settle(journal)
+    commit(journal)
 
 
 def never_too_far_behind(subscriptions, id, state, message, now, tidy=Subscriptions._tidy):
@@ -103,7 +102,7 @@ MUTATIONS = {
     "no directory sync": (documents, "replace_file", replace_without_syncing_the_directory, LOSS),
     "no gap check in a channel": (Subscriptions, "_tidy", never_too_far_behind, "gap|actor failed"),
     "no gap check in the pump": (Intake, "_lose", ignore, "silent gap"),
-    "replies before the commit": (Journal, "settle", answer_at_once, LOSS),
+    "replies before the commit": (Journal, "commit", answer_at_once, LOSS),
     "trust in the page cache": (Store, "_secure_last_frame", lambda _: None, LOSS),
     "a reset at every start": (
         Intake,

@@ -140,13 +140,13 @@ class World:
         for _ in range(rounds):
             for move in chance.choices(self._moves, k=chance.randint(1, 8)):
                 if chance.random() < 0.1:
-                    runtime.hurry(partial(self._play, move))
+                    runtime.round_after(partial(self._play, move))
                 else:
                     self._play(move)
             if chance.random() < 0.01 and not runtime.supervisor.restarts:
                 shard = chance.choice(runtime.shards)
                 shard.woken.append(None)  # a fault of the runtime itself, which no turn contains
-                shard.bell.ring()
+                runtime.round_after(lambda: None)
                 self.tally["shard failures"] += 1
             if not clients.writable or chance.random() < 0.1:
                 await trio.sleep(chance.uniform(0, 1.2))

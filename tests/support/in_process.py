@@ -34,6 +34,9 @@ class ThreadlessDisk(Disk):
         await trio.lowlevel.checkpoint()
         return work()
 
+    def attempt(self, work):
+        work()
+
 
 class FillingDisk(ThreadlessDisk):
     """While it is `full`, every write fails."""
@@ -94,3 +97,8 @@ async def running_server(folder, *, disk=None, clock=None, **settings):
             httpx.AsyncClient(base_url=url, timeout=None, trust_env=False, verify=False) as http,
         ):
             yield Running(settings, lane, port, http)
+
+
+async def append(store, payload):
+    if unfinished := store.append(payload):
+        await unfinished()

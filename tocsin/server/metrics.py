@@ -85,6 +85,7 @@ class Metrics(Collector):
     def _actor_system(self) -> Iterator[Metric]:
         system = self._runtime.statistics()
         depths = {str(shard): depth for shard, depth in enumerate(system.mailboxes)}
+        depths["batches"] = system.batches
         yield gauge("actors", "Actors that have a state.", system.actors, "kind")
         yield gauge("mailbox_messages", "Messages waiting for a turn.", depths, "shard")
         yield gauge("parked_polls", "Polls waiting for an event.", system.parked)

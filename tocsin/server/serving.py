@@ -2,11 +2,13 @@
 
 import gc
 import logging
+import os
 import signal
 import socket
 import ssl
+import threading
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 
 import trio
@@ -24,8 +26,10 @@ from tocsin.http.front.app import create_app
 from tocsin.http.front.hypercorn_link import Hypercorn
 from tocsin.http.front.lane import Lane
 from tocsin.persistence.directory import locked, prepare_directory
+from tocsin.persistence.disk import Disk
 from tocsin.persistence.manifest import mark_as_restored
 from tocsin.persistence.store import Store
+from tocsin.persistence.tenure import OwnedDisk
 from tocsin.server import first_start, listening
 from tocsin.server.metrics import Metrics
 from tocsin.server.own_heartbeat import ping_while_ready
@@ -34,23 +38,27 @@ from tocsin.server.settings import Settings
 log = logging.getLogger(__name__)
 
 _DRAIN_SECONDS = 3
+_STOP_SECONDS = 4.5
 
 
 async def serve_until_signalled(settings: Settings) -> None:
     tls = listening.load_tls(settings)
-    disk = prepare_directory(settings.data)
+    prepare_directory(settings.data)
     with (
         trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals,
         locked(settings.data),
         listening.bind(*settings.bind) as listener,
     ):
         if settings.restored:
-            mark_as_restored(disk)
-        store = Store(disk)
+            mark_as_restored(Disk(settings.data))
+        store = Store(disk := OwnedDisk(settings.data, "LOCK"))
         first = first_start.issue_admin_token(settings.data)
         # States hold no cycles, and a full collection would walk every one of them.
         gc.disable()
-        async with serving(settings, store, Clock(), listener, tls):
+        async with (
+            serving(settings, store, Clock(), listener, tls) as lane,
+            _guarded(lane.api.actors.runtime, disk),
+        ):
             gc.freeze()
             gc.set_threshold(20_000, 20, 50)
             gc.enable()
@@ -60,6 +68,29 @@ async def serve_until_signalled(settings: Settings) -> None:
                 print(first_start.welcome(settings.data, url), flush=True)
             await anext(signals)
             log.info("stopping")
+            _exit_at_the_latest_in(_STOP_SECONDS)
+
+
+def _guarded(runtime: Runtime, disk: OwnedDisk) -> AbstractAsyncContextManager[None]:
+    """The watchdogs that only a real clock and a real directory need."""
+    return runtime.supervisor.running(
+        [
+            Child("stalls", runtime.hearing.watch_for_stalls),
+            Child("directory", disk.raise_once_displaced, most_restarts=0),
+        ]
+    )
+
+
+def _exit_at_the_latest_in(seconds: float) -> None:
+    """A write that hangs cannot be cancelled. All that was acknowledged is on disk already."""
+
+    def leave() -> None:
+        log.warning("stopping without waiting any longer for the disk, which loses nothing")
+        os._exit(0)
+
+    timer = threading.Timer(seconds, leave)
+    timer.daemon = True
+    timer.start()
 
 
 @asynccontextmanager

@@ -89,7 +89,7 @@ class Running:
     def break_shard(self, number):
         """A fault of the runtime itself, which no turn contains."""
         self.runtime.shards[number].woken.append(None)
-        self.runtime.shards[number].bell.ring()
+        self.runtime.round_after(lambda: None)
 
 
 class Caller:

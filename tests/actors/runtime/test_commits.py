@@ -86,7 +86,7 @@ async def test_one_senders_batches_are_bounded_and_anothers_still_go():
         with pytest.raises(Unavailable, match="overloaded"):
             send_all(batch, Caller(), "flood")
         assert await system.runtime.ask_all(batch[:1]) == [0]
-        assert system.runtime.statistics().mailboxes[0] > 100
+        assert system.runtime.statistics().batches > 100
 
 
 async def test_while_the_disk_fails_even_a_write_that_changes_nothing_is_refused():

@@ -10,7 +10,7 @@ from tocsin.actors.runtime.timers import Timers
 
 @given(st.lists(st.tuples(st.sampled_from(["set", "cancel", "pop"]), *[st.integers(0, 9)] * 2)))
 def test_each_owner_fires_once_at_the_earliest_time_it_asked_for(steps):
-    timers, model = Timers(lambda: None), {}
+    timers, model = Timers(lambda _: None), {}
     for action, owner, time in steps:
         if action == "set":
             timers.set(owner, time)

@@ -1,0 +1,193 @@
+"""Decides whose turn it is.
+
+Work is done in rounds. A round never waits. It gives a bounded number of turns to each queue, so
+that none can starve another, and then commits:
+
+1. each shard's mailbox, in order of arrival
+2. the batches, whose senders take turns
+3. each shard's due timers
+4. the parked messages that all of this has woken
+
+Whoever queues work calls `wake`, and a round follows on the scheduler's task. `round_after` does
+one on the caller's task instead, because a switch of tasks takes as long as a request.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import trio
+
+from tocsin.actors.refusals import Failed, Refusal
+from tocsin.actors.runtime.batch_queue import BatchQueue
+from tocsin.actors.runtime.clock import MINUTE, SECOND, Clock
+from tocsin.actors.runtime.doorbell import Doorbell
+from tocsin.actors.runtime.hearing import Hearing
+from tocsin.actors.runtime.kind import SHARDS, Addressed, AnyKind, Caller, Park, Tick
+from tocsin.actors.runtime.shard import Shard
+from tocsin.actors.runtime.stash import Parked, Stash
+from tocsin.actors.runtime.turns import Turns
+from tocsin.persistence.store import Store
+
+_TURNS_PER_ROUND = 256
+_TIMERS_PER_ROUND = 16  # a tick costs ten times a beat
+# Trio's clock stops while the machine sleeps, and this bounds how late a timer is after that.
+_LONGEST_SLEEP = MINUTE
+_TICK = Tick()
+
+
+class Scheduler:
+    def __init__(self, store: Store, clock: Clock, hearing: Hearing) -> None:
+        self.shards = [Shard(self._note_timer) for _ in range(SHARDS)]
+        self.batches = BatchQueue()
+        self.stash = Stash(self.shards, self.wake)
+        self.turns = Turns(store, clock, hearing, self.shards, self.stash)
+        self.paused, self.fires_timers = True, True
+        self._clock, self._journal = clock, self.turns.journal
+        self._bell = Doorbell()
+        self._in_a_round = False
+        self._next_timer = math.inf
+
+    def wake(self) -> None:
+        if not self._in_a_round:  # a round ends by looking for what is left
+            self._bell.ring()
+
+    def resume(self) -> None:
+        self.paused, self._next_timer = False, 0
+        self._bell.ring()
+
+    async def run(self) -> None:
+        while True:
+            timed = self.fires_timers and not self.paused
+            wait = self._next_timer - self._clock.now() if timed else math.inf
+            with trio.move_on_after(min(max(wait, 0), _LONGEST_SLEEP) / SECOND):
+                await self._bell.wait()
+            self.round_after(lambda: None)
+
+    def round_after(self, send: Callable[[], object]) -> None:
+        """Call `send`, which queues messages, and then do a round."""
+        self._in_a_round = True
+        try:
+            send()
+            if not self.paused:
+                self._take_turns(self._clock.now())
+            self._journal.commit()
+        finally:
+            self._in_a_round = False
+        if not self.paused and self._has_work():
+            self._bell.ring()
+
+    def _has_work(self) -> bool:
+        for shard in self.shards:
+            if (shard.mailbox or shard.woken) and not shard.failure:
+                return True
+        return bool(self.batches or self.stash.stirred)
+
+    def _take_turns(self, now: int) -> None:
+        for shard in self.shards:
+            if shard.mailbox:
+                _unless_failed(shard, self._read_mail, now)
+        if self.batches:
+            self._run_batches(now)
+        if self._next_timer <= now and self.fires_timers:
+            for shard in self.shards:
+                _unless_failed(shard, self._fire_timers, now)
+            working = (shard for shard in self.shards if not shard.failure)
+            self._next_timer = min((each.timers.earliest() for each in working), default=math.inf)
+        if self.stash.stirred:
+            self.stash.wake_stirred()
+        for shard in self.shards:
+            if shard.woken:
+                _unless_failed(shard, self._retry_parked, now)
+
+    def _read_mail(self, shard: Shard, now: int) -> None:
+        mailbox, take, replies = shard.mailbox, self.turns.take, self._journal.next.replies
+        for _ in range(min(len(mailbox), _TURNS_PER_ROUND)):
+            kind, id, message, caller = mailbox.popleft()
+            try:
+                reply = take(kind, id, message, now)
+            except Exception:
+                replies.append((caller, Failed()))
+                raise
+            if type(reply) is Park:
+                self._park(kind, id, reply, caller)
+            else:
+                replies.append((caller, reply))
+
+    def _run_batches(self, now: int) -> None:
+        turns_left = _TURNS_PER_ROUND
+        while self.batches and turns_left > 0:
+            messages, caller = self.batches.take()
+            turns_left -= len(messages) + 1
+            self.run_batch(messages, caller, now)
+
+    def run_batch(self, messages: Sequence[Addressed], caller: Caller, now: int) -> None:
+        take = self.turns.take
+        try:
+            reply: Any = [take(kind, id, message, now) for kind, id, message in messages]
+        except Exception as failure:
+            reply = Failed()
+            for _, id, _ in messages:
+                self.shards[id[-1] % SHARDS].fail(failure)
+        self._journal.next.replies.append((caller, reply))
+
+    def _park(self, kind: AnyKind, id: bytes, park: Park, caller: Caller) -> None:
+        replies = self._journal.next.replies
+        if caller.gone or self.stash.closed:
+            replies.append((caller, park.otherwise))
+            return
+        try:
+            self.stash.add(kind, id, park, caller)
+        except Refusal as refusal:
+            replies.append((caller, refusal))
+
+    def _retry_parked(self, shard: Shard, now: int) -> None:
+        for _ in range(min(len(shard.woken), _TURNS_PER_ROUND)):
+            parked = shard.woken.popleft()
+            parked.woken = False
+            if parked.dismissed or parked.caller.gone:
+                reply = parked.park.otherwise
+            else:
+                reply = self.turns.take(parked.kind, parked.id, parked.park.message, now)
+            if type(reply) is Park:
+                parked.park = reply
+                shard.timers.set(parked, reply.until)
+            else:
+                self.stash.remove(parked)
+                # Answer the poll before the publisher: the poll's latency is the one that counts.
+                self._journal.next.replies.insert(0, (parked.caller, reply))
+
+    def _note_timer(self, due: int) -> None:
+        if due < self._next_timer:
+            self._next_timer = due
+            self._bell.ring()
+
+    def _fire_timers(self, shard: Shard, now: int) -> None:
+        for owner in shard.timers.pop_due(now, _TIMERS_PER_ROUND):
+            if isinstance(owner, Parked):
+                self.stash.wake(owner)
+            else:
+                self._tick(shard, *owner, now=now)
+
+    def _tick(self, shard: Shard, kind: AnyKind, id: bytes, *, now: int) -> None:
+        state = kind.get(id)
+        deadline = None if state is None else kind.deadline(state)
+        if deadline is None:
+            return
+        pause = 1
+        if deadline <= now and (
+            self._journal.writable_since is None
+            or isinstance(self.turns.take(kind, id, _TICK, now), Refusal)
+        ):
+            shard.timers.cancel((kind, id))
+            pause = SECOND
+        self.turns.set_timer(kind, id, kind.get(id), not_before=now + pause)
+
+
+def _unless_failed(shard: Shard, work: Callable[[Shard, int], None], now: int) -> None:
+    """A turn contains its actor's errors, so one that gets here is the runtime's own."""
+    if not shard.failure:
+        try:
+            work(shard, now)
+        except Exception as failure:
+            shard.fail(failure)

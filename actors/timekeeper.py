@@ -1,0 +1,176 @@
+"""Carries the server's time across a stop, and keeps it in step with the system clock.
+
+While the server runs, its time needs no system clock. Only the length of a stop is taken from it,
+and a wrong clock at a start makes that length wrong. So recent stops are remembered, and one is
+measured again when the system clock is put right: the server's time moves by the difference, and
+with it every stamp made since. Older stamps stay, and so have their true ages again.
+"""
+
+import logging
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from tocsin.actors.refusals import Refusal
+from tocsin.actors.runtime.clock import DAY, MINUTE, SECOND
+from tocsin.actors.runtime.kind import Addressed, Decision, Event, Kind, Shift, Value
+from tocsin.actors.runtime.system import Awaited, Runtime
+
+log = logging.getLogger(__name__)
+
+ID = b"timekeeper"
+_LEAST_ERROR = 10 * SECOND  # a smaller one is left in the ages
+_IN_DOUBT_FOR = DAY
+_MOST_STOPS = 8
+# While anything is written the time is stored each second, so no stamp is this much later.
+_UNSTORED = 2 * SECOND
+
+
+class Stop(Value, frozen=True):
+    """A stop whose length may be wrong."""
+
+    ended_at: int
+    length: int | None  # None if the system clock went back over it, and so gave none
+    skew: int  # what the skew would be if the length is right
+
+    def error(self, skew: int) -> int | None:
+        """What to add to its length if the system clock is right now; None if nothing follows."""
+        error = skew - self.skew
+        if self.length is None:
+            return error if error > -_UNSTORED - SECOND else None
+        # Never longer: a clock that is fast for a moment must not age anything.
+        return error if -self.length - _UNSTORED <= error <= -_LEAST_ERROR else None
+
+
+class Reading(Event, frozen=True, tag="time.read"):
+    """The message, the event and the state."""
+
+    at: int
+    skew: int
+    unconfirmed: int = 0  # time that has passed only by the system clock's word
+    stops: tuple[Stop, ...] = ()
+
+
+class Readings(Kind[Reading, Reading]):
+    name = "time"
+    events = (Reading,)
+    state_type = Reading
+
+    def decide(self, id: bytes, state: Reading | None, message: Reading, now: int) -> Decision:
+        return (message,), None
+
+    def evolve(self, state: Reading | None, change: Reading) -> Reading:
+        return change
+
+
+class Timekeeper:
+    def __init__(self, runtime: Runtime) -> None:
+        self.readings = Readings()
+        self._runtime, self._clock = runtime, runtime.clock
+        self._reading = Reading(self._clock.now(), 0)
+        self._skew_at_start = 0
+        self._stored_in_frame = -1
+
+    def surely_come(self) -> int:
+        """Deleting goes by this time, which gains on a stop only as fast as the server runs.
+
+        So a start with the clock a year ahead deletes nothing before somebody can notice.
+        """
+        return self._clock.now() - self._reading.unconfirmed
+
+    async def start(self) -> None:
+        """Set the clock. Call it before anything else takes a turn."""
+        clock = self._clock
+        if last := self.readings.get(ID):
+            self._reading = last
+            self._runtime.move_clock(last.at - clock.now())
+            if not await self._measure_a_stop_again():
+                self._count_the_stop(last)
+        self._skew_at_start = clock.skew
+        if clock.skew:
+            await self._runtime.ask_deadlines_again()
+        await self.store()
+
+    def _count_the_stop(self, last: Reading) -> None:
+        clock = self._clock
+        length = clock.skew - last.skew
+        went_back = length < -_UNSTORED
+        self._runtime.move_clock(_UNSTORED if went_back else length)
+        self._reading = replace(
+            last, at=clock.now(), unconfirmed=last.unconfirmed + (0 if went_back else length)
+        )
+        if went_back:
+            log.warning(
+                "the system clock is %.0f s behind the data; ages stay right", -length / 1e3
+            )
+        if length < -_LEAST_ERROR or length > MINUTE:
+            self._doubt(Stop(clock.now(), None if went_back else length, last.skew))
+
+    async def keep_up(self) -> None:
+        """Call it each second."""
+        clock, reading = self._clock, self._reading
+        now = clock.now()
+        self._reading = Reading(
+            now,
+            reading.skew,
+            max(reading.unconfirmed - (now - reading.at), 0),
+            tuple(stop for stop in reading.stops if now - stop.ended_at < _IN_DOUBT_FOR),
+        )
+        step = clock.follow_the_wall()
+        if step:
+            log.warning("the system clock stepped by %+.1f s; ages stay right", step / 1e3)
+            self._runtime.turned_away()  # cron slots that it stepped over had no time to be met
+        corrected = await self._measure_a_stop_again()
+        if step < 0 and not corrected and clock.skew < self._skew_at_start - _LEAST_ERROR:
+            # If a restart puts this right, the step forward is no part of that stop.
+            self._doubt(Stop(now, None, self._skew_at_start))
+        if step or corrected:
+            await self._runtime.ask_deadlines_again()
+        if step or self._runtime.store.next_frame != self._stored_in_frame:
+            await self.store()
+
+    def _doubt(self, stop: Stop) -> None:
+        self._reading = replace(self._reading, stops=(*self._reading.stops, stop)[-_MOST_STOPS:])
+
+    async def store(self) -> None:
+        """Unless the disk takes no writes, in which case no stamp is made either."""
+        reading = replace(self._reading, at=self._clock.now(), skew=self._clock.skew)
+        if await self._commit([(self.readings, ID, reading)]):
+            self._stored_in_frame = self._runtime.store.next_frame
+
+    async def _measure_a_stop_again(self) -> bool:
+        """Whether the system clock, as it is now, has corrected the length of one."""
+        clock, before = self._clock, self._reading
+        for stop in before.stops:
+            if (error := stop.error(clock.skew)) is not None:
+                break
+        else:
+            return False
+        shift = Shift(stop.ended_at - 1, error)
+        rest = None if stop.length is None else stop.length + error
+        left = (Stop(stop.ended_at + error, rest, stop.skew),) if rest and rest > MINUTE else ()
+        earlier = before.stops[: before.stops.index(stop)]
+        self._runtime.move_clock(error)
+        unconfirmed = max(before.unconfirmed + error, 0)
+        self._reading = Reading(clock.now(), clock.skew, unconfirmed, (*earlier, *left))
+        if not await self._commit([*self._shifts(shift), (self.readings, ID, self._reading)]):
+            self._runtime.move_clock(-error)
+            self._reading = before
+        elif abs(error) >= _LEAST_ERROR:
+            log.warning("the system clock was wrong at a start; corrected by %+.0f s", error / 1e3)
+        return True
+
+    def _shifts(self, shift: Shift) -> Iterator[Addressed]:
+        for kind in self._runtime.kinds if shift.by else ():
+            for table in kind.tables:
+                for id, state in table.items():
+                    if kind.latest(state) > shift.after:
+                        yield kind, id, shift
+
+    async def _commit(self, messages: list[Addressed]) -> bool:
+        caller = Awaited()
+        try:
+            self._runtime.send_ahead(messages, caller)
+            return not isinstance((await caller.reply())[-1], Refusal)
+        except Refusal:
+            return False
