@@ -107,7 +107,16 @@ class Channels(Kind[Channel, Message]):
 
     def decide(self, id: bytes, state: Channel | None, message: Message, now: int) -> Decision:
         if type(message) is Append:
-            return self._append(id, state, message, now), None
+            readers, limits = self._subscriptions.readers.get(id), self._limits
+            if state is None or readers is None:
+                return self._unheard(state, message), None
+            effects = Appended(message.at, message.event, message.delay), Wake(id)
+            if (
+                limits.by_organization
+                or state.queue.end - state.backlog_start >= limits.max_backlog
+            ):
+                return (*effects, *self._check_backlogs(id, state, now)), None
+            return effects, None
         if type(message) is Join:
             opening = () if state else (Opened(now, message.scope),)
             return (*opening, ListenersChanged(+1)), None
@@ -129,26 +138,21 @@ class Channels(Kind[Channel, Message]):
             case _:
                 assert_never(message)
 
-    def _append(
-        self, id: bytes, state: Channel | None, new: Append, now: int
-    ) -> tuple[Effect, ...]:
-        readers, limits = self._subscriptions.readers.get(id), self._limits
-        if state is None:
-            at, scope = new.at - new.delay, StoredScope.of(new.scope)
-            return *self._make_room(scope), Opened(at, scope), Unheard(at)
-        if readers is None:
-            return (Unheard(new.at - new.delay),)
-        effects = Appended(new.at, new.event, new.delay), Wake(id)
-        limit = limits.max_backlog
-        if limits.by_organization:
-            limit = min([limits.of(organization).max_backlog for organization in readers])
-        longest = state.queue.end - state.backlog_start
-        if longest < limit:
-            return effects
+    def _unheard(self, state: Channel | None, new: Append) -> tuple[Effect, ...]:
+        at = new.at - new.delay
+        if state is not None:
+            return (Unheard(at),)
+        scope = StoredScope.of(new.scope)
+        return *self._make_room(scope), Opened(at, scope), Unheard(at)
+
+    def _check_backlogs(self, id: bytes, state: Channel, now: int) -> tuple[Effect, ...]:
+        """A review, if one event more may take some reader past its limit."""
+        readers, longest = self._subscriptions.readers[id], state.queue.end - state.backlog_start
+        limit = min([self._limits.of(organization).max_backlog for organization in readers])
         if longest == limit and sum(map(len, readers.values())) <= _CROWD:
-            return *effects, Tell(self, id, Tick())
-        # Also where one reader is allowed a longer backlog than another, and has it.
-        return (*effects, ReviewAsked(now)) if state.review_asked_at is None else effects
+            return (Tell(self, id, Tick()),)
+        # It stays above the lowest limit if a reader with a higher one is far behind.
+        return (ReviewAsked(now),) if longest >= limit and state.review_asked_at is None else ()
 
     def _review(self, id: bytes, state: Channel, now: int) -> list[Effect]:
         limits, subscriptions, queue = self._limits, self._subscriptions, state.queue
@@ -227,7 +231,9 @@ class Channels(Kind[Channel, Message]):
         else:
             return None if asked_at is None else asked_at + _REVIEW_DELAY
         expiry = oldest[0] + self._limits.event_retention
-        return expiry if asked_at is None else min(expiry, asked_at + _REVIEW_DELAY)
+        if asked_at is None or expiry < asked_at + _REVIEW_DELAY:
+            return expiry
+        return asked_at + _REVIEW_DELAY
 
     def latest(self, state: Channel) -> int:
         queue = state.queue
@@ -254,6 +260,10 @@ class Channels(Kind[Channel, Message]):
         return self.count() + sum(self.held.values())
 
     def index(self, id: bytes, old: Channel | None, new: Channel | None) -> None:
+        if old is not None and new is not None and new.queue.end == old.queue.end + 1:
+            owner = new.scope.owner_organization  # an Append, kept short
+            self.held[owner] = self.held.get(owner, 0) + 1
+            return
         if (either := new or old) is None:
             return
         owner, held = either.scope.owner_organization, self.held

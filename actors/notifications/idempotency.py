@@ -21,7 +21,7 @@ from typing import Any, assert_never, final
 from tocsin.actors.limits import LEAST_IDEMPOTENCY_WINDOW, Limits
 from tocsin.actors.notifications import coverage
 from tocsin.actors.notifications.channels import Append, Channels
-from tocsin.actors.notifications.key_records import KEY_BYTES, RECORD, KeyIndex, KeyRecords, Record
+from tocsin.actors.notifications.key_records import RECORD, KeyIndex, KeyRecords, Record
 from tocsin.actors.notifications.names import channel_id
 from tocsin.actors.notifications.publications import Publication, key_reused
 from tocsin.actors.refusals import Refusal, Unavailable
@@ -99,7 +99,8 @@ class IdempotencyKeys(Kind[KeyRecords, Message]):
 
     def decide(self, id: bytes, state: KeyRecords | None, message: Message, now: int) -> Decision:
         if type(message) is Publication:
-            if record := self._current(state, message, now):
+            known = state is not None and self._index.find(state, message.key) is not None
+            if known and (record := self._current(state, message, now)):
                 return (), _answer(record, message)
             return self._accept(state, message, unhexlify(message.id), 0, now), message.id
         if type(message) is Streamed:
@@ -119,7 +120,7 @@ class IdempotencyKeys(Kind[KeyRecords, Message]):
     def _take_from_stream(self, state: KeyRecords | None, message: Streamed, now: int) -> Decision:
         publication, covered = message.publication, self.coverage.current()
         position, checked = covered.origin + message.sequence, covered.origin + publication.checked
-        number = self._index.find(state, publication.key[:KEY_BYTES]) if state else None
+        number = self._index.find(state, publication.key) if state else None
         if state and number is not None and (earlier := state.record(number)).position > checked:
             # It is recorded too, since a later publication may be a repeat of this one alone.
             again = Recorded(RECORD.pack(*earlier._replace(at=now, position=position)))
@@ -181,7 +182,7 @@ class IdempotencyKeys(Kind[KeyRecords, Message]):
 
     def _current(self, state: KeyRecords | None, new: Publication, now: int) -> Record | None:
         """The record that answers for this key, if there is one."""
-        if state is None or (number := self._index.find(state, new.key[:KEY_BYTES])) is None:
+        if state is None or (number := self._index.find(state, new.key)) is None:
             return None
         record, expired = state.record(number), now - state.time_of(number) >= self._window
         return None if expired or record.event_id == _NO_EVENT_ID else record

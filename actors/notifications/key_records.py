@@ -17,6 +17,7 @@ _PAGE_BYTES = _PER_PAGE * _SIZE
 
 _BUCKETS = 2**17
 _NUMBERS = 2**32
+_key_at = struct.Struct(f"{KEY_BYTES}s").unpack_from
 _slot = struct.Struct(">4sI").pack  # how a key begins, and its record's number
 
 
@@ -114,15 +115,16 @@ class KeyIndex:
         self.buckets = [b""] * _BUCKETS
 
     def find(self, records: KeyRecords, key: bytes) -> int | None:
-        bucket, start = self.buckets[hash(key) % _BUCKETS], key[:4]
-        found = bucket.rfind(start)
+        key = key[:KEY_BYTES]
+        bucket = self.buckets[hash(key) % _BUCKETS]
+        found = bucket.rfind(key[:4]) if bucket else -1
         while found >= 0:
             wrapped = int.from_bytes(bucket[found + 4 : found + 8])
             number = records.first + (wrapped - records.first) % _NUMBERS
             # Other keys, and other organizations' keys, may begin alike.
             if number < records.end and records.record(number).key == key:
                 return number
-            found = bucket.rfind(start, 0, found + 3)
+            found = bucket.rfind(key[:4], 0, found + 3)
         return None
 
     def update(self, old: KeyRecords | None, new: KeyRecords | None) -> None:
@@ -133,8 +135,7 @@ class KeyIndex:
             and new.first == old.first
             and new.end == old.end + 1
         ):
-            offset = old.end % _PER_PAGE * _SIZE  # a publish, kept short
-            key = bytes(new.pages[-1][offset : offset + KEY_BYTES])
+            (key,) = _key_at(new.pages[-1], old.end % _PER_PAGE * _SIZE)  # a publish, kept short
             buckets[hash(key) % _BUCKETS] += _slot(key, old.end % _NUMBERS)
             return
         for number, key in _only_in(old, new):

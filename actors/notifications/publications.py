@@ -1,10 +1,11 @@
 """A published event as both logs carry it."""
 
+from hashlib import blake2b
 from typing import final
 
 import msgspec
 
-from tocsin.actors.notifications.names import Owner, digest, organization_id, random_digits
+from tocsin.actors.notifications.names import Owner, organization_id, random_digits
 from tocsin.actors.refusals import Conflict
 from tocsin.actors.runtime.kind import Value
 from tocsin.wire.notifications import Notification, NotificationData, Publish, Scope
@@ -39,10 +40,11 @@ def new_publication(
     owner: Owner, key: str, publish: Publish, issuer: str, wall: int
 ) -> Publication:
     id, scope = random_digits(), publish.scope
+    body = scope, publish.event_type, publish.affected_resource, publish.revision
     return Publication(
         organization_id(owner.organization),
-        digest(owner, key),
-        digest(scope, publish.event_type, publish.affected_resource, publish.revision, size=8),
+        blake2b(_encode((owner, key))).digest()[:16],  # `digest`, without the cost of the call
+        blake2b(_encode(body)).digest()[:8],
         id,
         wall,
         scope,
