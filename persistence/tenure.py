@@ -8,7 +8,7 @@ import trio
 
 from tocsin.persistence.disk import Disk, File
 from tocsin.persistence.errors import StorageError
-from tocsin.persistence.manifest import NAME
+from tocsin.persistence.manifest import LOCK, NAME
 
 _CHECK_SECONDS = 0.5
 
@@ -22,6 +22,8 @@ def _identity(path: Path) -> tuple[int, ...] | None:
         status = path.stat()
     except (FileNotFoundError, NotADirectoryError):
         return None
+    if path.name == LOCK:  # each new manifest touches it
+        return (status.st_ino,)
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
