@@ -1,16 +1,17 @@
 """The data directory: private to its owner, and served by one process at a time."""
 
+import errno
 import fcntl
 import logging
 import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tocsin.persistence import manifest
-from tocsin.persistence.disk import Disk, open_private
+from tocsin.persistence.disk import Disk, open_private, owner_of
 from tocsin.persistence.errors import StorageError
 
 log = logging.getLogger(__name__)
@@ -43,20 +44,20 @@ def names_in(path: Path) -> set[str]:
 
 
 def _make_private(path: Path) -> None:
+    """Kubernetes leaves a volume to root, and at each mount opens all in it to a group."""
     names = names_in(path)
     if names and names.isdisjoint((manifest.LOCK, _EDIT_LOCK, manifest.NAME)):
         raise StorageError(
             f"{path} holds other files, and a data directory is shut to other users;"
             " name a new or empty folder"
         )
-    try:
+    status = path.stat()
+    if status.st_uid == owner_of(path).st_uid and os.geteuid() in (0, status.st_uid):
         path.chmod(0o700)
-    except PermissionError:
-        # Kubernetes leaves a volume to root, and opens it and all in it to a group at each mount.
-        if not os.access(path, os.W_OK | os.X_OK, effective_ids=True):
-            raise
-        if path.stat().st_mode & stat.S_IWOTH:
-            log.warning("every user can write to %s, and so replace the files in it", path)
+    elif not os.access(path, os.W_OK | os.X_OK, effective_ids=True):
+        raise PermissionError(errno.EACCES, "this user may not write to it")
+    elif status.st_mode & stat.S_IWOTH:
+        log.warning("every user can write to %s, and so replace the files in it", path)
     for name in filter(_OUR_FILE.fullmatch, names):
         with suppress(FileNotFoundError, PermissionError):  # compacted meanwhile; not ours to shut
             mode = (path / name).lstat().st_mode
@@ -65,25 +66,44 @@ def _make_private(path: Path) -> None:
 
 
 @contextmanager
-def locked(path: Path, name: str = manifest.LOCK, *, wait: bool = False) -> Iterator[None]:
-    """Hold a lock that the kernel lets go of when the process ends, however it ends."""
+def locked(path: Path) -> Iterator[None]:
+    """For whoever has the log open. The kernel lets go when the process ends, however it ends."""
+    with _open(path, manifest.LOCK) as lock_file, _open(path) as folder:
+        try:
+            fcntl.flock(lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise _in_use(path) from None
+        try:  # so that removing the file lets nobody else in
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise _in_use(path) from None
+        except OSError:
+            pass  # NFS locks no directories
+        yield
+
+
+@contextmanager
+def locked_for_editing(path: Path) -> Iterator[None]:
+    """Those who hold this wait for one another, where `locked` would turn them away."""
+    with _open(path, _EDIT_LOCK) as lock_file:
+        fcntl.flock(lock_file, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def _open(path: Path, name: str | None = None) -> Iterator[int]:
     try:
-        descriptor = open_private(path / name, os.O_RDWR)
+        descriptor = open_private(path / name, os.O_RDWR) if name else os.open(path, os.O_RDONLY)
     except OSError as error:
         raise _unusable(path, error) from error
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BlockingIOError:
-            raise StorageError(f"{path} is in use by another tocsin process") from None
-        yield
+        yield descriptor
     finally:
         os.close(descriptor)
 
 
-def locked_for_editing(path: Path) -> AbstractContextManager[None]:
-    """Editors of the registers take turns, whether or not a server runs."""
-    return locked(path, _EDIT_LOCK, wait=True)
+def _in_use(path: Path) -> StorageError:
+    return StorageError(f"{path} is in use by another tocsin process")
 
 
 def _unusable(path: Path, error: OSError) -> StorageError:

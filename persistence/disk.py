@@ -6,6 +6,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -28,12 +29,21 @@ def _sync(descriptor: int, only_data: bool = False) -> None:
 
 
 def open_private(path: Path, flags: int) -> int:
-    """Open or create a file that only the directory's owner can read, even under sudo."""
-    folder = path.parent.stat()
+    """Open or create a file that only the server's user can read, even under sudo."""
+    owner = owner_of(path.parent) if os.geteuid() == 0 else None
     descriptor = os.open(path, flags | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-    if os.geteuid() == 0 and folder.st_uid != 0:
-        os.fchown(descriptor, folder.st_uid, folder.st_gid)
+    if owner and owner.st_uid != 0:
+        os.fchown(descriptor, owner.st_uid, owner.st_gid)
     return descriptor
+
+
+def owner_of(folder: Path) -> os.stat_result:
+    """A volume may be root's, and then its manifest shows who serves it."""
+    status = folder.stat()
+    if status.st_uid == 0:
+        with suppress(FileNotFoundError):
+            return (folder / "MANIFEST").lstat()
+    return status
 
 
 class File:

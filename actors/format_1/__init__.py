@@ -8,7 +8,8 @@ Its shapes are known only here. Each module converts one area's plain values, as
 | PARTS   | a kind's name      | a part of a snapshot      | the present part; None drops it     |
 | FILES   | a file's name      | the document in that file | records: [actor's id, event] each   |
 
-What has no converter is unchanged. The files lay beside the log; their records come after its last.
+What has no converter is unchanged. KINDS and IDS give the new names of what was renamed. The files
+lay beside the log, and their records come after its last.
 """
 
 import logging
@@ -19,7 +20,7 @@ from typing import Any
 
 import cbor2
 
-from tocsin.actors.format_1 import access, alerts, notifications, watches
+from tocsin.actors.format_1 import access, alerts, calendar, notifications, watches
 from tocsin.actors.runtime.kind import SHARDS, AnyKind
 from tocsin.actors.runtime.recovery import recover
 from tocsin.actors.runtime.snapshots import Tables, snapshot_parts
@@ -40,10 +41,10 @@ from tocsin.persistence.store import Store
 
 log = logging.getLogger(__name__)
 
-_RECORDS = watches.RECORDS | notifications.RECORDS | alerts.RECORDS | access.RECORDS
-_RECORDS["calendar.settled"] = lambda _: None
-_PARTS = watches.PARTS | notifications.PARTS | alerts.PARTS | access.PARTS
-_PARTS["calendar"] = lambda _: None
+_AREAS = access, alerts, calendar, notifications, watches
+_RECORDS = {tag: convert for area in _AREAS for tag, convert in area.RECORDS.items()}
+_PARTS = {name: convert for area in _AREAS for name, convert in area.PARTS.items()}
+_KINDS = calendar.KINDS | notifications.KINDS
 FILES = access.FILES | alerts.FILES
 HELD_IN = {"access": "tokens and grants", "alerts": "alert targets"}
 
@@ -52,14 +53,15 @@ def present_frame(format: int, frame: Frame) -> Frame:
     if format == FORMAT:
         return frame
     records = _converted(cbor2.loads(frame.payload), lambda _, event: _RECORDS.get(event[0]))
-    return frame._replace(payload=cbor2.dumps(list(records)))
+    renamed = [(calendar.IDS.get(id, id), event) for id, event in records]
+    return frame._replace(payload=cbor2.dumps(renamed))
 
 
 def present_parts(format: int, parts: Iterable[Any]) -> Iterable[Any]:
     if format == FORMAT:
         return parts
     converted = _converted(parts, lambda name, _: _PARTS.get(name))
-    return ((notifications.KINDS.get(name, name), part) for name, part in converted)
+    return ((_KINDS.get(name, name), part) for name, part in converted)
 
 
 def _converted(pairs: Iterable[Any], converter_of: Callable[[Any, Any], Any]) -> Iterator[Any]:

@@ -1,17 +1,14 @@
+import os
+from contextlib import contextmanager
+from pathlib import Path
+
 import pytest
-import trio
-from msgspec import Struct
 
-from tests.support.damage import flip
 from tocsin.persistence.directory import locked, prepare_directory
-from tocsin.persistence.disk import Disk
-from tocsin.persistence.errors import Damage, StorageError
-from tocsin.persistence.manifest import Manifest, write_manifest
-from tocsin.persistence.register import Register
+from tocsin.persistence.errors import StorageError
+from tocsin.persistence.manifest import Manifest, read_manifest, write_manifest
 
-
-class Names(Struct):
-    names: list[str] = []
+USER, GROUP = 54_321, 54_322
 
 
 def test_a_new_or_empty_folder_becomes_private(tmp_path):
@@ -34,33 +31,61 @@ def test_one_holder_at_a_time_has_the_lock(tmp_path):
             pass
 
 
-def test_an_edit_that_fails_changes_nothing(tmp_path):
-    register = Register(tmp_path, "names", Names)
-    with pytest.raises(ZeroDivisionError), register.editing() as document:
-        document.names += ["a", 1 / 0]
-    assert register.read() == Names()
+def test_removing_the_lock_file_lets_nobody_else_in(tmp_path):
+    with locked(tmp_path):
+        (tmp_path / "LOCK").unlink()
+        with pytest.raises(StorageError, match="in use"), locked(tmp_path):
+            pass
 
 
-def test_a_register_may_be_missing_only_before_the_first_start(tmp_path):
-    write_manifest(Disk(tmp_path), Manifest())
-    with pytest.raises(Damage, match="missing"):
-        Register(tmp_path, "names", Names).read()
+@contextmanager
+def as_another_user():
+    os.setegid(GROUP)
+    os.seteuid(USER)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(0)
 
 
-async def test_a_follower_keeps_the_last_good_version(
-    tmp_path, nursery, autojump_clock, monkeypatch
-):
-    async def offload(_, work):
-        return work()
+@pytest.fixture
+def volume(tmp_path, monkeypatch):
+    """Root's, with a relative path: the other user may not pass through the folders above."""
+    if os.geteuid() != 0:
+        pytest.skip("only root can be two users")
+    monkeypatch.chdir(tmp_path)
+    tmp_path.chmod(0o755)
+    (tmp_path / "volume" / "lost+found").mkdir(parents=True)
+    os.chown("volume", 0, GROUP)
+    monkeypatch.setattr(Path, "absolute", lambda path: path)
+    return Path("volume")
 
-    monkeypatch.setattr(Disk, "offload", offload)
-    register, seen = Register(tmp_path, "names", Names), []
-    nursery.start_soon(register.follow, seen.append)
-    for name in "ab":
-        with register.editing() as document:
-            document.names.append(name)
-        await trio.sleep(2)
-    flip(tmp_path / "names", 26)
-    (tmp_path / "names").write_bytes((tmp_path / "names").read_bytes() + b"!")
-    await trio.sleep(2)
-    assert seen == [Names(["a"]), Names(["a", "b"])]
+
+def modes(volume):
+    return {path.name: path.stat().st_mode & 0o777 for path in volume.iterdir() if path.is_file()}
+
+
+@pytest.mark.parametrize("mode", [0o2775, 0o770, 0o777])
+def test_a_volume_that_is_roots_is_used_and_our_files_stay_private(volume, mode, caplog):
+    volume.chmod(mode)
+    with as_another_user():
+        disk = prepare_directory(volume)
+        with locked(volume):
+            write_manifest(disk, Manifest())
+        (volume / "theirs.pem").touch()
+        for name in modes(volume):
+            (volume / name).chmod(0o660)  # as the next mount does
+        assert not read_manifest(prepare_directory(volume)).restored
+    assert modes(volume) == {"LOCK": 0o600, "MANIFEST": 0o600, "theirs.pem": 0o660}
+    assert ("every user can write" in caplog.text) == (mode == 0o777)
+
+    write_manifest(prepare_directory(volume), Manifest())  # a command under sudo
+    with as_another_user():
+        assert read_manifest(prepare_directory(volume)) == Manifest()
+
+
+def test_a_volume_that_we_cannot_write_to_is_refused(volume):
+    volume.chmod(0o755)
+    with as_another_user(), pytest.raises(StorageError, match="cannot use volume"):
+        prepare_directory(volume)

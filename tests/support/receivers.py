@@ -53,11 +53,11 @@ class _Handler(BaseHTTPRequestHandler):
 class HttpReceiver:
     """Answers with `status`, `headers` and `body`, and only while `answering` is set."""
 
-    def __init__(self):
+    def __init__(self, port=0):
         self.requests, self.status, self.headers, self.body = [], 200, {}, b"ok"
         self.answering = threading.Event()
         self.answering.set()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
         self._server.receiver, self._server.handle_error = self, lambda *_: None
         self.address = f"127.0.0.1:{self._server.server_port}"
         self.url = f"http://{self.address}"
