@@ -30,8 +30,9 @@ _COULD_NOT_INFLATE = b"\n[the rest of the compressed output is damaged, or over 
 # Stands for UTF-8, which is decoded only once all but its end has been dropped.
 _AS_IS = webencodings.Encoding("utf-8", codecs.lookup("latin-1"))
 
-# What a cut may leave of a character, and of a word that could be a secret.
-_HALF_WORD = re.compile(rb"\A[\x80-\xbf]*[!-~]{0,%d}" % _LONGEST_SECRET)
+# What a cut may leave of a character, and of a word that could be a secret. A longer word
+# stays, since dropping its start would only be another cut.
+_HALF_WORD = re.compile(rb"\A[\x80-\xbf]*(?:[!-~]{0,%d}+(?![!-~]))?" % _LONGEST_SECRET)
 _TO_LINE_START = re.compile(rb"\x1b\[[01]?G")  # what npm and others write in place of \r
 _TERMINAL_CODE = re.compile(
     r"""
