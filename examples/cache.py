@@ -1,11 +1,13 @@
-"""Keep a SQLite table equal to the prices of shop.py. Any number of copies may share the file.
+"""Keep a SQLite table equal to the prices of shop.py. Any number of copies may run.
 
 python examples/cache.py http://127.0.0.1:8480 prices.db
 sqlite3 prices.db 'SELECT product, price FROM prices WHERE price IS NOT NULL'
 """
 
+import socket
 import sqlite3
 import sys
+from pathlib import Path
 
 import httpx
 
@@ -53,7 +55,8 @@ def main(shop_url="http://127.0.0.1:8480", path="prices.db"):
     with Client() as client:
         client.listen(
             client.scope("shop", resource("products")),
-            name="price-cache",
+            # Listeners with one name share out the events, so each file needs a name of its own.
+            name=f"price-cache {socket.gethostname()} {Path(path).resolve()}",
             on_event=cache.refresh,
             reconcile=cache.rebuild,
         )

@@ -41,7 +41,7 @@ class World:
 
     def __init__(self, server, folder, stack):
         self.server, self._stack = server, stack
-        self._database = folder / "prices.db"
+        self._folder = folder
         self._random = random.Random(6)
         self._client = stack.enter_context(Client(server.url, server.token))
         self._products = self._client.scope("shop", resource("products"))
@@ -57,8 +57,13 @@ class World:
         program = Program(command, self.server.environment(url))
         return self._stack.enter_context(closing(program))
 
-    def start_cache(self):
-        command = [sys.executable, ROOT / "examples/cache.py", self.to_shop.url, self._database]
+    def start_cache(self, file="prices.db"):
+        command = [
+            sys.executable,
+            ROOT / "examples/cache.py",
+            self.to_shop.url,
+            self._folder / file,
+        ]
         return self._start(command, self.to_tocsin.url)
 
     def start_node_cache(self):
@@ -76,14 +81,17 @@ class World:
     def prices(self):
         return self._shop.get("/products").json()["prices"]
 
-    def cached(self):
-        with closing(sqlite3.connect(self._database, timeout=30)) as database:
+    def cached(self, file="prices.db"):
+        with closing(sqlite3.connect(self._folder / file, timeout=30)) as database:
             rows = database.execute("SELECT product, price FROM prices WHERE price IS NOT NULL")
             return {str(product): price for product, price in rows}
 
-    def listener(self):
+    def listeners(self):
         channels = self._client.inspect().channels
-        [[listener]] = [each.listeners for each in channels if each.scope == self._products]
+        return [one for each in channels if each.scope == self._products for one in each.listeners]
+
+    def listener(self):
+        [listener] = self.listeners()
         return listener
 
     def wait_until_equal(self):
@@ -217,3 +225,20 @@ def test_the_node_loop_stays_equal_to_its_source(world):
     world.trade(10)
     wait_until_equal()
     assert world.resets() == 1
+
+
+def test_copies_with_stores_of_their_own_all_follow_through_outages(world):
+    nodes = [world.start_node_cache() for _ in range(2)]
+    files = ["one.db", "two.db"]
+    caches = [world.start_cache(file) for file in files]
+    wait_until(lambda: all(each.lines for each in nodes + caches))
+    world.to_shop.answer("GET", 503, times=8)
+    world.to_tocsin.answer("/acks", 404, b"<h1>Not found</h1>", times=4)
+    world.to_tocsin.answer(POLL, 200, b"<h1>Sign in</h1>", times=4)
+    world.trade(MAX_BACKLOG // 2)
+    prices = world.prices()
+    wait_until(lambda: all(json.loads(each.lines[-1]) == prices for each in nodes))
+    wait_until(lambda: all(world.cached(file) == prices for file in files))
+    nodes[0].process.terminate()
+    nodes[0].process.wait(30)
+    assert len(world.listeners()) == 3
