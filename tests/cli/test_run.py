@@ -1,18 +1,21 @@
-import os
 import pty
+import re
 import signal
 import subprocess
 import sys
 
 import pytest
 
-from tests.support.processes import ROOT, TOCSIN, wait_until
-from tocsin.client import new_key
+from tests.support.processes import ROOT, TOCSIN, environment, wait_until
+from tocsin.client import WatchRules, new_key
+
+EXEC = "import os, sys; os.execv(sys.argv[1], sys.argv[1:])"
+LOGIN = f"import os; os.login_tty(os.dup(0)); {EXEC}"
 
 
 @pytest.fixture
-def key():
-    return new_key()
+def key(client):
+    return client.set_watch(f"run-{new_key()[:13]}", WatchRules(every="1d")).key
 
 
 @pytest.fixture
@@ -29,6 +32,10 @@ def start(proxy, key):
     signal.signal(signal.SIGINT, former)
 
 
+def without_run(exchange):
+    return exchange.line.partition("run=")[0][:-1]
+
+
 def outcome(process, given=None):
     out, err = process.communicate(given, timeout=30)
     return process.returncode, out, err
@@ -39,7 +46,7 @@ def test_input_and_output_pass_through_while_it_beats(start, proxy, key):
     wait_until(lambda: len(proxy.exchanges) >= 3)
     data = bytes(range(256)) * 4_096
     assert outcome(process, data) == (0, data, b"note\n")
-    first, *beats, last = (each.line for each in proxy.exchanges)
+    first, *beats, last = map(without_run, proxy.exchanges)
     assert (first, {beat.partition("=")[0] for beat in beats}, last) == (
         f"POST /{key}?reset=now",
         {f"POST /{key}?running"},
@@ -53,8 +60,9 @@ def test_a_failure_sends_its_code_and_the_end_of_its_output_in_order(start, prox
     assert code == 7
     assert out.endswith(f"9000\n\xff{key}\ngave up\n".encode("latin-1"))
     finish = proxy.exchanges[-1]
-    assert (finish.line, finish.status, len(finish.body)) == (f"DELETE /{key}?exit=7", 200, 10_036)
-    assert finish.body.endswith(f"9000\n\ufffd{key}\ngave up\n".encode())
+    assert (without_run(finish), finish.status) == (f"DELETE /{key}?exit=7", 200)
+    assert 10_000 < len(finish.body) < 15_000
+    assert finish.body.endswith(f"9000\n\ufffd{re.sub('[^-]', 'x', key)}\ngave up\n".encode())
 
 
 def test_output_can_be_withheld(start, proxy):
@@ -69,15 +77,17 @@ def test_the_command_runs_without_a_server(start, dead_url, key):
 
 
 def test_signals_reach_the_command_and_its_death_is_reported(start, proxy):
-    script = "trap 'echo usr1' USR1; trap 'echo int' INT; echo ready; while :; do sleep 0.01; done"
+    script = (
+        'for s in USR1 INT ALRM; do trap "echo $s" $s; done; echo; while sleep 0.01; do :; done'
+    )
     process = start(script, start_new_session=True)
-    assert process.stdout.readline() == b"ready\n"
-    for number, word in ((signal.SIGUSR1, b"usr1\n"), (signal.SIGINT, b"int\n")):
-        process.send_signal(number)
-        assert process.stdout.readline() == word
+    assert process.stdout.readline() == b"\n"
+    for name in ("USR1", "INT", "ALRM"):
+        process.send_signal(signal.Signals[f"SIG{name}"])
+        assert process.stdout.readline() == f"{name}\n".encode()
     process.terminate()
     assert outcome(process)[0] == 143
-    assert proxy.exchanges[-1].line.endswith("?exit=143")
+    assert without_run(proxy.exchanges[-1]).endswith("?exit=143")
 
 
 def test_a_signal_that_comes_before_the_command_is_not_lost(start, proxy):
@@ -87,7 +97,7 @@ def test_a_signal_that_comes_before_the_command_is_not_lost(start, proxy):
     process.terminate()
     release.set()
     assert outcome(process)[0] == 143
-    assert proxy.exchanges[-1].line.endswith("?exit=143")
+    assert without_run(proxy.exchanges[-1]).endswith("?exit=143")
 
 
 def test_ctrl_c_in_a_terminal_is_not_sent_a_second_time(start):
@@ -96,10 +106,9 @@ def test_ctrl_c_in_a_terminal_is_not_sent_a_second_time(start):
         "import os, signal as s; os.setpgid(0, 0); both = {s.SIGINT, s.SIGTERM};"
         "s.pthread_sigmask(s.SIG_BLOCK, both); print(flush=True); print(s.sigwait(both).name)"
     )
-    login = "import os, sys; os.login_tty(os.dup(0)); os.execv(sys.argv[1], sys.argv[1:])"
     keyboard, terminal = pty.openpty()
     process = start(
-        [sys.executable, "-c", job], before=[sys.executable, "-c", login], stdin=terminal
+        [sys.executable, "-c", job], before=[sys.executable, "-c", LOGIN], stdin=terminal
     )
     with open(keyboard, "r+b", buffering=0) as screen, open(terminal):
         screen.readline()
@@ -120,7 +129,10 @@ def test_a_command_that_cannot_start_is_a_failure(start, proxy, tmp_path, path, 
     returned, _, err = outcome(start([tmp_path / path]))
     assert returned == code
     assert err.startswith(b"tocsin: cannot run")
-    assert (proxy.exchanges[-1].line[-9:], proxy.exchanges[-1].body) == (f"?exit={code}", err)
+    assert (without_run(proxy.exchanges[-1])[-9:], proxy.exchanges[-1].body) == (
+        f"?exit={code}",
+        err,
+    )
 
 
 def test_a_script_without_a_shebang_runs_in_the_environment_that_cron_gave(start, tmp_path):
@@ -131,10 +143,48 @@ def test_a_script_without_a_shebang_runs_in_the_environment_that_cron_gave(start
     assert outcome(start([script, "a b"], env=bare)) == (0, b"a b, no locale, 1+1=2\n", b"")
 
 
-def test_a_daemon_left_behind_does_not_hold_it_up(start):
-    code, out, _ = outcome(start("sleep 60 & echo $!"))
-    os.kill(int(out), signal.SIGKILL)
-    assert code == 0
+def test_a_background_child_outlives_it_and_its_output_arrives(start, tmp_path):
+    script = "exec 3<&0; (read go <&3; echo late; echo later >&2) & echo early"
+    with (tmp_path / "out").open("ab") as out:
+        process = start(script, stdin=subprocess.PIPE, stdout=out)
+    assert process.wait(30) == 0
+    assert (tmp_path / "out").read_text() == "early\n"
+    assert outcome(process, b"go\n")[2] == b"later\n"
+    wait_until(lambda: (tmp_path / "out").read_text() == "early\nlate\n")
+
+
+def test_a_failure_is_seen_though_the_parent_ignores_its_children(start):
+    ignoring = f"import signal as s; s.signal(s.SIGCHLD, s.SIG_IGN); {EXEC}"
+    assert outcome(start("exit 3", before=[sys.executable, "-c", ignoring]))[0] == 3
+
+
+def test_ctrl_c_that_ends_the_command_ends_the_script_around_it(start, proxy):
+    keyboard, terminal = pty.openpty()
+    process = start("echo; exec sleep 30", before=[sys.executable, "-c", LOGIN], stdin=terminal)
+    with open(keyboard, "r+b", buffering=0) as screen, open(terminal):
+        screen.readline()
+        screen.write(b"\x03")
+        assert outcome(process)[0] == -signal.SIGINT
+    assert without_run(proxy.exchanges[-1]).endswith("?exit=130")
+
+
+def test_it_runs_whatever_is_wrong_with_the_connections_settings(start):
+    bad = environment(TOCSIN_TIMEOUT="soon")
+    code, out, err = outcome(start("echo ran; exit 4", url="http://me:hunter2@[::1", env=bad))
+    assert (code, out) == (4, b"ran\n")
+    assert b"TOCSIN_TIMEOUT is ignored" in err and b"URL" in err and b"hunter2" not in err
+
+
+def test_a_warning_that_cannot_be_written_leaves_the_exit_code_alone(start):
+    with open("/dev/full", "wb") as full:
+        assert outcome(start("true", "--key", new_key(), stderr=full))[0] == 0
+
+
+def test_secrets_are_masked_in_what_is_sent_and_nowhere_else(start, proxy):
+    script = 'printf "login %s" "${PGPASSWORD%????}"; echo oops >&2; echo "ter2 refused"; exit 1'
+    _, out, _ = outcome(start(script, env=environment(PGPASSWORD="my-hunter2")))
+    assert out == b"login my-hunter2 refused\n"
+    assert sorted(proxy.exchanges[-1].body.splitlines()) == [b"login <secret> refused", b"oops"]
 
 
 def test_a_reader_that_leaves_ends_the_command_as_a_pipe_would(start):
@@ -145,8 +195,8 @@ def test_a_reader_that_leaves_ends_the_command_as_a_pipe_would(start):
 
 def test_output_that_cannot_be_written_is_a_failure(start, proxy):
     with open("/dev/full", "wb") as full:
-        code, _, err = outcome(start("echo dump", stdout=full))
-    assert code == 74
+        code, _, err = outcome(start("seq 100000 && echo alive >&2", stdout=full))
+    assert (code, err[:6]) == (74, b"alive\n")
     assert b"No space left" in err and b"No space left" in proxy.exchanges[-1].body
 
 

@@ -43,14 +43,14 @@ def test_a_failure_is_listed_first_and_its_output_cannot_drive_the_terminal(cli,
     rules = WatchRules(every="1d", tags=(name,))
     client.set_watch(f"a {name}", rules)
     with client.job(client.set_watch(f"z 鐘 {name}", rules).key) as job:
-        job.fail(3, "first\n\x1b]0;title\x07second")
+        job.fail(3, "first\n\x1b]0;title\x07\u202esecond")
     heading, failed, new = cli("watch", "list", "--tag", name).stdout.splitlines()
     # The wide character takes two columns.
     assert failed.index("failed") + 1 == new.index("new") == heading.index("STATE")
     listed = cli("watch", "list", "--search", name, "--state", "trouble", "--json").stdout
     assert [watch["state"] for watch in json.loads(listed)] == ["failed"]
     shown = cli("watch", "show", f"z 鐘 {name}").stdout
-    assert shown.endswith("  first\n  \\x1b]0;title\\x07second\n")
+    assert shown.endswith("  first\n  \\u202esecond\n")
 
 
 def test_watches_are_paused_by_tag_and_listed_across_pages(cli, client, name):

@@ -1,5 +1,6 @@
 """Fixtures for the client and for the commands that are built on it."""
 
+import itertools
 import os
 import secrets
 import signal
@@ -33,6 +34,12 @@ def no_settings_of_the_developers(monkeypatch):
     for name in list(os.environ):
         if name.startswith("TOCSIN_") or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def no_pauses(monkeypatch):
+    for module in ("caller", "handlers"):
+        monkeypatch.setattr(f"tocsin.client.{module}.pauses", lambda: itertools.repeat(0))
 
 
 @pytest.fixture(scope="session")

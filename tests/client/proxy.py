@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+AS_TOCSIN = {"Tocsin-Version": "0.2.0"}
+
 
 @dataclass
 class Exchange:
@@ -31,6 +33,7 @@ class Proxy:
 
     def __init__(self, upstream, rewrite=str, tls=None):
         self.exchanges = []
+        self.passed_headers = ["Content-Type", "Retry-After", *AS_TOCSIN, "Tocsin-Watched"]
         self._upstream = urlsplit(upstream).netloc
         self._rewrite = rewrite
         self._faults = []
@@ -87,8 +90,8 @@ class Proxy:
                 connection.request(method, self._rewrite(path), body, dict(headers))
                 reply = connection.getresponse()
                 exchange.reply, exchange.status = reply.read(), reply.status
-            kept = ("Content-Type", "Retry-After")
-            reply_headers = {name: reply.headers[name] for name in kept if name in reply.headers}
+            passed = (name for name in self.passed_headers if name in reply.headers)
+            reply_headers = {name: reply.headers[name] for name in passed}
             return reply.status, reply_headers, exchange.reply
 
         with self._lock:

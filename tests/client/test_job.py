@@ -2,6 +2,7 @@ import asyncio
 import itertools
 import math
 import re
+import socket
 import sys
 import threading
 import uuid
@@ -21,7 +22,7 @@ START = "POST .*reset="
 def signals(proxy):
     """What reached the server, with each stretch of beats as one."""
     lines = (
-        re.sub(r"/[0-9a-f-]{36}(\?running=\d+)?", "", each.line)
+        re.sub(r"/[0-9a-f-]{36}(\?running=\d+)?|.run=[0-9a-f-]{36}", "", each.line)
         for each in proxy.exchanges
         if each.status
     )
@@ -59,6 +60,7 @@ def test_an_exception_passes_through_and_is_reported_without_keys(any_client, cl
         (None, "DELETE"),
         (3, "DELETE ?exit=3"),
         (-1, "DELETE ?exit=1"),
+        (True, "DELETE ?exit=1"),
         ("no disk", "DELETE ?exit=1"),
     ],
 )
@@ -155,3 +157,45 @@ def test_a_hung_job_is_overdue_though_an_overlapping_one_has_finished(client):
             pass
         wait_until(lambda: client.get_watch(name).state == "overdue")
         assert len(client.get_watch(name).runs) == 1
+
+
+def test_every_signal_of_a_run_carries_its_own_id(proxied, proxy):
+    key, ids = new_key(), []
+    for _ in range(2):
+        proxy.exchanges.clear()
+        proxy.lose_reply("DELETE")
+        with proxied.job(key, every=0.01):
+            wait_until(lambda: proxy.seen(BEAT))
+        [run] = {each.line.partition("run=")[2] for each in proxy.exchanges}
+        ids.append(uuid.UUID(run))
+    assert ids[0] != ids[1]
+
+
+@pytest.mark.parametrize("status", [413, 403])
+def test_a_failure_lands_without_its_output_if_a_proxy_will_not_take_that(proxy, caplog, status):
+    def refuse_bodies(forward):
+        return (status, {}, b"blocked") if proxy.exchanges[-1].body else forward()
+
+    proxy.spoil("DELETE", refuse_bodies, math.inf)
+    with Client(proxy.url, retry_for=0.2) as client, client.job(new_key()) as job:
+        job.fail(3, "SELECT * FROM users")
+    assert signals(proxy)[-1] == "DELETE ?exit=3"
+    assert "without its output" in caplog.text
+
+
+def test_a_name_lookup_that_hangs_holds_up_neither_end(monkeypatch, caplog):
+    released = threading.Event()
+
+    def hang(*arguments):
+        released.wait(60)
+        raise socket.gaierror
+
+    monkeypatch.setattr(socket, "getaddrinfo", hang)
+    monkeypatch.setattr("tocsin.client.job._LAST_ATTEMPT_SECONDS", 0)
+    with (
+        Client("http://tocsin.invalid", timeout=0.05, retry_for=0) as client,
+        client.job(new_key()),
+    ):
+        pass
+    released.set()
+    assert ["within 0.05 s" in message for message in caplog.messages] == [True, True]

@@ -1,3 +1,4 @@
+import itertools
 import json
 import math
 import sys
@@ -11,6 +12,7 @@ import anyio
 import pytest
 
 from tests.client.fixtures import MAX_BACKLOG
+from tests.client.proxy import AS_TOCSIN
 from tests.support.accounts import Account
 from tests.support.processes import wait_until
 from tocsin.client import (
@@ -267,6 +269,85 @@ def test_a_bad_token_ends_it(server, channel, recorder):
     with Client(server.url, "wrong") as stranger, pytest.raises(Refused) as caught:
         channel.listen(stranger, recorder)
     assert caught.value.status == 401
+
+
+def test_it_outlasts_whatever_answers_in_the_servers_place(
+    proxied, proxy, channel, recorder, no_pauses
+):
+    for status in (404, 409, 401, 403, 302, 200, 522):
+        for pattern in ("POST /v1/subscriptions$", f"{channel.id}/events", "/acks"):
+            proxy.answer(pattern, status, b'{"error": "gateway_says: no"}')
+    with channel.listening(proxied, recorder):
+        channel.wait_until_ready()
+        channel.publish(1, 2)
+        channel.wait_until_settled()
+    assert recorder.calls == ["rebuild", 1, 2]
+
+
+EXPIRED = b'{"error": "token_expired: get a new one"}'
+
+
+def test_it_outlasts_a_token_that_is_renewed_late_and_a_function_that_fails(
+    server, proxy, channel, recorder, no_pauses
+):
+    troubles = []
+
+    def token():
+        return troubles.pop()() if troubles else server.token
+
+    def expire(forward):
+        troubles.extend([lambda: 1 / 0, lambda: "", lambda: server.token])
+        return 401, AS_TOCSIN, EXPIRED
+
+    proxy.spoil(f"{channel.id}/events", expire)
+    with Client(proxy.url, token) as client, channel.listening(client, recorder):
+        channel.wait_until_ready()
+        channel.publish(1)
+        channel.wait_until_settled()
+    assert (recorder.calls, troubles) == (["rebuild", 1], [])
+
+
+def test_a_fixed_token_that_expires_ends_it(proxied, proxy, channel, recorder):
+    proxy.answer("/events", 401, EXPIRED, AS_TOCSIN)
+    with pytest.raises(Refused, match="token_expired"):
+        channel.listen(proxied, recorder)
+
+
+def test_a_token_function_that_has_never_worked_ends_it(server, channel, recorder):
+    with Client(server.url, lambda: 1 / 0) as client, pytest.raises(ZeroDivisionError):
+        channel.listen(client, recorder)
+
+
+def test_it_outlasts_a_source_that_is_down_and_skips_nothing(
+    any_client, channel, recorder, no_pauses
+):
+    reads = itertools.count(1)
+
+    def flaky(callback):
+        def read_source(*event):
+            if next(reads) % 10:
+                raise ConnectionError
+            callback(*event)
+
+        return read_source
+
+    callbacks = {"on_event": flaky(recorder.on_event), "reconcile": flaky(recorder.reconcile)}
+    with channel.listening(any_client, **callbacks):
+        channel.wait_until_ready()
+        channel.publish(1, 2)
+        channel.wait_until_settled()
+    assert recorder.calls == ["rebuild", 1, 2]
+
+
+def test_a_handler_that_keeps_failing_leaves_its_event_owed(client, channel, monkeypatch):
+    channel.post("reconciled")
+    channel.publish(1, 2)
+    stopping = threading.Event()
+    channel.listen(client, on_event=lambda event: stopping.set() or 1 / 0, stop=stopping)
+    monkeypatch.setattr("tocsin.client.handlers.PATIENCE_SECONDS", 0.01)
+    with pytest.raises(ZeroDivisionError):
+        channel.listen(client, on_event=lambda event: 1 / 0)
+    assert channel.backlog() == 2
 
 
 def test_a_poison_event_goes_to_on_error_and_the_rest_go_on(any_client, channel, recorder):

@@ -10,7 +10,8 @@ import traceback
 import pytest
 import trustme
 
-from tests.client.proxy import Proxy
+from tests.client.flavours import FLAVOURS, open_client
+from tests.client.proxy import AS_TOCSIN, Proxy
 from tocsin.client import (
     AsyncClient,
     Client,
@@ -22,7 +23,6 @@ from tocsin.client import (
     resource_number,
 )
 from tocsin.client.pace import Pace
-from tocsin.client.settings import server_url, transport_options
 
 TOKEN = "very-secret-token"
 
@@ -54,7 +54,7 @@ def test_settings_come_from_the_environment_without_stray_whitespace(monkeypatch
     monkeypatch.setenv("TOCSIN_URL", f"{stranger.url}/behind/a/proxy/\r")
     monkeypatch.setenv("TOCSIN_TOKEN", f"{TOKEN}\r\n")
     monkeypatch.setenv("TOCSIN_ORG", "Åbo 🔔")
-    stranger.answer("DELETE", 204)
+    stranger.answer("DELETE", 204, headers=AS_TOCSIN)
     with Client() as client:
         assert client.delete_watch("50% of a? #b")
     [request] = stranger.exchanges
@@ -64,7 +64,8 @@ def test_settings_come_from_the_environment_without_stray_whitespace(monkeypatch
 
 
 def test_a_token_function_is_asked_before_each_call_and_keys_go_without(stranger):
-    stranger.answer("", 204, times=3)
+    stranger.answer("DELETE", 204, headers=AS_TOCSIN, times=2)
+    stranger.answer("POST", 200, headers=AS_TOCSIN)
     with Client(stranger.url, iter(["first", "second"]).__next__) as client:
         client.delete_watch("a")
         client.beat(new_key())
@@ -73,20 +74,44 @@ def test_a_token_function_is_asked_before_each_call_and_keys_go_without(stranger
     assert sent == ["Bearer first", None, "Bearer second"]
 
 
-def test_the_environments_proxy_is_used_unless_the_host_is_exempt(monkeypatch, stranger):
+def test_the_environments_proxy_is_used(monkeypatch, stranger):
     monkeypatch.setenv("http_proxy", stranger.url)
-    monkeypatch.setenv("no_proxy", "exempt.invalid")
-    stranger.answer("POST", 200)
+    stranger.answer("POST", 200, headers=AS_TOCSIN)
     with Client("http://tocsin.invalid", retry_for=0) as client:
         client.beat(key := new_key())
     assert [each.line for each in stranger.exchanges] == [f"POST http://tocsin.invalid/{key}"]
-    assert transport_options(server_url("http://exempt.invalid"), None)["proxy"] is None
 
 
-@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "[::1]"])
-def test_a_proxy_never_sees_what_is_meant_for_this_machine(monkeypatch, stranger, host):
+def test_a_proxy_never_sees_what_is_meant_for_this_machine(monkeypatch, stranger, dead_url):
     monkeypatch.setenv("http_proxy", stranger.url)
-    assert transport_options(server_url(f"http://{host}:8470"), None)["proxy"] is None
+    with Client(dead_url, retry_for=0) as client, pytest.raises(Unreachable):
+        client.beat(new_key())
+    assert stranger.exchanges == []
+
+
+@pytest.mark.parametrize("flavour", FLAVOURS)
+@pytest.mark.parametrize(
+    ("variable", "value", "advice"),
+    [
+        ("https_proxy", "socks4://me:hunter2@127.0.0.1:1", "proxy is not an http://"),
+        ("https_proxy", "http://me:hunter2/@127.0.0.1:1", "proxy is not an http://"),
+        ("https_proxy", "socks5://{dead}", "no reply"),
+        ("SSL_CERT_FILE", "/no/such/file", "SSL_CERT_FILE"),
+        ("SSL_CERT_FILE", __file__, "SSL_CERT_FILE"),
+    ],
+)
+def test_a_broken_environment_fails_the_calls_and_not_the_job(
+    monkeypatch, dead_url, caplog, flavour, variable, value, advice
+):
+    monkeypatch.setenv("https_proxy", dead_url)
+    monkeypatch.setenv(variable, value.format(dead=dead_url.removeprefix("http://")))
+    with (
+        open_client(flavour, "https://tocsin.invalid", retry_for=0) as client,
+        client.job(new_key()),
+    ):
+        pass
+    assert "cannot be reported" in caplog.text
+    assert advice in caplog.text and "hunter2" not in caplog.text
 
 
 def test_a_certificate_is_verified_and_a_bad_one_is_not_retried(dead_url):
@@ -95,7 +120,7 @@ def test_a_certificate_is_verified_and_a_bad_one_is_not_retried(dead_url):
     authority.issue_cert("127.0.0.1").configure_cert(served)
     authority.configure_trust(trusting)
     secure = Proxy(dead_url, tls=served)
-    secure.answer("POST", 200)
+    secure.answer("POST", 200, headers=AS_TOCSIN)
     with (
         Client(secure.url, retry_for=math.inf) as client,
         pytest.raises(Unreachable, match=r"CERTIFICATE_VERIFY_FAILED.*SSL_CERT_FILE"),
@@ -140,7 +165,7 @@ def test_bad_input_is_refused_before_anything_is_sent(stranger, call, message):
 def test_no_secret_is_in_a_log_an_error_or_a_repr(stranger, caplog):
     caplog.set_level(logging.DEBUG)
     key = new_key()
-    stranger.answer("POST", 200)
+    stranger.answer("POST", 200, headers=AS_TOCSIN)
     stranger.answer("GET /v1", 401)
     for kind in ("text/html", "text/plain"):
         stranger.answer("GET", 404, f"No such page: /{key}".encode(), {"Content-Type": kind})
@@ -160,15 +185,16 @@ def test_no_secret_is_in_a_log_an_error_or_a_repr(stranger, caplog):
 def test_a_wrong_server_is_never_taken_for_a_verdict_on_the_key(stranger):
     stranger.answer("GET", 404, b"not found", {"Content-Type": "text/plain"})
     stranger.answer("GET", 200, b"<h1>Welcome</h1>")
-    with Client(stranger.url) as client:
-        with pytest.raises(Refused, match="not found"):
+    with Client(stranger.url, retry_for=0) as client:
+        with pytest.raises(Unreachable, match="not found"):
             client.check(new_key())
         with pytest.raises(TocsinError, match="check the URL"):
             client.check(new_key())
 
 
 def test_a_call_gives_up_at_once_if_told_to_wait_past_its_time(stranger):
-    stranger.answer("POST", 429, b'{"error": "rate_limited: wait"}', {"Retry-After": "30"}, 9)
+    later = AS_TOCSIN | {"Retry-After": "30"}
+    stranger.answer("POST", 429, b'{"error": "rate_limited: wait"}', later, 9)
     with Client(stranger.url, retry_for=20) as client, pytest.raises(Refused) as caught:
         client.beat(new_key())
     error = caught.value

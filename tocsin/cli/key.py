@@ -1,6 +1,5 @@
 """`tocsin key`: heartbeats from a shell."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -96,17 +95,13 @@ def check(
     Exits with 0 if it is normal, 1 if it is past --retire, 2 if it is missing or past --expire,
     and 3 if it could not be checked.
     """
-    status = client.check(secret, expire=_whole(expire), retire=_whole(retire))
+    status = client.check(secret, expire=expire, retire=retire)
     code = _NAGIOS_CODES[status.state]
     if as_json:
         print_json(status)
     else:
         click.echo(f"{_NAGIOS_VERDICTS[code]}: the key is {status.state}{_ages(status)}")
     return code
-
-
-def _whole(seconds: float | None) -> int | None:
-    return None if seconds is None else math.ceil(seconds)
 
 
 def _ages(status: KeyStatus) -> str:

@@ -24,30 +24,43 @@ _CREDENTIALS = [
 ]
 
 
-def with_client(*, retry: str = "0", credentials: bool = True) -> Callable[[_Command], _Command]:
-    """Add the connection's options, and pass the command a `Client` made from them."""
+def connection_options(
+    *, retry: str, credentials: bool, duration: type[Duration] = Duration
+) -> Callable[[_Command], _Command]:
+    """Add the options that `connect` takes."""
     options = [
         option("--url", default=DEFAULT_URL, help="The server."),
         *(_CREDENTIALS if credentials else []),
-        option("--timeout", type=Duration(0.1), default="10s", help="How long a reply may take."),
-        option("--retry", type=Duration(), default=retry, help="How long to try a failing server."),
+        option("--timeout", type=duration(0.1), default="10s", help="How long a reply may take."),
+        option("--retry", type=duration(), default=retry, help="How long to try a failing server."),
     ]
+    return lambda command: functools.reduce(lambda inner, add: add(inner), options[::-1], command)
+
+
+def connect(
+    url: str, timeout: float, retry: float, token: str | None = None, org: str | None = None
+) -> Client:
+    logging.basicConfig(format="tocsin: %(message)s")
+    _import_httpcore_without_trio()
+    return Client(url, token, org, timeout=timeout, retry_for=retry)
+
+
+def with_client(*, retry: str = "0", credentials: bool = True) -> Callable[[_Command], _Command]:
+    """Add the connection's options, and pass the command a `Client` made from them."""
 
     def decorate(command: _Command) -> _Command:
         @functools.wraps(command)
         def connected(url: str, timeout: float, retry: float, **arguments: Any) -> Any:
-            logging.basicConfig(format="tocsin: %(message)s")
-            _import_httpcore_without_trio()
             token, organization = arguments.pop("token", None), arguments.pop("org", None)
             try:
-                with Client(url, token, organization, timeout=timeout, retry_for=retry) as client:
+                with connect(url, timeout, retry, token, organization) as client:
                     return command(client, **arguments)
             except ValueError as error:
                 raise click.UsageError(printable(str(error))) from None
             except TocsinError as error:
                 raise click.ClickException(printable(str(error))) from None
 
-        return functools.reduce(lambda inner, add: add(inner), reversed(options), connected)
+        return connection_options(retry=retry, credentials=credentials)(connected)
 
     return decorate
 

@@ -1,38 +1,81 @@
 """`tocsin run`: a command, reported as a job."""
 
+import os
+import sys
+from typing import Any
+
 import click
 
 from tocsin.cli.child import Child
+from tocsin.cli.display import printable
 from tocsin.cli.options import Duration, option
-from tocsin.cli.remote import with_client
-from tocsin.client import Client
+from tocsin.cli.remote import connect, connection_options
+from tocsin.cli.transcript import Transcript
+from tocsin.client.caller import log
 from tocsin.client.job import DEFAULT_BEAT_SECONDS
 from tocsin.client.keys import checked_key
 from tocsin.wire.durations import format_duration
+
+
+class _DurationOrDefault(Duration):
+    """A bad variable may be meant for another program, and must not keep the job from running."""
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        try:
+            return super().convert(value, param, ctx)
+        except click.BadParameter as error:
+            if param is None or os.environ.get(str(param.envvar)) != value:
+                raise
+            log.warning("tocsin: %s is ignored: %s", param.envvar, printable(error.message))
+            return super().convert(param.default, param, ctx)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @option("--key", required=True, help="The job's key, from `tocsin key new` or `watch set`.")
 @option(
     "--beat-every",
-    type=Duration(0.01),
+    type=_DurationOrDefault(0.01),
     default=format_duration(DEFAULT_BEAT_SECONDS),
     help="The time between beats.",
 )
 @click.option("--withhold-output", is_flag=True, help="Report a failure without its output.")
 @click.argument("command", nargs=-1, required=True)
-@with_client(retry="15s", credentials=False)
+@connection_options(retry="15s", credentials=False, duration=_DurationOrDefault)
 def run(
-    client: Client, key: str, beat_every: float, withhold_output: bool, command: tuple[str, ...]
+    key: str, beat_every: float, withhold_output: bool, command: tuple[str, ...], **connection: Any
 ) -> None:
     """Run COMMAND as a monitored job.
 
-    Its output, signals and exit code pass through, and it runs even if the server is down.
+    Its output, signals and exit code pass through, and it runs even if it cannot be reported.
     """
-    key = checked_key(key)
-    child = Child(command)
-    with client.job(key, every=beat_every) as job:
+    try:
+        key = checked_key(key)
+    except ValueError as error:
+        # After `--key $UNSET` the command has lost its first word, and the rest must not run.
+        raise click.UsageError(str(error)) from None
+    transcript = Transcript()
+    child = Child(command, transcript.add)
+    try:
+        client = connect(**connection)
+    except ValueError as error:
+        log.warning("the job goes on, but cannot be reported: %s", error)
         exit_code = child.run()
-        if exit_code != 0:
-            job.fail(exit_code, "" if withhold_output else child.last_output)
+    else:
+        with client, client.job(key, every=beat_every) as job:
+            exit_code = child.run()
+            if exit_code != 0:
+                job.fail(exit_code, "" if withhold_output else transcript.text())
+    _drop_unwritable_warnings()
+    child.share_ctrl_c()
     raise SystemExit(exit_code)
+
+
+def _drop_unwritable_warnings() -> None:
+    """If they were still in the buffer at exit, Python would replace the exit code with 120."""
+    try:
+        if sys.stderr:
+            sys.stderr.flush()
+    except OSError:
+        sys.stderr = None

@@ -6,23 +6,24 @@ from contextlib import asynccontextmanager
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from tocsin.client import keys, listener, publishing, subscriptions, watches
-from tocsin.client.async_runtime import AsyncRuntime
+from tocsin.client.async_driver import AsyncDriver
 from tocsin.client.base import BaseClient
+from tocsin.client.caller import Caller
 from tocsin.client.job import DEFAULT_BEAT_SECONDS, Job
-from tocsin.client.session import Session
+from tocsin.client.settings import Duration
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
 def _awaitable(
-    operation: Callable[Concatenate[Session, _Arguments], Coroutine[Any, Any, _Result]],
+    operation: Callable[Concatenate[Caller, _Arguments], Coroutine[Any, Any, _Result]],
 ) -> Callable[Concatenate[BaseClient, _Arguments], Coroutine[Any, Any, _Result]]:
     @functools.wraps(operation)
     async def method(
         self: BaseClient, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
     ) -> _Result:
-        return await operation(self._session, *args, **kwargs)
+        return await operation(self._caller, *args, **kwargs)
 
     return method
 
@@ -30,7 +31,7 @@ def _awaitable(
 class AsyncClient(BaseClient):
     """The methods of `Client`, to be awaited. The tasks of one event loop may share one."""
 
-    _runtime_class = AsyncRuntime
+    _driver_class = AsyncDriver
 
     beat = _awaitable(keys.beat)
     beat_many = _awaitable(keys.beat_many)
@@ -58,10 +59,10 @@ class AsyncClient(BaseClient):
 
     @asynccontextmanager
     async def job(
-        self, key: keys.Key, *, every: float = DEFAULT_BEAT_SECONDS
+        self, key: keys.Key, *, every: Duration = DEFAULT_BEAT_SECONDS
     ) -> AsyncIterator[Job]:
         """Report the block as a run, beating from a task. Cancellation is a failure too."""
-        job = Job(self._session, key, every)
+        job = Job(self._caller, key, every)
         await job.begin()
         try:
             yield job
@@ -71,7 +72,7 @@ class AsyncClient(BaseClient):
         await job.end(None)
 
     async def aclose(self) -> None:
-        await self._session.runtime.close()
+        await self._caller.driver.close()
 
     async def __aenter__(self) -> Self:
         return self

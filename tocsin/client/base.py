@@ -5,14 +5,16 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from tocsin.client import settings
-from tocsin.client.runtime import Runtime
-from tocsin.client.session import Session
+from tocsin.client.caller import Caller
+from tocsin.client.driver import Driver
+from tocsin.client.endpoint import Endpoint
+from tocsin.wire.durations import to_seconds
 from tocsin.wire.notifications import Scope
 from tocsin.wire.watches import ALL_WATCHES, WATCH_SOURCE
 
 
 class BaseClient:
-    _runtime_class: ClassVar[Callable[..., Runtime]]
+    _driver_class: ClassVar[Callable[..., Driver]]
 
     def __init__(
         self,
@@ -20,34 +22,32 @@ class BaseClient:
         token: str | Callable[[], str] | None = None,
         organization: str | None = None,
         *,
-        timeout: float = 10,
-        retry_for: float = 15,
+        timeout: settings.Duration = 10,
+        retry_for: settings.Duration = 15,
         tls: ssl.SSLContext | None = None,
     ) -> None:
         """The first three default to TOCSIN_URL, TOCSIN_TOKEN and TOCSIN_ORG.
 
-        A `token` that is a function is asked before each call. `timeout` is the longest silence
-        in one attempt, and `retry_for` how long a call goes on trying; both are seconds.
+        A `token` that is a function is asked before each attempt. `timeout` is the longest silence
+        in one attempt, and `retry_for` how long a call goes on trying.
         """
         address = settings.server_url(settings.setting(url, "URL", settings.DEFAULT_URL))
         organization = settings.setting(organization, "ORG", settings.DEFAULT_ORGANIZATION)
-        fixed_token = "" if callable(token) else settings.setting(token, "TOKEN", "")
-        self._session = Session(
-            runtime=type(self)._runtime_class(**settings.transport_options(address, tls)),
-            url=address,
+        self._caller = Caller(
+            endpoint=Endpoint(address, type(self)._driver_class(address, tls)),
             organization=organization,
-            token=token if callable(token) else lambda: fixed_token,
-            timeout=timeout,
-            retry_for=retry_for,
+            token=token if callable(token) else settings.setting(token, "TOKEN", ""),
+            timeout=to_seconds(timeout),
+            retry_for=to_seconds(retry_for),
         )
 
     @property
     def url(self) -> str:
-        return str(self._session.url).rstrip("/")
+        return self._caller.endpoint.url
 
     @property
     def organization(self) -> str:
-        return self._session.organization
+        return self._caller.organization
 
     def scope(self, source: str, resource: str, owner: str | None = None) -> Scope:
         """A channel of the client's organization, or of an `owner` that has granted access."""

@@ -6,8 +6,8 @@ from typing import Protocol, TypeVar
 
 import msgspec
 
+from tocsin.client.caller import Caller
 from tocsin.client.errors import BatchRefused, TocsinError, is_transient
-from tocsin.client.session import Session, decode
 from tocsin.wire.notifications import MOST_BATCH_ITEMS
 
 _MOST_BATCH_BYTES = 1_000_000
@@ -31,23 +31,23 @@ class _ItemsToRetry(TocsinError):
 
 
 async def send_all(
-    session: Session, path: str, field: str, items: Iterable[object], reply: type[_Results[_Result]]
+    caller: Caller, path: str, field: str, items: Iterable[object], reply: type[_Results[_Result]]
 ) -> list[_Result]:
     """One result for each item, or `BatchRefused` with them all."""
 
     async def send(batch: Sequence[msgspec.Raw]) -> list[_Result]:
-        return decode(await session.call("POST", path, {field: batch}), reply).results
+        return (await caller.call("POST", path, reply, {field: batch})).results
 
     results: list[_Result] = []
     for batch in _split(items):
-        results += await _settle(session, batch, send)
+        results += await _settle(caller, batch, send)
     if any(result.status >= 300 for result in results):
         raise BatchRefused(results)
     return results
 
 
 async def _settle(
-    session: Session,
+    caller: Caller,
     batch: Sequence[msgspec.Raw],
     send: Callable[[Sequence[msgspec.Raw]], Awaitable[list[_Result]]],
 ) -> list[_Result]:
@@ -63,7 +63,7 @@ async def _settle(
             raise _ItemsToRetry
 
     with suppress(_ItemsToRetry):
-        await session.retrying(attempt)
+        await caller.retrying(attempt)
     return list(results.values())
 
 

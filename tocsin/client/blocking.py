@@ -7,20 +7,21 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from tocsin.client import keys, listener, publishing, subscriptions, watches
 from tocsin.client.base import BaseClient
-from tocsin.client.blocking_runtime import BlockingRuntime, complete
+from tocsin.client.blocking_driver import BlockingDriver, complete
+from tocsin.client.caller import Caller
 from tocsin.client.job import DEFAULT_BEAT_SECONDS, Job
-from tocsin.client.session import Session
+from tocsin.client.settings import Duration
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
 def _blocking(
-    operation: Callable[Concatenate[Session, _Arguments], Coroutine[Any, Any, _Result]],
+    operation: Callable[Concatenate[Caller, _Arguments], Coroutine[Any, Any, _Result]],
 ) -> Callable[Concatenate[BaseClient, _Arguments], _Result]:
     @functools.wraps(operation)
     def method(self: BaseClient, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-        return complete(operation(self._session, *args, **kwargs))
+        return complete(operation(self._caller, *args, **kwargs))
 
     return method
 
@@ -28,7 +29,7 @@ def _blocking(
 class Client(BaseClient):
     """A blocking client. Threads may share one."""
 
-    _runtime_class = BlockingRuntime
+    _driver_class = BlockingDriver
 
     beat = _blocking(keys.beat)
     beat_many = _blocking(keys.beat_many)
@@ -55,9 +56,9 @@ class Client(BaseClient):
     resume_tagged = _blocking(watches.resume_tagged)
 
     @contextmanager
-    def job(self, key: keys.Key, *, every: float = DEFAULT_BEAT_SECONDS) -> Iterator[Job]:
+    def job(self, key: keys.Key, *, every: Duration = DEFAULT_BEAT_SECONDS) -> Iterator[Job]:
         """Report the block as a run, beating from a thread. An exception makes it a failure."""
-        job = Job(self._session, key, every)
+        job = Job(self._caller, key, every)
         complete(job.begin())
         try:
             yield job
@@ -67,7 +68,7 @@ class Client(BaseClient):
         complete(job.end(None))
 
     def close(self) -> None:
-        complete(self._session.runtime.close())
+        complete(self._caller.driver.close())
 
     def __enter__(self) -> Self:
         return self

@@ -11,9 +11,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tocsin.client import subscriptions
+from tocsin.client.caller import Caller
 from tocsin.client.errors import Refused, TocsinError
 from tocsin.client.resources import resource
-from tocsin.client.session import Session
 from tocsin.wire.notifications import Scope, Subscription
 
 _RENEW_SECONDS = 10.0
@@ -22,9 +22,9 @@ _CHECK_SECONDS = 30.0
 
 
 class Debt:
-    def __init__(self, session: Session, scope: Scope, name: str) -> None:
-        self._session, self._once = session, replace(session, retry_for=0)
-        self._scope = Scope(scope.source, session.organization, resource("rebuilds"))
+    def __init__(self, caller: Caller, scope: Scope, name: str) -> None:
+        self._caller, self._once = caller, replace(caller, retry_for=0)
+        self._scope = Scope(scope.source, caller.organization, resource("rebuilds"))
         self._name = f"{scope.resource} {scope.owner_organization} {name}"
         self._record: Subscription  # as of the last time that this replica held all of the debt
         self._added_at: float | None = None
@@ -34,11 +34,11 @@ class Debt:
 
     async def read(self) -> None:
         """Call it before reading the source, which covers all that is owed by then."""
-        self._record = await subscriptions.subscribe(self._session, self._scope, self._name)
+        self._record = await subscriptions.subscribe(self._caller, self._scope, self._name)
         self._added_at, self._outdone, self._epoch_at_check = None, False, None
         if self._record.reset_required:
             with suppress(Refused):
-                self._record = await subscriptions.reset(self._session, self._record)
+                self._record = await subscriptions.reset(self._caller, self._record)
 
     async def may_add(self) -> bool:
         """Not while another replica is adding to it."""
@@ -66,7 +66,7 @@ class Debt:
     async def settle(self) -> None:
         """A refusal means that another replica has added to it, and is to settle it."""
         with suppress(Refused):
-            await subscriptions.reconciled(self._session, self._record)
+            await subscriptions.reconciled(self._caller, self._record)
 
     async def is_abandoned(self) -> bool:
         if time.monotonic() - self._checked_at < _CHECK_SECONDS:

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from tocsin.client import subscriptions
+from tocsin.client.caller import Caller, log
 from tocsin.client.debt import Debt
-from tocsin.client.session import Session, log
 from tocsin.wire.notifications import MOST_BATCH_ITEMS, Notification, Subscription
 
 MOST_HELD_CHANGES = 250_000
@@ -43,15 +43,15 @@ class Changes:
 
 @asynccontextmanager
 async def draining(
-    session: Session, subscription: Subscription, changes: Changes, debt: Debt
+    caller: Caller, subscription: Subscription, changes: Changes, debt: Debt
 ) -> AsyncIterator[None]:
     """Move events from the server to `changes` while the block runs.
 
     They are acknowledged before they are handled. That loses nothing: if the listener dies before
     it has replayed them, the debt has another replica reconcile, or this one when it is back.
     """
-    once = replace(session, retry_for=0)
-    stopped = session.runtime.flag()
+    once = replace(caller, retry_for=0)
+    stopped = caller.driver.flag()
 
     async def drain() -> None:
         pause = _IDLE_SECONDS
@@ -65,7 +65,7 @@ async def draining(
                 log.debug("could not drain during a reconcile: %s", error)
                 pause = _AFTER_ERROR_SECONDS
 
-    join = await session.runtime.spawn(drain)
+    join = await caller.driver.spawn(drain)
     try:
         yield
     finally:
@@ -73,19 +73,19 @@ async def draining(
         await join()
 
 
-async def _move(session: Session, subscription: Subscription, changes: Changes, debt: Debt) -> bool:
+async def _move(caller: Caller, subscription: Subscription, changes: Changes, debt: Debt) -> bool:
     """Whether more events may be waiting."""
     room = min(MOST_HELD_CHANGES - len(changes), MOST_BATCH_ITEMS)
     if room <= 0:
         return False
     # It never parks, so it takes only the events that no other replica is waiting for.
-    batch = await subscriptions.poll(session, subscription, most=room, wait=0, lease=_LEASE_SECONDS)
+    batch = await subscriptions.poll(caller, subscription, most=room, wait=0, lease=_LEASE_SECONDS)
     if not batch.deliveries:
         return False
     for delivery in batch.deliveries:
         changes.add(delivery.event)
     await debt.add()
     await subscriptions.acknowledge(
-        session, subscriptions.following(subscription, batch), batch.deliveries
+        caller, subscriptions.following(subscription, batch), batch.deliveries
     )
     return True

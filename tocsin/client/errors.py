@@ -18,13 +18,24 @@ class TocsinError(Exception):
 
 
 class Unreachable(TocsinError):
-    """No reply came. A write may or may not have happened."""
+    """Tocsin did not reply. A write may or may not have happened.
 
-    transient = True
+    `status` is set if something else answered in its place, such as a proxy or a sign-in page.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        status: int | None = None,
+        retry_after: float = 0,
+        transient: bool = True,
+    ) -> None:
+        super().__init__(message)
+        self.status, self.retry_after, self.transient = status, retry_after, transient
 
 
 class Refused(TocsinError):
-    """The server answered with an error status."""
+    """Tocsin itself answered with an error status."""
 
     def __init__(self, status: int, reason: str, retry_after: float = 0) -> None:
         super().__init__(status, reason)

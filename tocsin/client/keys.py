@@ -1,19 +1,26 @@
 """The key API."""
 
+import math
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, TypeVar
 
+import httpx
 import msgspec
 
+from tocsin.client import replies
 from tocsin.client.batches import send_all
-from tocsin.client.session import Session, decode
-from tocsin.client.settings import KEY_FORM
+from tocsin.client.caller import Caller
+from tocsin.client.endpoint import Query
+from tocsin.client.masking import output_to_send
+from tocsin.client.settings import KEY_FORM, Duration
+from tocsin.wire.durations import to_seconds
 from tocsin.wire.notifications import Results
-from tocsin.wire.watches import OUTPUT_BYTES_KEPT
 
 Key = str | uuid.UUID
+
+_Reply = TypeVar("_Reply")
 
 
 class KeyStatus(msgspec.Struct, frozen=True):
@@ -41,44 +48,82 @@ def checked_key(key: Key) -> str:
     return text
 
 
-async def beat(session: Session, key: Key) -> None:
+async def beat(caller: Caller, key: Key) -> None:
     """Create or refresh a key."""
-    await session.request("POST", f"/{checked_key(key)}")
+    await signal(caller, "POST", key, {})
 
 
-async def beat_in_run(session: Session, key: Key, seconds: float) -> None:
-    """A beat from a run of that age. A watch never takes it for a success."""
-    await session.request("POST", f"/{checked_key(key)}", {"running": int(seconds)})
-
-
-async def beat_many(session: Session, keys: Iterable[Key]) -> None:
+async def beat_many(caller: Caller, keys: Iterable[Key]) -> None:
     """Create or refresh any number of keys, 1,000 to a request. Needs a token."""
-    await send_all(session, "/v1/batch/beats", "keys", list(map(checked_key, keys)), Results)
+    await send_all(caller, "/v1/batch/beats", "keys", list(map(checked_key, keys)), Results)
 
 
-async def start(session: Session, key: Key, at: datetime | None = None) -> None:
+async def start(caller: Caller, key: Key, at: datetime | None = None) -> None:
     """Begin a run: beat, and set the key's reset time to `at` or the server's present."""
-    reset = "now" if at is None else at.astimezone(UTC).isoformat(timespec="milliseconds")
-    await session.request("POST", f"/{checked_key(key)}", {"reset": reset})
+    await signal(caller, "POST", key, {"reset": reset_value(at)})
 
 
-async def finish(session: Session, key: Key, exit_code: int = 0, output: str = "") -> None:
+async def finish(caller: Caller, key: Key, exit_code: int = 0, output: str = "") -> None:
     """End a run and delete the key. A watch takes any code but 0 as a failure, with its output."""
-    tail = output.encode(errors="replace")[-OUTPUT_BYTES_KEPT:] if exit_code else b""
-    await session.request("DELETE", f"/{checked_key(key)}", {"exit": exit_code or None}, tail)
+    if exit_code:
+        content = output_to_send(output, checked_key(key))
+        await signal(caller, "DELETE", key, {"exit": int(exit_code)}, content)
+    else:
+        await signal(caller, "DELETE", key, {})
 
 
 async def check(
-    session: Session, key: Key, *, expire: int | None = None, retire: int | None = None
+    caller: Caller, key: Key, *, expire: Duration | None = None, retire: Duration | None = None
 ) -> KeyStatus:
     """Expired: no beat for `expire` seconds. Retirable: started `retire` seconds ago."""
     # No state maps to 404, so that a wrong URL is an error and not a missing key.
-    query = {"expire": expire, "retire": retire, "missing-status": 204, "expire-status": 409}
-    response = await session.request("GET", f"/{checked_key(key)}", query, also_accept=409)
-    if response.status_code == 204:
+    statuses = {"missing-status": 204, "expire-status": 409}
+    query = {"expire": _whole_seconds(expire), "retire": _whole_seconds(retire), **statuses}
+    return await _request(caller, "GET", key, _read_status, query)
+
+
+async def signal(
+    caller: Caller, method: str, key: Key, query: Query, output: bytes = b""
+) -> httpx.Headers:
+    """A start, a beat or a finish. Returns the headers of its reply."""
+    return await _request(caller, method, key, _read_receipt, query, output)
+
+
+def reset_value(at: datetime | None) -> str:
+    return "now" if at is None else at.astimezone(UTC).isoformat(timespec="milliseconds")
+
+
+async def _request(
+    caller: Caller,
+    method: str,
+    key: Key,
+    read: Callable[[httpx.Response], _Reply],
+    query: Query,
+    content: bytes = b"",
+) -> _Reply:
+    path = f"/{checked_key(key)}"
+    return await caller.retrying(
+        lambda: caller.endpoint.exchange(method, path, read, query, content, timeout=caller.timeout)
+    )
+
+
+def _whole_seconds(duration: Duration | None) -> int | None:
+    return None if duration is None else math.ceil(to_seconds(duration))
+
+
+def _read_receipt(response: httpx.Response) -> httpx.Headers:
+    if response.status_code != 200 or response.content:
+        raise replies.refusal(response)
+    return response.headers
+
+
+def _read_status(response: httpx.Response) -> KeyStatus:
+    status = response.status_code
+    if status == 204:
         return KeyStatus("missing")
-    late = response.status_code == 409
-    if late and response.headers.get("Content-Type", "").startswith("text/plain"):
+    if status not in (200, 409):
+        raise replies.refusal(response)
+    if status == 409 and replies.speaks_of_the_key(response):
         return KeyStatus("expired")
-    times = decode(response, _Times)
-    return KeyStatus("retirable" if late else "normal", times.reset, times.refresh)
+    times = msgspec.json.decode(response.content, type=_Times)
+    return KeyStatus("retirable" if status == 409 else "normal", times.reset, times.refresh)

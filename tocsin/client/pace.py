@@ -11,14 +11,14 @@ _WORK_PER_POLL_SECONDS = 0.5
 
 
 class Pace:
-    def __init__(self, lease: int, at_once: int) -> None:
-        if not (isinstance(lease, int) and 1 <= lease <= LONGEST_LEASE_SECONDS):
+    def __init__(self, lease: float, at_once: int) -> None:
+        if not (1 <= lease <= LONGEST_LEASE_SECONDS and lease == int(lease)):
             raise ValueError(f"`lease` must be whole seconds, from 1 to {LONGEST_LEASE_SECONDS}")
-        self._shortest_lease = lease
+        self._shortest_lease = int(lease)
         self._at_once = min(at_once, MOST_BATCH_ITEMS)
         self._seconds_per_event = 0.0
         self.most = 1
-        self.lease = lease
+        self.lease = int(lease)
 
     def record(self, events: int, seconds: float) -> None:
         """A slow batch counts at once; a quick one earns trust by halves."""

@@ -5,8 +5,8 @@ import uuid
 from collections.abc import Iterable
 
 from tocsin.client.batches import send_all
+from tocsin.client.caller import Caller
 from tocsin.client.errors import TocsinError
-from tocsin.client.session import Session, decode
 from tocsin.wire.notifications import KeyedPublish, Publish, Published, Results, Scope
 
 
@@ -19,7 +19,7 @@ def change(
 
 
 async def publish(
-    session: Session,
+    caller: Caller,
     scope: Scope,
     event_type: str,
     resource: str,
@@ -30,16 +30,16 @@ async def publish(
     key = _checked_idempotency_key(idempotency_key)
     body = Publish(scope, event_type, resource, str(revision))
     try:
-        response = await session.call("POST", "/v1/events", body, idempotency_key=key)
+        published = await caller.call("POST", "/v1/events", Published, body, idempotency_key=key)
     except TocsinError as error:
         error.idempotency_key = key
         raise
-    return decode(response, Published).id
+    return published.id
 
 
-async def publish_many(session: Session, changes: Iterable[KeyedPublish]) -> list[str]:
+async def publish_many(caller: Caller, changes: Iterable[KeyedPublish]) -> list[str]:
     """Publish any number of `change(...)`, 1,000 to a request. Returns their ids, in order."""
-    results = await send_all(session, "/v1/batch/events", "events", changes, Results)
+    results = await send_all(caller, "/v1/batch/events", "events", changes, Results)
     return [str(result.id) for result in results]
 
 

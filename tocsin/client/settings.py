@@ -3,12 +3,19 @@
 import os
 import re
 import ssl
-import urllib.request
-from typing import Any
+from collections.abc import Callable
+from datetime import timedelta
+from typing import NoReturn, TypeVar
 
 import httpx
 
-from tocsin.wire.loopback import is_loopback
+from tocsin.client.errors import Unreachable
+from tocsin.wire.proxies import proxy_for
+
+Duration = float | str | timedelta
+"""Seconds, or text such as "1h 30m"."""
+
+_Transport = TypeVar("_Transport")
 
 DEFAULT_URL = "http://127.0.0.1:8470"
 DEFAULT_ORGANIZATION = "default"
@@ -28,7 +35,9 @@ def server_url(text: str) -> httpx.URL:
         raise ValueError(f"the server's URL must look like {DEFAULT_URL} or https://example.org")
     if url.userinfo or url.query or url.fragment:
         raise ValueError("the server's URL takes no user, password, query or fragment")
-    return url
+    # Healthchecks' callers are given URL/ping/, where our start would be taken for a success.
+    pings = re.search("/+ping/*$", url.path)
+    return url.copy_with(path=url.path[: pings.start()]) if pings else url
 
 
 def checked_organization(name: str) -> str:
@@ -55,18 +64,26 @@ def checked_token(text: str) -> str:
     return token
 
 
-def transport_options(url: httpx.URL, tls: ssl.SSLContext | None) -> dict[str, Any]:
-    """Arguments for an httpx transport. An httpx client would log each URL, and so each key."""
+def transport(
+    make: Callable[..., _Transport], url: httpx.URL, tls: ssl.SSLContext | None
+) -> _Transport | httpx.MockTransport:
+    """A bare transport, since an httpx client would log each URL, and so each key.
+
+    If the environment is wrong, it is the calls that fail, so that a job can still run.
+    """
     if tls is None and url.scheme == "http":
         # Loading the certificate authorities takes longer than a beat does.
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    proxy = urllib.request.getproxies().get(url.scheme)
-    # A proxy would see tokens and keys meant for this machine, and has another loopback.
-    if proxy and (is_loopback(str(url)) or urllib.request.proxy_bypass(url.netloc.decode())):
-        proxy = None
-    return {
-        "verify": tls or True,
-        "proxy": f"http://{proxy}" if proxy and "://" not in proxy else proxy,
-        # Every listener parks a poll; a cap would make other calls queue behind them.
-        "limits": httpx.Limits(max_connections=None, max_keepalive_connections=32),
-    }
+    # Every listener parks a poll; a cap would make other calls queue behind them.
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=32)
+    try:
+        return make(verify=tls or True, proxy=proxy_for(str(url)), limits=limits)
+    except OSError as error:
+        problem = f"a file that SSL_CERT_FILE or SSLKEYLOGFILE names is unusable: {error.strerror}"
+    except (ValueError, httpx.InvalidURL):  # its text may quote the proxy's password
+        problem = "the environment's proxy is not an http://, https:// or socks5:// URL"
+
+    def fail(request: httpx.Request) -> NoReturn:
+        raise Unreachable(problem, transient=False)
+
+    return httpx.MockTransport(fail)

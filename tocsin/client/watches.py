@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from types import NoneType
 from typing import Literal
 from urllib.parse import quote
 
 import msgspec
 
 from tocsin.client.batches import send_all
+from tocsin.client.caller import Caller
 from tocsin.client.errors import Refused
-from tocsin.client.session import Session, decode
+from tocsin.client.settings import Duration
+from tocsin.wire.durations import to_seconds
 from tocsin.wire.watches import (
     MOST_PAGE_ITEMS,
     NAME_FORM,
@@ -29,8 +32,8 @@ from tocsin.wire.watches import (
     WatchRules,
 )
 
-Until = datetime | float | None
-"""A time, or a number of seconds from now, or until resumed."""
+Until = datetime | Duration | None
+"""A time, or a duration from now, or until resumed."""
 
 
 def checked_name(name: str) -> str:
@@ -40,32 +43,32 @@ def checked_name(name: str) -> str:
         raise ValueError(f"{name!r} is not a watch name: give {NAME_FORM}") from None
 
 
-async def set_watch(session: Session, name: str, rules: WatchRules) -> Watch:
+async def set_watch(caller: Caller, name: str, rules: WatchRules) -> Watch:
     """Create a watch, or replace its rules while it keeps its key, state and history."""
-    return decode(await session.call("PUT", _path(name), rules), Watch)
+    return await caller.call("PUT", _path(name), Watch, rules)
 
 
-async def set_watches(session: Session, watches: Mapping[str, WatchRules]) -> list[WatchResult]:
+async def set_watches(caller: Caller, watches: Mapping[str, WatchRules]) -> list[WatchResult]:
     """`set_watch` for any number of names, 1,000 to a request. One result each, in order."""
     named = (
         NamedWatchRules(name=name, **msgspec.structs.asdict(rules))
         for name, rules in watches.items()
     )
-    return await send_all(session, "/v1/batch/watches", "watches", named, WatchResults)
+    return await send_all(caller, "/v1/batch/watches", "watches", named, WatchResults)
 
 
-async def get_watch(session: Session, name: str) -> Watch:
+async def get_watch(caller: Caller, name: str) -> Watch:
     """The watch as it stands."""
-    return decode(await session.call("GET", _path(name)), Watch)
+    return await caller.call("GET", _path(name), Watch)
 
 
-async def watch_history(session: Session, name: str) -> History:
+async def watch_history(caller: Caller, name: str) -> History:
     """The watch's recent runs and changes, newest first."""
-    return decode(await session.call("GET", f"{_path(name)}/history"), History)
+    return await caller.call("GET", f"{_path(name)}/history", History)
 
 
 async def list_watches(
-    session: Session,
+    caller: Caller,
     *,
     states: Iterable[State | Literal["trouble"]] = (),
     tag: str | None = None,
@@ -80,17 +83,17 @@ async def list_watches(
     after = None
     while True:
         query = {**filters, "limit": MOST_PAGE_ITEMS, "after": after}
-        page = decode(await session.call("GET", "/v1/watches", query=query), WatchPage)
+        page = await caller.call("GET", "/v1/watches", WatchPage, query=query)
         watches.update((watch.id, watch) for watch in page.watches)
         after = page.next
         if after is None:
             return list(watches.values())
 
 
-async def delete_watch(session: Session, name: str) -> bool:
+async def delete_watch(caller: Caller, name: str) -> bool:
     """Whether there was such a watch, as the last attempt found it."""
     try:
-        await session.call("DELETE", _path(name))
+        await caller.call("DELETE", _path(name), NoneType)
     except Refused as error:
         if error.code != "watch_not_found":
             raise
@@ -98,32 +101,31 @@ async def delete_watch(session: Session, name: str) -> bool:
     return True
 
 
-async def pause_watch(session: Session, name: str, until: Until = None) -> Watch:
-    """Raise nothing until a time, for a number of seconds, or until resumed."""
-    return decode(await session.call("POST", f"{_path(name)}/pause", _pause(until)), Watch)
+async def pause_watch(caller: Caller, name: str, until: Until = None) -> Watch:
+    """Raise nothing until a time, for a duration, or until resumed."""
+    return await caller.call("POST", f"{_path(name)}/pause", Watch, _pause(until))
 
 
-async def resume_watch(session: Session, name: str) -> Watch:
+async def resume_watch(caller: Caller, name: str) -> Watch:
     """End a pause."""
-    return decode(await session.call("POST", f"{_path(name)}/resume"), Watch)
+    return await caller.call("POST", f"{_path(name)}/resume", Watch)
 
 
-async def pause_tagged(session: Session, tag: str, until: Until = None) -> int:
+async def pause_tagged(caller: Caller, tag: str, until: Until = None) -> int:
     """Pause the watches that have the tag. Returns how many do."""
     body = PauseTagged(tag=tag, **msgspec.structs.asdict(_pause(until)))
-    return decode(await session.call("POST", "/v1/batch/pause", body), Matched).matched
+    return (await caller.call("POST", "/v1/batch/pause", Matched, body)).matched
 
 
-async def resume_tagged(session: Session, tag: str) -> int:
+async def resume_tagged(caller: Caller, tag: str) -> int:
     """Resume the watches that have the tag. Returns how many do."""
-    response = await session.call("POST", "/v1/batch/resume", ResumeTagged(tag))
-    return decode(response, Matched).matched
+    return (await caller.call("POST", "/v1/batch/resume", Matched, ResumeTagged(tag))).matched
 
 
 def _pause(until: Until) -> Pause:
     if isinstance(until, datetime):
         return Pause(until=until.astimezone(UTC).isoformat())
-    return Pause(duration=until)
+    return Pause(duration=None if until is None else to_seconds(until))
 
 
 def _path(name: str) -> str:

@@ -1,14 +1,15 @@
 """All that differs between blocking and async use.
 
-The protocol is written once, as coroutines that wait only through a `Runtime`. The blocking
-runtime's methods block instead of suspending, so its coroutines finish in one step.
+The protocol is written once, as coroutines that wait only through a `Driver`. The blocking
+driver's methods block instead of suspending, so its coroutines finish in one step.
 """
 
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import httpx
+
+from tocsin.client.errors import Unreachable
 
 Work = Callable[[], Coroutine[Any, Any, None]]
 Join = Callable[[], Awaitable[None]]
@@ -23,7 +24,7 @@ class Flag(Protocol):
         """Whether the flag is set within that time."""
 
 
-class Runtime(Protocol):
+class Driver(Protocol):
     async def send(self, request: httpx.Request) -> httpx.Response:
         """The reply, read in full."""
 
@@ -37,10 +38,18 @@ class Runtime(Protocol):
 
     def flag(self) -> Flag: ...
 
-    def shield(self) -> AbstractContextManager[object]:
-        """A block that cancellation does not interrupt."""
+    async def within(self, seconds: float, work: Work) -> None:
+        """Run work that cancellation does not interrupt, and raise `OutOfTime` if it takes longer.
+
+        A request's own timeout covers neither a name lookup nor a reply that trickles in.
+        """
 
     async def close(self) -> None: ...
+
+
+class OutOfTime(Unreachable):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"no reply from the server within {seconds:.3g} s")
 
 
 class NeverAwaited(TypeError):

@@ -1,19 +1,20 @@
-"""The runtime of `AsyncClient`: asyncio or Trio, through AnyIO."""
+"""The driver of `AsyncClient`: asyncio or Trio, through AnyIO."""
 
 import inspect
+import ssl
 from collections.abc import Callable
-from contextlib import AbstractContextManager, aclosing
-from typing import Any
+from contextlib import aclosing
 
 import anyio
 import httpx
 
-from tocsin.client.runtime import Flag, Join, Work
+from tocsin.client.driver import Flag, Join, OutOfTime, Work
+from tocsin.client.settings import transport
 
 
-class AsyncRuntime:
-    def __init__(self, **transport_options: Any) -> None:
-        self._transport = httpx.AsyncHTTPTransport(**transport_options)
+class AsyncDriver:
+    def __init__(self, url: httpx.URL, tls: ssl.SSLContext | None) -> None:
+        self._transport = transport(httpx.AsyncHTTPTransport, url, tls)
 
     async def send(self, request: httpx.Request) -> httpx.Response:
         async with aclosing(await self._transport.handle_async_request(request)) as response:
@@ -41,8 +42,10 @@ class AsyncRuntime:
     def flag(self) -> Flag:
         return _TaskFlag()
 
-    def shield(self) -> AbstractContextManager[object]:
-        return anyio.CancelScope(shield=True)
+    async def within(self, seconds: float, work: Work) -> None:
+        with anyio.move_on_after(seconds, shield=True):
+            return await work()
+        raise OutOfTime(seconds)
 
     async def close(self) -> None:
         await self._transport.aclose()

@@ -1,32 +1,35 @@
-"""The runtime of `Client`: blocking calls, and threads for background work."""
+"""The driver of `Client`: blocking calls, and threads for background work."""
 
 import inspect
+import ssl
 import threading
 import time
 from collections.abc import Callable, Coroutine
-from contextlib import AbstractContextManager, closing, nullcontext
+from concurrent import futures
+from contextlib import closing
 from typing import Any, TypeVar
 
 import httpx
 
-from tocsin.client.runtime import Flag, Join, NeverAwaited, Work
+from tocsin.client.driver import Flag, Join, NeverAwaited, OutOfTime, Work
+from tocsin.client.settings import transport
 
 _Result = TypeVar("_Result")
 
 
 def complete(coroutine: Coroutine[Any, Any, _Result]) -> _Result:
-    """Run a coroutine that waits only through a `BlockingRuntime`."""
+    """Run a coroutine that waits only through a `BlockingDriver`."""
     try:
         coroutine.send(None)
     except StopIteration as end:
         result: _Result = end.value
         return result
-    raise AssertionError("the protocol waited on something other than its runtime")
+    raise AssertionError("the protocol waited on something other than its driver")
 
 
-class BlockingRuntime:
-    def __init__(self, **transport_options: Any) -> None:
-        self._transport = httpx.HTTPTransport(**transport_options)
+class BlockingDriver:
+    def __init__(self, url: httpx.URL, tls: ssl.SSLContext | None) -> None:
+        self._transport = transport(httpx.HTTPTransport, url, tls)
 
     async def send(self, request: httpx.Request) -> httpx.Response:
         with closing(self._transport.handle_request(request)) as response:
@@ -55,8 +58,21 @@ class BlockingRuntime:
     def flag(self) -> Flag:
         return _ThreadFlag()
 
-    def shield(self) -> AbstractContextManager[object]:
-        return nullcontext()
+    async def within(self, seconds: float, work: Work) -> None:
+        """A thread cannot be stopped, so one that is late is left behind."""
+        outcome: futures.Future[None] = futures.Future()
+
+        async def record() -> None:
+            try:
+                await work()
+                outcome.set_result(None)
+            except Exception as error:
+                outcome.set_exception(error)
+
+        await self.spawn(record)
+        if not futures.wait([outcome], min(seconds, threading.TIMEOUT_MAX)).done:
+            raise OutOfTime(seconds)
+        outcome.result()
 
     async def close(self) -> None:
         self._transport.close()
