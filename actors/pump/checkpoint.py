@@ -1,6 +1,6 @@
 """The checkpoint actor: how far the pump has come. It commits with the events that it covers."""
 
-from typing import Any
+from typing import assert_never, final
 
 from tocsin.actors.runtime.kind import Decision, Event, Kind, Value
 
@@ -16,23 +16,33 @@ class Checkpoint(Value, frozen=True):
     digest: bytes = b""  # of the message at `sequence`: a rolled-back stream reuses sequences
 
 
+@final
 class Moved(Event, frozen=True, tag="pump.moved"):
     """Both the message and the event. None is for a directory that has left the broker."""
 
     to: Checkpoint | None
 
 
+@final
 class Read(Value, frozen=True):
     """The reply is the state."""
 
 
-class Checkpoints(Kind[Checkpoint]):
+class Checkpoints(Kind[Checkpoint, Moved | Read]):
     name = "checkpoint"
     events = (Moved,)
     state_type = Checkpoint
 
-    def decide(self, id: bytes, state: Checkpoint | None, message: Any, now: int) -> Decision:
-        return ((message,), None) if type(message) is Moved else ((), state)
+    def decide(
+        self, id: bytes, state: Checkpoint | None, message: Moved | Read, now: int
+    ) -> Decision:
+        match message:
+            case Moved():
+                return (message,), None
+            case Read():
+                return (), state
+            case _:
+                assert_never(message)
 
     def evolve(self, state: Checkpoint | None, change: Moved) -> Checkpoint | None:
         return change.to

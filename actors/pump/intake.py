@@ -61,7 +61,7 @@ class Intake:
         before, idempotency = self.checkpoint, self._idempotency
         last, era, loss, taken = before.sequence, before.era, None, 0
         turns: list[Addressed] = []
-        own: list[tuple[bytes, int]] = []
+        own: list[tuple[bytes, int]] = []  # each of our messages, and where its turns begin
         for sequence, payload in messages:
             if sequence <= last:
                 if sequence == before.sequence and envelope.digest(payload) != before.digest:
@@ -73,9 +73,9 @@ class Intake:
                 loss = "log gap", f"messages {last + 1} to {sequence - 1} left the stream unread"
             last, newest = sequence, payload
             entries: Sequence[Publication] = ()
-            if flight := self._outbox.flights.get(payload):
+            if sent := self._outbox.in_flight.get(payload):
                 own.append((payload, len(turns)))
-                entries = flight.entries
+                entries = sent.entries
             else:
                 try:
                     senders_era, entries = envelope.unpack(payload) or self._skip(sequence)
@@ -103,6 +103,7 @@ class Intake:
             await self._commit([self._covering(coverage.Missed(last))])
         for payload, first in own:
             self._outbox.answer(payload, replies[first:])
+        self._outbox.read_up_to(last)
 
     def _covering(self, message: coverage.Message) -> Addressed:
         return self._idempotency.coverage, coverage.ID, message

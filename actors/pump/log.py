@@ -15,11 +15,11 @@ from tocsin.actors.notifications.idempotency import IdempotencyKeys
 from tocsin.actors.notifications.publications import Publication
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.pump.checkpoint import Checkpoints
-from tocsin.actors.pump.horizon import Horizon
 from tocsin.actors.pump.intake import Intake
 from tocsin.actors.pump.outbox import Outbox
-from tocsin.actors.pump.replies import Gathered, Recalls
-from tocsin.actors.pump.session import Session
+from tocsin.actors.pump.pump import Pump
+from tocsin.actors.pump.replies import Gathered, Retries
+from tocsin.actors.pump.stream_end import StreamEnd
 from tocsin.actors.refusals import Refusal, Unavailable
 from tocsin.actors.runtime.journal import storage_fault
 from tocsin.actors.runtime.kind import Caller
@@ -67,18 +67,23 @@ class JetStreamLog:
     ) -> None:
         self._runtime, self._idempotency, self._subscriptions = runtime, idempotency, subscriptions
         self._settings, self._retention = settings, retention
-        self._recalls, self._outbox, self._horizon = Recalls(idempotency), Outbox(), Horizon()
+        self._retries, self._outbox, self._end = Retries(idempotency), Outbox(), StreamEnd()
         self._intake = Intake(runtime, checkpoints, idempotency, subscriptions, self._outbox)
-        self._session: Session | None = None
+        self._pump: Pump | None = None
         self._outages = 0
         self._faults_logged: set[str] = set()
         self._pause = _FIRST_PAUSE_SECONDS
         subscriptions.outage = _BEHIND
 
+    @property
+    def refuses_writes(self) -> bool:
+        """The broker stores nothing more, though the stream can be read."""
+        return self._outbox.refusal is not None
+
     def publish(self, entry: Publication, caller: Caller, alone: bool = True) -> None:
         # A retry is settled here, so its 201 or 409 needs no broker.
         if self._idempotency.knows(entry):
-            self._runtime.send(self._recalls, entry.organization, entry, caller)
+            self._runtime.send(self._retries, entry.organization, entry, caller)
         elif outage := self._subscriptions.outage:
             raise _unavailable(outage)
         elif self._runtime.writable_since is None:
@@ -100,61 +105,61 @@ class JetStreamLog:
         if outage := self._subscriptions.outage:
             raise _unavailable(outage)
         caller = Awaited()
-        self._horizon.ask(caller)
+        self._end.answer_when_reached(caller)
         with trio.move_on_after(_CATCH_UP_SECONDS):
             await caller.reply()
             return
         raise _unavailable(_BEHIND)
 
     def running(self) -> AbstractAsyncContextManager[None]:
-        return self._runtime.supervisor.running([Child("pump", self._pump)])
+        return self._runtime.supervisor.running([Child("pump", self._keep_pumping)])
 
-    async def _pump(self) -> None:
+    async def _keep_pumping(self) -> None:
         addresses = list(self._settings.addresses)
         random.shuffle(addresses)
         for address in itertools.cycle(addresses):
             try:
                 await self._follow(address)
             except* (LinkError, Refusal) as faults:
-                self._log_once(f"no event log at {address.url}: {_first(faults)}")
+                self._log_once(f"no event log at {address.url}: {_first_cause(faults)}")
             await trio.sleep(self._pause)
             self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS / len(addresses))
             while self._runtime.writable_since is None:
                 await trio.sleep(self._pause)
 
     async def _follow(self, address: Address) -> None:
-        def on_level(level: bool) -> None:
-            if level and self._subscriptions.outage:
+        def report_caught_up(caught_up: bool) -> None:
+            if caught_up and self._subscriptions.outage:
                 log.info("following stream %s at %s", self._settings.stream, address.url)
                 self._faults_logged.clear()
                 self._pause = _FIRST_PAUSE_SECONDS
-            elif not level and not self._subscriptions.outage:
+            elif not caught_up and not self._subscriptions.outage:
                 log.warning("the pump is a minute behind the stream; publishes are refused")
-            self._set_outage(None if level else _BEHIND)
+            self._set_outage(None if caught_up else _BEHIND)
 
         try:
             async with connected(self._settings, address) as connection:
-                self._session = Session(
+                self._pump = Pump(
                     connection,
                     self._settings,
                     self._retention,
                     self._intake,
                     self._outbox,
-                    self._horizon,
-                    on_level,
+                    self._end,
+                    report_caught_up,
                 )
-                await self._session.run()
+                await self._pump.run()
         finally:
-            self._session = None
+            self._pump = None
             self._set_outage(_UNREACHABLE)
-            self._horizon.forget()
+            self._end.forget()
 
     def _set_outage(self, outage: str | None) -> None:
         before, self._subscriptions.outage = self._subscriptions.outage, outage
         if outage and not before:
             self._outages += 1
             self._outbox.refuse_all(_unavailable(outage))
-            self._horizon.refuse_all(_unavailable(outage))
+            self._end.refuse_all(_unavailable(outage))
             self._runtime.wake_parked()
 
     def _log_once(self, fault: str) -> None:
@@ -165,14 +170,14 @@ class JetStreamLog:
             log.warning("%s", fault)
 
     def statistics(self) -> PumpStatistics:
-        intake, horizon, session = self._intake, self._horizon, self._session
+        intake, end, pump = self._intake, self._end, self._pump
         return PumpStatistics(
-            connected=session is not None,
-            ready=self._subscriptions.outage is None,
+            connected=pump is not None,
+            ready=self._subscriptions.outage is None and not self.refuses_writes,
             sequence=intake.checkpoint.sequence,
-            lag_messages=max(horizon.end - intake.checkpoint.sequence, 0),
-            lag_seconds=horizon.lag_seconds,
-            stream_bytes=session.stream_bytes if session else 0,
+            lag_messages=max(end.sequence - intake.checkpoint.sequence, 0),
+            lag_seconds=end.lag_seconds,
+            stream_bytes=pump.stream_bytes if pump else 0,
             waiting_publishes=self._outbox.waiting,
             entries=intake.entries,
             foreign_messages=intake.foreign,
@@ -185,5 +190,5 @@ def _unavailable(outage: str) -> Unavailable:
     return Unavailable("log_unavailable", outage)
 
 
-def _first(error: Any) -> Any:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+def _first_cause(error: Any) -> Any:
+    return _first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

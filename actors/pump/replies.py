@@ -8,14 +8,14 @@ from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.kind import Caller, Decision, Kind
 
 
-class Recalls(Kind[None]):
+class Retries(Kind[None, Publication]):
     """Answers a retry from the records. It has no state, so it need not be loaded.
 
     If the key had just been forgotten, the idempotency actor would accept the publication without
     the stream, and no other process would get it.
     """
 
-    name = "recall"
+    name = "retry"
 
     def __init__(self, idempotency: IdempotencyKeys) -> None:
         super().__init__()

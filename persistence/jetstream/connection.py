@@ -22,9 +22,13 @@ _Result = TypeVar("_Result")
 ANSWER_SECONDS = 3
 
 
+class _Silence(LinkError):
+    pass
+
+
 class Connection:
-    def __init__(self, guest: Guest) -> None:
-        self._guest, self._client = guest, Client()
+    def __init__(self, guest: Guest, api_prefix: str) -> None:
+        self._guest, self._client, self._api_prefix = guest, Client(), api_prefix
         self._outgoing: asyncio.Queue[tuple[str, bytes, str]] = asyncio.Queue()
         self._broken, self._reason = trio.Event(), ""
         self._last_error: Exception | None = None
@@ -53,7 +57,7 @@ class Connection:
     async def ask(self, operation: str, request: Any = None) -> dict[str, Any]:
         """Call the JetStream API."""
         body = b"" if request is None else msgspec.json.encode(request)
-        asking = self._client.request(f"$JS.API.{operation}", body, 2 * ANSWER_SECONDS)
+        asking = self._client.request(f"{self._api_prefix}.{operation}", body, 2 * ANSWER_SECONDS)
         return read_answer((await self._call(asking)).data)
 
     async def _call(self, coroutine: Coroutine[Any, Any, _Result]) -> _Result:
@@ -61,15 +65,20 @@ class Connection:
             with trio.move_on_after(ANSWER_SECONDS):
                 return await self._guest.call(coroutine)
         except nats.errors.NoRespondersError:
-            raise LinkError("JetStream is not enabled on the broker, or not ready") from None
+            raise LinkError(
+                f"nothing answers at {self._api_prefix}: JetStream is off, or not ready"
+            ) from None
         except nats.errors.NoServersError as error:
             raise LinkError(_describe(self._last_error or error)) from None
         except (nats.errors.Error, OSError) as error:
             raise LinkError(_describe(error)) from None
-        raise LinkError(f"the broker gave no answer in {ANSWER_SECONDS} s")
+        raise _Silence(f"the broker gave no answer in {ANSWER_SECONDS} s")
 
     async def _open(self, address: Address, credentials: dict[str, Any]) -> None:
         options = {**address.login, **credentials}
+        wants_tls = "tls" in options or address.url.startswith("tls:")
+        # If TLS first fails with a broker that is there, the next try is in the usual order again.
+        tls_first, address.tls_first = address.tls_first, False
         connecting = self._client.connect(
             address.url,
             name="tocsin",
@@ -80,14 +89,23 @@ class Connection:
             error_cb=self._on_error,
             closed_cb=self._on_closed,
             skip_subject_validation=True,
+            tls_handshake_first=tls_first,
             **options,
         )
         try:
             await self._call(connecting)
+        except _Silence as silence:
+            if tls_first or not wants_tls:
+                raise
+            # A broker with `handshake_first` waits for us, while we wait for its greeting.
+            address.tls_first = True
+            raise LinkError(f"{silence}; the next try begins with the TLS handshake") from None
         except LinkError:
+            address.tls_first = tls_first and isinstance(self._last_error, ConnectionRefusedError)
             raise
         except Exception as error:  # from a damaged seed, or a peer that is no NATS server
             raise LinkError(f"the handshake failed: {type(error).__name__}") from None
+        address.tls_first = tls_first
 
     async def _on_error(self, error: Exception) -> None:
         self._last_error = error
@@ -121,7 +139,7 @@ async def connected(settings: BrokerSettings, address: Address) -> AsyncIterator
     try:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(guest.run)
-            connection = Connection(guest)
+            connection = Connection(guest, settings.api_prefix)
             await connection._open(address, credentials)
             nursery.start_soon(connection._raise_when_broken)
             writer = guest.start(connection._write())

@@ -1,7 +1,8 @@
 """What can go wrong with the broker. Each reads as one line, and holds no secret."""
 
 # JetStream's codes for a limit of the account, of the server and of the stream.
-_FULL = (10002, 10023, 10077)
+ACCOUNT_FULL = 10002
+_FULL = (ACCOUNT_FULL, 10023, 10077)
 
 
 class LinkError(Exception):

@@ -8,16 +8,18 @@ DEFAULT_STREAM = "TOCSIN"
 _DEFAULT_PORT = 4222
 
 
-@dataclass(frozen=True)
+@dataclass
 class Address:
     url: str  # without credentials, and so fit for a log
     login: dict[str, str] = field(default_factory=dict, repr=False)
+    tls_first: bool = False  # learned by trying: this broker speaks only after the TLS handshake
 
 
 @dataclass(frozen=True)
 class BrokerSettings:
     addresses: tuple[Address, ...]
     stream: str = DEFAULT_STREAM
+    domain: str | None = None
     replicas: int = 1
     max_bytes: int | None = None
     creds: Path | None = None
@@ -25,6 +27,10 @@ class BrokerSettings:
     ca: Path | None = None
     cert: Path | None = None
     key: Path | None = None
+
+    @property
+    def api_prefix(self) -> str:
+        return f"$JS.{self.domain}.API" if self.domain else "$JS.API"
 
     @property
     def subject(self) -> str:

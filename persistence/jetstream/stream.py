@@ -1,4 +1,4 @@
-"""Creates the stream, and makes sure that it is one which drops nothing early."""
+"""Creates the stream of events, and checks that one which is there already is fit for them."""
 
 import logging
 import secrets
@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from tocsin.persistence.jetstream.connection import Connection
-from tocsin.persistence.jetstream.errors import LinkError, Refused
+from tocsin.persistence.jetstream.errors import ACCOUNT_FULL, LinkError, Refused
 from tocsin.persistence.jetstream.settings import BrokerSettings
 
 log = logging.getLogger(__name__)
 
 DEFAULT_MAX_BYTES = 10 * 2**30
-_LEAST_MAX_BYTES = 16 * 2**20
+_LEAST_MAX_BYTES = 2**20
 _OURS = "Tocsin event log "
-_NOT_FOUND = 10059
+_NOT_FOUND, _OVER_LIMIT_PER_STREAM = 10059, 10122
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class StreamState:
     identity: str  # the description: `created` changes without cause, and 2.9 has no metadata
     last_sequence: int
     size_bytes: int
+    max_bytes: int | None
     largest_message: int
     replicated: bool
 
@@ -30,6 +31,7 @@ class Stream:
     def __init__(self, connection: Connection, settings: BrokerSettings, retention_ms: int) -> None:
         self._connection, self._settings = connection, settings
         self._max_age_ns = retention_ms * 1_000_000
+        self._made_room = False
 
     async def prepare(self) -> StreamState:
         """Create it if it is missing. One that somebody else made is never changed."""
@@ -40,7 +42,7 @@ class Stream:
                 raise
             await self._create()
         else:
-            if config.get("description", "").startswith(_OURS):
+            if _is_ours(config):
                 await self._update(config)
         return await self.state()
 
@@ -58,7 +60,25 @@ class Stream:
         sizes = (self._connection.max_payload, config.get("max_msg_size", -1))
         largest = min(size for size in sizes if size > 0)
         identity = config.get("description", "")
-        return StreamState(identity, state["last_seq"], state["bytes"], largest, replicated)
+        max_bytes = config["max_bytes"] if config["max_bytes"] > 0 else None
+        return StreamState(
+            identity, state["last_seq"], state["bytes"], max_bytes, largest, replicated
+        )
+
+    async def make_room(self, refusal: Refused) -> None:
+        """Shrink a stream that takes up all of its account's storage, once for each connection.
+
+        The broker checks the account's limit first, so such a stream would never drop a message.
+        """
+        if refusal.code != ACCOUNT_FULL or self._made_room:
+            return
+        info = await self._ask("INFO")
+        config = info["config"]
+        smaller = config["max_bytes"] * 15 // 16
+        if _is_ours(config) and 0 < smaller < info["state"]["bytes"]:
+            self._made_room = True
+            await self._ask("UPDATE", config | {"max_bytes": smaller})
+            log.warning("the account is full: the stream is lowered to %d bytes", smaller)
 
     async def _create(self) -> None:
         settings = self._settings
@@ -68,7 +88,7 @@ class Stream:
             "subjects": [settings.subject],
             "retention": "limits",
             "storage": "file",
-            "discard": "new",
+            "discard": "old",
             "max_age": self._max_age_ns,
             "max_bytes": settings.max_bytes or DEFAULT_MAX_BYTES,
             "num_replicas": settings.replicas,
@@ -77,7 +97,7 @@ class Stream:
             try:
                 await self._ask("CREATE", config)
             except Refused as refusal:
-                # The broker reserves the whole size, which a small disk does not have.
+                # The broker reserves the whole size, which a small disk or account does not have.
                 fixed = settings.max_bytes or config["max_bytes"] < 2 * _LEAST_MAX_BYTES
                 if fixed or not _lacks_room(refusal):
                     raise
@@ -94,18 +114,18 @@ class Stream:
             "max_bytes": self._settings.max_bytes or 0,
             "num_replicas": self._settings.replicas,
         }
-        if raised := {name: value for name, value in asked.items() if 0 < config[name] < value}:
-            await self._ask("UPDATE", config | raised)
+        raised = {name: value for name, value in asked.items() if 0 < config[name] < value}
+        wanted = config | raised | {"discard": "old"}  # 0.1.0 made it refuse new messages instead
+        if wanted != config:
+            await self._ask("UPDATE", wanted)
 
     def _problem(self, config: dict[str, Any]) -> str | None:
         subject, replicas = self._settings.subject, self._settings.replicas
-        capped = config["max_bytes"] > 0 or config["max_msgs"] > 0
         too_brief = 0 < config["max_age"] < self._max_age_ns
         problems = {
             f"its subjects lack {subject}": subject not in config.get("subjects", ()),
             "its storage is not file": config["storage"] != "file",
             "its retention is not limits": config["retention"] != "limits",
-            "its discard policy is not new": capped and config["discard"] != "new",
             "it has max_msgs_per_subject": config.get("max_msgs_per_subject", -1) > 0,
             "its max_age is under --event-retention": too_brief,
             f"it has fewer than {replicas} replicas": config["num_replicas"] < replicas,
@@ -119,6 +139,10 @@ class Stream:
         return await self._connection.ask(f"STREAM.{operation}.{self._settings.stream}", request)
 
 
+def _is_ours(config: dict[str, Any]) -> bool:
+    return str(config.get("description", "")).startswith(_OURS)
+
+
 def _lacks_room(refusal: Refused) -> bool:
-    """By its words: a cluster gives the code that it has for every failure to place a stream."""
-    return "insufficient storage" in str(refusal)
+    # A cluster has one code for every failure to place a stream, so only the words tell.
+    return refusal.code == _OVER_LIMIT_PER_STREAM or "insufficient storage" in str(refusal)

@@ -20,7 +20,7 @@ from tocsin.persistence.jetstream.settings import (
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_STREAM_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}").fullmatch
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}").fullmatch
 
 
 def _addresses(_: click.Context, __: click.Parameter, text: str | None) -> tuple[Address, ...]:
@@ -30,8 +30,8 @@ def _addresses(_: click.Context, __: click.Parameter, text: str | None) -> tuple
         raise click.BadParameter(str(error)) from None
 
 
-def _stream(_: click.Context, __: click.Parameter, name: str) -> str:
-    if not _STREAM_NAME(name):
+def _name(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+    if name is not None and not _NAME(name):
         raise click.BadParameter("a name is 1 to 64 ASCII letters, digits, - and _")
     return name
 
@@ -47,9 +47,15 @@ _OPTIONS = (
     option(
         "--nats-stream",
         default=DEFAULT_STREAM,
-        callback=_stream,
+        callback=_name,
         metavar="NAME",
         help="The stream; processes that name the same one share their events.",
+    ),
+    option(
+        "--nats-domain",
+        callback=_name,
+        metavar="NAME",
+        help="The JetStream domain, if it is not that of the broker at --nats.",
     ),
     option(
         "--nats-replicas",
@@ -62,7 +68,8 @@ _OPTIONS = (
         "--nats-max-bytes",
         type=click.IntRange(1024),
         metavar="BYTES",
-        help="The stream's size.  [default: 10 GiB, or what the broker has room for]",
+        help="The stream's size; past it the oldest events go."
+        "  [default: 10 GiB, or what the broker has room for]",
     ),
     option("--nats-creds", type=_FILE, help="A NATS credentials file: a user's JWT and seed."),
     option("--nats-nkey", type=_FILE, help="A file with a user's NKey seed."),

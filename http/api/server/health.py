@@ -30,7 +30,7 @@ async def live(api: Api, request: Request) -> Response:
 async def ready(api: Api, request: Request) -> Response:
     """Whether the server can do its work.
 
-    503 while it is stopping, the disk does not take writes, or the broker is out of reach.
+    503 while it is stopping, the disk does not take writes, or the broker takes no events.
     """
     purpose = single_values(request.query, ("for",)).get("for")
     if purpose not in (None, "keys"):
@@ -44,5 +44,9 @@ def check_ready(api: Api, *, keys_only: bool) -> None:
         raise Unavailable("stopping", "the server is shutting down")
     if api.actors.runtime.writable_since is None:
         raise storage_fault()
-    if not keys_only and (outage := api.actors.subscriptions.outage):
+    if keys_only:
+        return
+    if outage := api.actors.subscriptions.outage:
         raise Unavailable("log_unavailable", outage)
+    if api.actors.jetstream and api.actors.jetstream.refuses_writes:
+        raise Unavailable("log_full", "the broker stores no events, and the server's log says why")

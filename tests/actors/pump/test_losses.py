@@ -2,9 +2,11 @@
 
 import cbor2
 import pytest
+import trio
 
 from tests.support.jetstream import SCOPE, node, until
 from tocsin.actors.pump import envelope
+from tocsin.persistence.jetstream.reader import Reader
 
 
 async def test_a_deleted_stream_is_made_again(tmp_path, stream):
@@ -46,6 +48,38 @@ async def test_unread_messages_removed(tmp_path, stream, removal):
         async with node(tmp_path / "a", stream.settings()) as server:
             await server.recovers_by_reset(subscription, "log gap")
         assert await other.take(level) == [1, 2, 3, 4, 999]
+
+
+async def test_a_publish_that_is_purged_unread_is_answered(tmp_path, stream, monkeypatch):
+    take, purged = Reader.take, []
+
+    def take_all_but_the_doomed(reader, about_bytes):
+        """As the broker delivers them when a purge comes first."""
+        messages = take(reader, about_bytes)
+        purged.extend(each for each in messages if b'"666"' in each[1])
+        return [each for each in messages if each not in purged]
+
+    monkeypatch.setattr(Reader, "take", take_all_but_the_doomed)
+    async with node(tmp_path, stream.settings()) as server:
+        subscription = await server.subscribe()
+        for _ in range(10):  # more than may be in flight at once
+            purged.clear()
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(server.publish, 666, None, 503)
+                await until(lambda: purged)
+                stream.append(envelope.pack(0))
+        assert (server.statistics().waiting_publishes, server.statistics().outages) == (0, 0)
+        await server.recovers_by_reset(subscription, "log gap")
+
+
+async def test_a_process_that_a_full_stream_has_left_behind_resets(tmp_path, stream):
+    settings = stream.settings(max_bytes=32_768)
+    async with node(tmp_path / "a", settings) as server:
+        subscription = await server.subscribe()
+    async with node(tmp_path / "b", settings) as other:
+        await other.publish_all(range(100))
+    async with node(tmp_path / "a", settings) as server:
+        await server.recovers_by_reset(subscription, "log gap")
 
 
 @pytest.mark.parametrize("missed", [False, True])
@@ -112,7 +146,7 @@ async def test_a_message_of_ours_that_cannot_be_read(tmp_path, stream, payload):
         await server.recovers_by_reset(subscription, "log unreadable")
 
 
-async def test_an_event_that_crashes_its_ledger_is_no_silent_gap(tmp_path, stream, monkeypatch):
+async def test_an_event_that_crashes_its_actor_is_no_silent_gap(tmp_path, stream, monkeypatch):
     async with node(tmp_path, stream.settings()) as server:
         subscription = await server.subscribe()
         with monkeypatch.context() as patch:

@@ -12,7 +12,7 @@ from tests.support.jetstream import SCOPE, Stream, node, until
 from tests.support.processes import Broker
 from tocsin.actors.notifications.names import Owner
 from tocsin.actors.notifications.publications import new_publication
-from tocsin.actors.pump import envelope, intake, outbox, session
+from tocsin.actors.pump import envelope, intake, outbox, pump
 from tocsin.actors.pump import log as jetstream_log
 from tocsin.actors.runtime.system import Awaited
 from tocsin.wire.notifications import Publish
@@ -126,20 +126,48 @@ async def test_messages_that_are_not_ours_are_skipped(tmp_path, stream):
         assert server.statistics().foreign_messages == 4
 
 
-async def test_a_full_stream_refuses_publishes_and_evicts_nothing(tmp_path, stream):
-    settings = stream.settings(max_bytes=8192)
+async def test_a_full_stream_drops_what_has_been_read_and_goes_on(tmp_path, stream):
+    async with node(tmp_path, stream.settings(max_bytes=32_768)) as server:
+        subscription = await server.subscribe()
+        await server.publish_all(range(300))
+        assert stream.info()["state"]["first_seq"] > 100
+        assert await server.take(subscription) == list(range(300))
+
+
+async def test_a_stream_as_large_as_its_account_still_drops_its_oldest(tmp_path, monkeypatch):
+    monkeypatch.setattr(pump, "_CHECK_SECONDS", 0.02)
+    account = "A { jetstream { max_file: 65536, max_mem: 0 }, users: [{user: u, password: p}] }"
+    (tmp_path / "nats.conf").write_text(f"accounts {{ {account} }}\nno_auth_user: u")
+    with Broker(tmp_path / "broker", "--config", tmp_path / "nats.conf") as broker:
+        stream = Stream(broker)
+        async with node(tmp_path / "a", stream.settings(max_bytes=65_536)) as server:
+            for revision in range(150):
+                while not (
+                    await server.request("POST", "/v1/events", change(SCOPE, revision))
+                ).is_success:
+                    await until(lambda: server.statistics().ready)
+            assert stream.info()["state"]["first_seq"] > 1
+
+
+async def test_an_operator_s_stream_that_refuses_when_full_is_not_ready(
+    tmp_path, stream, monkeypatch
+):
+    monkeypatch.setattr(pump, "_CHECK_SECONDS", 0.02)
+    stream.create(max_bytes=8192, discard="new")
+    settings = stream.settings()
     async with node(tmp_path, settings) as server:
         subscription = await server.subscribe()
         await server.publish_all(range(5))
-        await server.publish_all(range(5, 25), status=503)
         while (room := 8192 - stream.info()["state"]["bytes"]) > 60:
             stream.append(b"x" * (room - 60))
         assert (await server.publish(5, status=503))["error"].startswith("log_full")
+        assert (await server.http.get("/health/ready")).status_code == 503
     async with node(tmp_path, settings) as server:
         assert stream.info()["state"]["first_seq"] == 1
         await server.subscribe()
         assert await server.take(subscription) == [0, 1, 2, 3, 4]
         stream.api("STREAM.PURGE")
+        await until(lambda: server.statistics().ready)
         await server.publish(5)
         assert await server.take(subscription) == [5]
 
@@ -213,7 +241,7 @@ async def test_a_crashed_pump_is_restarted_from_its_checkpoint(tmp_path, stream,
 
 
 async def test_a_pump_too_far_behind_refuses_publishes(tmp_path, stream, monkeypatch):
-    monkeypatch.setattr(session, "_CHECK_SECONDS", 0.02)
+    monkeypatch.setattr(pump, "_CHECK_SECONDS", 0.02)
     async with node(tmp_path, stream.settings()) as server:
         subscription, take, go_on = await server.subscribe(), intake.Intake.take, trio.Event()
 
@@ -226,7 +254,7 @@ async def test_a_pump_too_far_behind_refuses_publishes(tmp_path, stream, monkeyp
         await until(lambda: server.statistics().lag_seconds > 0.1)
         assert server.statistics().ready
         with monkeypatch.context() as patch:
-            patch.setattr(session, "MOST_LAG_SECONDS", 0.1)
+            patch.setattr(pump, "MOST_LAG_SECONDS", 0.1)
             await server.publish(1, "waited", status=503)
             behind = server.statistics()
             assert (behind.connected, behind.ready, behind.lag_messages > 0) == (True, False, True)

@@ -4,14 +4,18 @@ import base64
 import hashlib
 import json
 import os
-from contextlib import contextmanager
+import ssl
+from contextlib import contextmanager, suppress
+from functools import partial
 
 import nkeys
 import pytest
+import trio
 import trustme
 
 from tests.support.jetstream import Stream, node, until
-from tests.support.processes import Broker
+from tests.support.processes import Broker, unused_port
+from tocsin.persistence.jetstream import connection
 
 
 @pytest.fixture
@@ -59,7 +63,7 @@ async def test_the_permissions_in_the_manual_are_enough(tmp_path, guarded, caplo
         return {"user": user, "password": "p", "permissions": permissions}
 
     stream_api = [f"$JS.API.STREAM.{each}.TOCSIN" for each in ("INFO", "CREATE", "UPDATE")]
-    reading = ["$JS.API.CONSUMER.CREATE.TOCSIN", "$JS.FC.TOCSIN.>"]
+    reading = ["$JS.API.CONSUMER.CREATE.TOCSIN", "$JS.FC.TOCSIN.>", "$JS.FC.*.*.TOCSIN.>"]
     users = [rule("all", "tocsin.TOCSIN", *stream_api, *reading), rule("few", *stream_api)]
     with guarded(json.dumps({"authorization": {"users": users}})) as anonymous:
         stream = Stream(anonymous.broker, "TOCSIN")
@@ -157,3 +161,48 @@ async def test_tls_checks_both_sides(tmp_path, guarded, caplog):
 async def test_a_tls_url_never_falls_back_to_plain_text(tmp_path, stream, caplog):
     url = stream.broker.url.replace("nats:", "tls:")
     await is_turned_away(tmp_path, stream.settings(url), caplog, "secure connection")
+
+
+async def test_a_broker_that_wants_the_tls_handshake_first(tmp_path, stream, monkeypatch):
+    """The oldest broker that is supported has no such setting, so a TLS relay stands before it."""
+    monkeypatch.setattr(connection, "ANSWER_SECONDS", 0.5)
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+
+    async def copy(source, target, scope):
+        with suppress(trio.BrokenResourceError):
+            async for data in source:
+                offer = b'INFO {"tls_required":true,'
+                await target.send_all(data.replace(b"INFO {", offer))
+        scope.cancel()
+
+    async def relay(client):
+        broker = await trio.open_tcp_stream("127.0.0.1", stream.broker.port)
+        async with broker, trio.open_nursery() as both:
+            both.start_soon(copy, client, broker, both.cancel_scope)
+            both.start_soon(copy, broker, client, both.cancel_scope)
+
+    port = unused_port()
+    async with trio.open_nursery() as nursery:
+        await nursery.start(
+            partial(trio.serve_ssl_over_tcp, relay, port, context, host="127.0.0.1")
+        )
+        await works(tmp_path, stream.settings(f"tls://127.0.0.1:{port}", ca=tmp_path / "ca.pem"))
+        nursery.cancel_scope.cancel()
+
+
+async def test_a_domain_is_reached_through_a_leaf_node(tmp_path, guarded, caplog):
+    link = f"127.0.0.1:{unused_port()}"
+    leaf_file = tmp_path / "leaf.conf"
+    leaf_file.write_text(
+        f'jetstream {{ domain: edge }}\nleafnodes {{ remotes: [{{url: "nats://{link}"}}] }}'
+    )
+    with (
+        guarded(f'jetstream {{ domain: hub }}\nleafnodes {{ listen: "{link}" }}') as stream,
+        Broker(tmp_path / "leaf", "--config", leaf_file) as leaf,
+    ):
+        wrong = stream.settings(leaf.url, domain="other")
+        await is_turned_away(tmp_path, wrong, caplog, "nothing answers at $js.other.api")
+        await works(tmp_path, stream.settings(leaf.url, domain="hub"))
+        assert stream.info()["state"]["messages"] >= 2

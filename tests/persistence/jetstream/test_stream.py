@@ -19,10 +19,10 @@ async def prepare(settings, retention=HOUR_MS):
             return str(error)
 
 
-async def test_a_new_stream_evicts_by_age_alone_and_keeps_its_identity(stream):
+async def test_a_new_stream_drops_its_oldest_and_keeps_its_identity(stream):
     first = await prepare(stream.settings())
     config = stream.info()["config"]
-    wanted = {"discard": "new", "max_age": HOUR_NS, "max_bytes": 2**26, "storage": "file"}
+    wanted = {"discard": "old", "max_age": HOUR_NS, "max_bytes": 2**26, "storage": "file"}
     assert wanted.items() <= config.items()
     assert (await prepare(stream.settings())).identity == first.identity
     stream.api("STREAM.DELETE")
@@ -47,8 +47,27 @@ async def test_our_stream_s_limits_are_raised_and_never_lowered(stream):
     assert (config["max_age"], config["max_bytes"]) == (2 * HOUR_NS, 2**27)
 
 
-async def test_an_operator_s_safe_stream_is_used_as_it_is(stream):
-    config = stream.create(description="made by hand", max_bytes=2**20)
+async def test_the_default_size_fits_an_account_s_limit_for_one_stream(tmp_path):
+    limits = f"jetstream {{ disk_max_stream_bytes: {6 * 2**20}, max_bytes_required: true }}"
+    account = f"A {{ {limits}, users: [{{user: u, password: p}}] }}"
+    (tmp_path / "nats.conf").write_text(f"accounts {{ {account} }}\nno_auth_user: u")
+    with Broker(tmp_path, "--config", tmp_path / "nats.conf") as broker:
+        stream = Stream(broker)
+        assert (await prepare(stream.settings(max_bytes=None))).max_bytes == 5 * 2**20
+
+
+async def test_a_stream_of_the_first_release_comes_to_drop_its_oldest(stream):
+    identity = "Tocsin event log 0123"
+    config = stream.create(description=identity, discard="new", max_bytes=2**26, max_age=HOUR_NS)
+    stream.append(b"kept")
+    state = await prepare(stream.settings())
+    assert (state.identity, state.last_sequence) == (identity, 1)
+    assert stream.info()["config"] == config | {"discard": "old"}
+
+
+@pytest.mark.parametrize("discard", ["old", "new"])
+async def test_an_operator_s_safe_stream_is_used_as_it_is(stream, discard):
+    config = stream.create(description="made by hand", max_bytes=2**20, discard=discard)
     assert (await prepare(stream.settings())).identity == "made by hand"
     assert stream.info()["config"] == config
 
@@ -56,8 +75,6 @@ async def test_an_operator_s_safe_stream_is_used_as_it_is(stream):
 @pytest.mark.parametrize(
     ("config", "named"),
     [
-        ({"discard": "old", "max_bytes": 2**20}, "discard"),
-        ({"discard": "old", "max_msgs": 10}, "discard"),
         ({"max_msgs_per_subject": 5}, "max_msgs_per_subject"),
         ({"max_age": HOUR_NS // 2}, "max_age"),
         ({"retention": "interest"}, "retention"),
