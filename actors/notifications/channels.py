@@ -37,7 +37,7 @@ from tocsin.actors.notifications.channel_state import (
 from tocsin.actors.notifications.messages import Lose
 from tocsin.actors.notifications.names import AnyScope, StoredScope
 from tocsin.actors.notifications.shared_queue import SharedQueue
-from tocsin.actors.runtime.clock import SECOND
+from tocsin.actors.runtime.clock import HOUR, MINUTE, SECOND, Clock
 from tocsin.actors.runtime.kind import (
     NOTHING,
     Decision,
@@ -97,13 +97,13 @@ class Channels(Kind[Channel, Message]):
     name = "channel"
     events = get_args(ChannelEvent)
 
-    def __init__(self, limits: Limits, subscriptions: "Subscriptions") -> None:
+    def __init__(self, limits: Limits, clock: Clock, subscriptions: "Subscriptions") -> None:
         super().__init__()
         # All three are by the organization that owns the channels.
         self.listened: dict[str, set[bytes]] = {}
         self.idle: dict[str, set[bytes]] = {}
         self.held: dict[str, int] = {}  # events in memory
-        self._limits, self._subscriptions = limits, subscriptions
+        self._limits, self._clock, self._subscriptions = limits, clock, subscriptions
 
     def decide(self, id: bytes, state: Channel | None, message: Message, now: int) -> Decision:
         if type(message) is Append:
@@ -167,7 +167,7 @@ class Channels(Kind[Channel, Message]):
             [(oldest, _)] = state.events([next(iter(subscription.leases), subscription.handed)])
             if backlog > limits.of(subscription.owner.organization).max_backlog:
                 losses.append(Tell(subscriptions, reader, Lose("backlog")))
-            elif oldest + limits.event_retention <= now:
+            elif self._expiry(oldest) <= now:
                 losses.append(Tell(subscriptions, reader, Lose("retention")))
             else:
                 unhanded, longest = min(unhanded, subscription.handed), max(longest, backlog)
@@ -230,10 +230,20 @@ class Channels(Kind[Channel, Message]):
             oldest = queue.items[queue.first - queue.base]
         else:
             return None if asked_at is None else asked_at + _REVIEW_DELAY
-        expiry = oldest[0] + self._limits.event_retention
+        expiry = self._expiry(oldest[0])
         if asked_at is None or expiry < asked_at + _REVIEW_DELAY:
             return expiry
         return asked_at + _REVIEW_DELAY
+
+    def _expiry(self, taken_in_at: int) -> int:
+        """When an event outlives the retention.
+
+        If that was during a stop, no reader could take it, or the clock is wrong and will be put
+        right. Either way a loss can still be avoided, so the event gets some time from the start.
+        """
+        retention, started = self._limits.event_retention, self._clock.started
+        expiry = taken_in_at + retention
+        return expiry if expiry > started - MINUTE else started + min(retention, HOUR)
 
     def latest(self, state: Channel) -> int:
         queue = state.queue

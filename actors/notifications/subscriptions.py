@@ -64,7 +64,7 @@ class Subscriptions(Kind[Subscription, Message]):
 
     def __init__(self, limits: Limits, runtime: Runtime) -> None:
         super().__init__()
-        self.channels = Channels(limits, self)
+        self.channels = Channels(limits, runtime.clock, self)
         self.by_organization: dict[str, set[bytes]] = {}
         # Those that are owed a channel's events: by channel, then by their own organization.
         self.readers: dict[bytes, dict[str, set[bytes]]] = {}

@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 
 from tocsin.actors import format_1
 from tocsin.actors.keys import Keys, refresh_of, reset_of
+from tocsin.actors.notifications.key_records import KeyRecords
 from tocsin.actors.notifications.names import digest
 from tocsin.actors.notifications.shared_queue import SharedQueue
 from tocsin.actors.notifications.subscriptions import Subscriptions
@@ -104,7 +105,7 @@ def _data(item: _Item, hidden: frozenset[str]) -> Any:
 
 def _plain(name: Any, value: Any, hidden: frozenset[str]) -> Any:
     match value:
-        case SharedQueue():
+        case SharedQueue() | KeyRecords():
             return {"first": value.first, "end": value.end}
         case History():
             entries = [{"entry": entry, "output": output} for entry, output in value.entries()]

@@ -12,7 +12,7 @@ from tocsin.actors.assembly import Actors
 from tocsin.actors.notifications.channel_state import Channel
 from tocsin.actors.notifications.names import StoredScope
 from tocsin.actors.notifications.subscription_state import Subscription
-from tocsin.actors.runtime.clock import SECOND
+from tocsin.actors.runtime.clock import SECOND, Clock
 from tocsin.actors.runtime.kind import Kind, State
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
@@ -42,7 +42,8 @@ async def inspect(api: Api, request: Request, member: Member) -> Response:
     """
     actors, organization = api.actors, member.owner.organization
     async with _TURNS.setdefault(organization, trio.Lock()):
-        now = actors.runtime.clock.now()
+        clock = actors.runtime.clock
+        now = clock.now()
         # Encoded slice by slice; the last step only copies.
         listeners: dict[bytes, list[Any]] = defaultdict(list)
         ids = actors.subscriptions.by_organization.get(organization, ())
@@ -54,10 +55,10 @@ async def inspect(api: Api, request: Request, member: Member) -> Response:
             async for id, channel in _durable(actors, actors.channels, _listed(actors, owner)):
                 recent = channel.last_used > now - actors.limits.event_retention
                 if (channel.listeners or recent) and _visible(member, channel.scope):
-                    channels.append(Raw(encode_json(_channel(channel, listeners[id]))))
+                    channels.append(Raw(encode_json(_channel(clock, channel, listeners[id]))))
     retention = actors.limits.event_retention // SECOND
     return JSON_OK, encode_json(
-        wire.Inspection(organization, format_time(now), retention, channels)
+        wire.Inspection(organization, format_time(clock.to_wall(now)), retention, channels)
     )
 
 
@@ -87,10 +88,12 @@ def _visible(member: Member, scope: StoredScope) -> bool:
     )
 
 
-def _channel(channel: Channel, listeners: list[Any]) -> wire.Channel:
-    published = format_optional_time(channel.last_published)
+def _channel(clock: Clock, channel: Channel, listeners: list[Any]) -> wire.Channel:
+    published = format_optional_time(
+        channel.last_published and clock.to_wall(channel.last_published)
+    )
     return wire.Channel(
-        channel.scope.shown(), format_time(channel.first_seen), published, listeners
+        channel.scope.shown(), format_time(clock.to_wall(channel.first_seen)), published, listeners
     )
 
 
@@ -106,7 +109,7 @@ def _listener(actors: Actors, id: bytes, state: Subscription) -> wire.Listener:
         state.owner.subject,
         health,
         actors.runtime.parked_at(id) > 0,
-        format_time(state.active_at),
+        format_time(actors.runtime.clock.to_wall(state.active_at)),
         None if cut_off else str(pending),
         None if cut_off else str(unacknowledged),
         None if cut_off else str(len(state.redelivered)),
