@@ -40,13 +40,15 @@ class Actors:
         self.audit = Audit(runtime.clock)
         self.organizations = Organizations(limits, self.audit)
         self.limits = limits = self.organizations.limits
-        self.keys = Keys(limits, runtime.clock)
+        self.keys = Keys(limits)
         self.subscriptions = Subscriptions(limits, runtime)
         self.channels = self.subscriptions.channels
         self.idempotency = IdempotencyKeys(limits, runtime.clock, self.channels)
         self._logs = LogChoice(runtime, self.idempotency, self.subscriptions, limits, broker)
         self.log, self.jetstream = self._logs.log, self._logs.jetstream
-        self.watches = Watches(limits, runtime, self.keys, Announcer(self.channels, issuer))
+        announcer = Announcer(self.channels, issuer, runtime.clock)
+        self.watches = Watches(limits, runtime, self.keys, announcer, self.audit)
+        self.keys.watchers = self.watches.by_key
         self.alerts = Alerts(limits, runtime, self.subscriptions, self.watches)
         self.timekeeper = Timekeeper(runtime)
         self.kinds: list[Kind[Any]] = [

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from itertools import dropwhile
 
-from tocsin.actors.watches.machine import Entry
+from tocsin.actors.watches.history import HistoryEntry
 from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.state import Watch
 from tocsin.wire.alerts import Alert, Outcome
@@ -11,7 +11,7 @@ from tocsin.wire.durations import format_duration
 from tocsin.wire.times import format_time
 from tocsin.wire.watches import TROUBLE
 
-_Told = Iterator[tuple[Entry, str | None]]
+_Told = Iterator[tuple[HistoryEntry, bytes | None]]
 
 
 def of_event(
@@ -40,7 +40,7 @@ def of_event(
         str(revision),
         trouble_since=None if began is None else format_time(began),
         exit_code=exit_code,
-        output=output,
+        output=None if output is None else output.decode(),
         unknown_targets=unknown_names(watch.rules, known),
     )
 
@@ -66,7 +66,7 @@ def of_standing(watch: Watch, known: Collection[str], *, reminder: bool) -> Aler
         trouble_since=None if began is None else format_time(began),
         reminder=reminder,
         exit_code=exit_code,
-        output=output,
+        output=None if output is None else output.decode(),
         unknown_targets=unknown_names(watch.rules, known),
     )
 
@@ -103,8 +103,10 @@ def _reason(trouble: str, rules: Rules, exit_code: int | None) -> str:
 
     if trouble == "expired":
         return f"no signal came for {length(rules.expire_ms)}"
+    if trouble == "overdue" and rules.retire_ms is None:
+        return f"a run has been silent for {length(rules.grace_ms)}, or has outlasted the next slot"
     if trouble == "overdue":
-        return f"a run has gone on for {length(rules.longest_run_ms)} without finishing"
+        return f"a run has gone on for {length(rules.retire_ms)} without finishing"
     if trouble == "missed":
         return f"no run began within {length(rules.grace_ms)} of its time"
     return "the job reported a failure" if exit_code is None else f"exit code {exit_code}"

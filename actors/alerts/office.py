@@ -50,7 +50,6 @@ class Alerts:
         self._wanted: dict[str, Target] = {}
         self._bell = Doorbell()
         self._quiet_until: float = float("inf")  # trouble that is being loaded is not news
-        watches.observers.append(self._observe)
 
     def adopt(self, records: TargetRecords) -> None:
         self._wanted = {target.id: target for target in records.targets}
@@ -61,6 +60,10 @@ class Alerts:
         self, records: TargetRecords, sender_for: Callable[[Target], Sender] = senders.sender_for
     ) -> AsyncIterator[None]:
         """Every target has subscribed before the block begins, if the disk takes writes."""
+        for table in self._watches.tables:
+            for watch in table.values():
+                self._observe(None, watch)
+        self._watches.on_commit = self._observe
         self._sender_for, self._quiet_until = sender_for, 0
         self.adopt(records)
         async with trio.open_nursery() as nursery:

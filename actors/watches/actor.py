@@ -1,42 +1,65 @@
 """The watch actor: it feeds the state machine, stores each step and announces it."""
 
+import re
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import assert_never, get_args
+from uuid import UUID
 
 from msgspec.structs import replace
 
-from tocsin.actors.keys import Beat, Delete, Keys, Watcher, refresh_of
+from tocsin.actors.access.audit import Audit, Author
+from tocsin.actors.keys import NO_ID, Accepted, Beat, Delete, Keys, Watcher, refresh_of
 from tocsin.actors.limits import Limits
-from tocsin.actors.refusals import Conflict, NotFound, TooMany
-from tocsin.actors.runtime.kind import Decision, Effect, Kind, Tick
+from tocsin.actors.refusals import Conflict, Invalid, NotFound, TooMany
+from tocsin.actors.runtime.kind import AfterCommit, Decision, Effect, Kind, Shift, Tell, Tick
 from tocsin.actors.runtime.system import Runtime
-from tocsin.actors.watches import machine, state
+from tocsin.actors.watches import corrections, machine, state
+from tocsin.actors.watches.alarms import next_tick
 from tocsin.actors.watches.announcer import Announcer
 from tocsin.actors.watches.directory import Directory
 from tocsin.actors.watches.history import History
 from tocsin.actors.watches.machine import Step
-from tocsin.actors.watches.messages import Describe, Pause, Put, Remove, Resume
-from tocsin.actors.watches.secrecy import check_shows_no_key, output_text
-from tocsin.actors.watches.state import Created, Removed, RulesChanged, Stepped, Watch, stepped
-from tocsin.actors.watches.status import Status, deadline
+from tocsin.actors.watches.messages import Describe, DropOutput, Message, Pause, Put, Remove, Resume
+from tocsin.actors.watches.runs import Ending
+from tocsin.actors.watches.state import (
+    Created,
+    OutputDropped,
+    Removed,
+    RulesChanged,
+    Shifted,
+    Stepped,
+    Watch,
+    address,
+    stepped,
+)
+from tocsin.actors.watches.status import Status
+from tocsin.wire.notifications import UUID_FORM
+
+_UUID = re.compile(UUID_FORM, re.IGNORECASE)
 
 
-class Watches(Kind[Watch]):
+class Watches(Kind[Watch, Message]):
     """The id is `address(organization, name)`."""
 
     name = "watch"
-    events = state.EVENTS
+    events = get_args(state.WatchEvent)
     queries = (Describe,)
     state_type = Watch
     evolve = staticmethod(state.evolve)
 
-    def __init__(self, limits: Limits, runtime: Runtime, keys: Keys, announcer: Announcer) -> None:
+    def __init__(
+        self, limits: Limits, runtime: Runtime, keys: Keys, announcer: Announcer, audit: Audit
+    ) -> None:
         super().__init__()
         self.directories: dict[str, Directory] = {}  # by organization
-        # Told of every new state, as `index` is: of loading and of undoing too.
-        self.observers: list[Callable[[Watch | None, Watch | None], None]] = []
+        self.by_key: dict[bytes, Watcher] = {}
         self._addresses: dict[str, bytes] = {}  # by public id and by status id
-        self._limits, self._runtime, self._keys, self._announcer = limits, runtime, keys, announcer
+        # Called with the old and the new watch once a change is durable: for a creation, a removal,
+        # new rules, and any step of a watch that is or was announced as being in trouble.
+        self.on_commit: Callable[[Watch | None, Watch | None], None] | None = None
+        self._limits, self._runtime, self._clock = limits, runtime, runtime.clock
+        self._keys, self._announcer, self._audit = keys, announcer, audit
 
     def directory(self, organization: str) -> Directory:
         return self.directories.get(organization) or Directory()
@@ -51,128 +74,189 @@ class Watches(Kind[Watch]):
         return watch if watch is not None and watch.status_id == status_id else None
 
     def _look_up(self, id: str) -> Watch | None:
-        address = self._addresses.get(id)
-        return None if address is None else self.get(address)
+        found = self._addresses.get(id)
+        return None if found is None else self.get(found)
 
-    def up_to_date(self, watch: Watch, now: int) -> Watch:
+    def up_to_date(self, watch: Watch) -> Watch:
         """The watch with its latest beat, for showing."""
-        return replace(watch, status=self._status(watch, now))
+        return replace(watch, status=self._status(watch))
 
-    def _status(self, watch: Watch, now: int) -> Status:
-        status, key = watch.status, self._keys.get(watch.key)
-        if watch.written_at > now:
-            status = machine.rewind(watch.rules, status, now)
-        if key is None:
-            return status
-        refresh = refresh_of(key)
-        if refresh <= now:
-            return machine.hear(status, refresh)
-        # Stamped by a clock that was ahead. If far ahead, every restart would renew it.
-        soon = refresh - now <= (watch.rules.expire_ms or 0)
-        return machine.hear(status, self._runtime.clock.started) if soon else status
+    def _status(self, watch: Watch) -> Status:
+        key = self._keys.get(watch.key)
+        return watch.status if key is None else machine.hear(watch.status, refresh_of(key))
 
-    def decide(self, id: bytes, watch: Watch | None, message: Any, now: int) -> Decision:
-        if type(message) is Put:
-            return (
-                self._create(message, now) if watch is None else self._change(watch, message, now)
-            )
+    def decide(self, id: bytes, watch: Watch | None, message: Message, now: int) -> Decision:
         if watch is None:
+            if type(message) is Put:
+                return self._create(message, now)
             raise NotFound("watch_not_found", "the organization has no watch of this name")
-        rules, status = watch.rules, self._status(watch, now)
-        listening = self._runtime.writable_since or now
-        output = None
-        match message:
-            case Tick():
-                step = machine.tick(rules, status, now, listening)
-            case Beat(None, int(running)) if status.run_ms is None:
-                # An overlapping run's finish has closed this one too, but it is no success.
-                step = machine.start(rules, status, max(0, now - running), now, listening)
-            case Beat(None):
-                step = machine.beat(rules, status, now, listening)
-            case Beat(int(began)):
-                step = machine.start(rules, status, min(began, now), now, listening)
-            case Delete(failed, exit_code, body):
-                step = machine.finish(
-                    rules, status, now, listening, failed=failed, exit_code=exit_code
-                )
-                output = output_text(body, self._keys.watchers) if failed and body else None
-            case Pause(until):
-                step = machine.pause(status, until, now)
-            case Resume():
-                step = machine.resume(rules, status, now)
-            case Remove():
-                return (Removed(),), None
-            case _:
-                return (), replace(watch, status=status)
-        if step == Step(watch.status) and watch.written_at <= now:
-            return (), watch
-        change = Stepped(now, step.status, step.entry, output)
-        # Nobody reads the reply to a tick or a signal, and those must be cheap.
-        reply = stepped(watch, change) if type(message) in (Pause, Resume) else None
-        return self._effects(watch, change), reply
+        if type(message) is Describe:
+            return (), self.up_to_date(watch)
+        if type(message) is DropOutput:
+            return (OutputDropped(),), None
+        if type(message) is Shift:
+            return self._shift(watch, message, now), None
+        if self._is_behind_the_clock(watch):
+            step = corrections.follow_skew(watch.rules, self._status(watch), now, self._clock.skew)
+            change = Stepped(now, *step)
+            effects, reply = self.decide(id, stepped(watch, change), message, now)
+            return (*self._effects(watch, change), *effects), reply
+        if type(message) is Beat:
+            return self._beat(watch, message, now), None
+        if type(message) is Delete:
+            return self._finish(watch, message, now), None
+        if type(message) is Tick:
+            listening = self._runtime.listening_since
+            step = machine.tick(watch.rules, self._status(watch), now, listening)
+            return self._effects(watch, Stepped(now, *step)), None
+        if type(message) is Put:
+            return self._change(watch, message, now)
+        if type(message) is Pause or type(message) is Resume:
+            return self._pause_or_resume(watch, message, now)
+        if type(message) is Remove:
+            noted = self._note(message.by, "watch.deleted", watch)
+            return (Removed(), *noted, *self._report(watch, None)), None
+        assert_never(message)
 
-    def _effects(self, watch: Watch, change: Stepped) -> list[Effect]:
-        if change.entry is None or change.entry.event is None:
-            return [change]
-        return [change, *self._announcer.announce(watch, change.entry)]
+    def _beat(self, watch: Watch, beat: Beat, now: int) -> list[Effect]:
+        if watch.ended.ending(beat.run, now):
+            return []  # its run's finish has overtaken it
+        rules, status, listening = watch.rules, self._status(watch), self._runtime.listening_since
+        if beat.reset is None:
+            step = machine.beat(rules, status, now, listening, beat.run, beat.running)
+        else:
+            step = machine.start(rules, status, min(beat.reset, now), now, listening, beat.run)
+        effects = self._effects(watch, Stepped(now, *step))
+        return [*effects, Tell(self._keys, watch.key, Accepted(beat))]
+
+    def _finish(self, watch: Watch, delete: Delete, now: int) -> list[Effect]:
+        run, failed = delete.run, delete.failed
+        if (earlier := watch.ended.ending(run, now)) and (earlier.failed or not failed):
+            return []  # a retry; only a failure overrules what the run has reported
+        rules, status, listening = watch.rules, self._status(watch), self._runtime.listening_since
+        step = machine.finish(
+            rules, status, now, listening, run, failed=failed, exit_code=delete.exit_code
+        )
+        output = delete.output if failed and delete.output else None
+        change = Stepped(now, *step, output, None if run == NO_ID else Ending(run, failed))
+        effects = self._effects(watch, change)
+        if output:
+            effects += self._make_room(watch, stepped(watch, change))
+        if run == NO_ID or not step.status.runs:  # else the other runs still need the key
+            effects.append(Tell(self._keys, watch.key, Accepted(delete)))
+        return effects
+
+    def _make_room(self, old: Watch, new: Watch) -> list[Tell]:
+        """Keep the organization's output within its limit, at the cost of the oldest."""
+        organization, directory = new.organization, self.directories[new.organization]
+        held = directory.output_bytes + new.history.output_bytes - old.history.output_bytes
+        excess = held - self._limits.of(organization).max_output_bytes
+        names = directory.oldest_outputs(excess, but=new.name)
+        return [Tell(self, address(organization, name), DropOutput()) for name in names]
+
+    def _pause_or_resume(self, watch: Watch, message: Pause | Resume, now: int) -> Decision:
+        status, tag = self._status(watch), message.tag
+        if tag is not None and tag not in watch.rules.tags:
+            step, action = Step(status), ""  # it has lost the tag since it was looked up
+        elif type(message) is Pause:
+            step, action = machine.pause(status, message.until, now, tag), "watch.paused"
+        else:
+            step, action = machine.resume(watch.rules, status, now, tag), "watch.resumed"
+        if step == Step(status):
+            return (), replace(watch, status=status)
+        change = Stepped(now, *step)
+        noted = self._note(message.by, action, watch, "" if tag is None else f"tag {tag}")
+        return (*self._effects(watch, change), *noted), stepped(watch, change)
+
+    def _shift(self, watch: Watch, message: Shift, now: int) -> list[Effect]:
+        step = corrections.shift(watch.rules, watch.status, message, now, self._clock.skew)
+        shifted = Shifted(now, message.after, message.by)
+        return [shifted, *self._effects(state.shifted(watch, shifted), Stepped(now, *step))]
 
     def _create(self, put: Put, now: int) -> Decision:
-        key, most = put.key or put.identity.key, self._limits.max_watches
-        check_shows_no_key(put, key, self._keys.watchers)
-        if key in self._keys.watchers:
+        key, most = put.key or put.identity.key, self._limits.of(put.organization).max_watches
+        self._check_shows_no_key(put, key)
+        if key in self.by_key:
             raise Conflict("key_watched", "another watch has this key; delete it, or use a new key")
         if len(self.directories.get(put.organization, ())) >= most:
             raise TooMany(
                 "too_many_watches", f"the organization has its {most} watches (--max-watches)"
             )
-        status, entry = machine.create(put.rules, now)
+        status, entry = machine.create(put.rules, now, self._clock.skew)
         id, status_id = put.identity.id, put.identity.status_id
         watch = Watch(
             put.organization, put.name, id, key, status_id, now, now, put.rules, status, History()
         )
-        watch = stepped(watch, Stepped(now, status, entry, None))
-        return (Created(watch),), (True, watch)
+        watch = stepped(watch, Stepped(now, status, entry))
+        noted = self._note(put.by, "watch.created", watch)
+        return (Created(watch), *noted, *self._report(None, watch)), (True, watch)
 
     def _change(self, watch: Watch, put: Put, now: int) -> Decision:
-        check_shows_no_key(put, watch.key, self._keys.watchers)
+        self._check_shows_no_key(put, watch.key)
         if put.key not in (None, watch.key):
             raise Conflict(
                 "key_fixed", "this watch has another key; leave key out, or delete the watch first"
             )
         if put.rules == watch.rules:
-            return (), (False, self.up_to_date(watch, now))
-        status, entry = machine.change(watch.rules, put.rules, self._status(watch, now), now)
-        change = Stepped(now, status, entry, None)
+            return (), (False, self.up_to_date(watch))
+        step = machine.change(watch.rules, put.rules, self._status(watch), now, self._clock.skew)
+        change = Stepped(now, *step)
         changed = stepped(replace(watch, rules=put.rules), change)
-        return (RulesChanged(put.rules), *self._effects(watch, change)), (False, changed)
+        effects: tuple[Effect, ...] = (
+            RulesChanged(put.rules),
+            change,
+            *self._announcer.announce(watch, step.entry),
+            *self._note(put.by, "watch.changed", watch),
+            *self._report(watch, changed),
+        )
+        return effects, (False, changed)
+
+    def _check_shows_no_key(self, put: Put, own: bytes) -> None:
+        shown = _UUID.findall(" ".join((put.name, *put.rules.tags)))
+        if any(key == own or key in self.by_key for key in (UUID(it).bytes for it in shown)):
+            raise Invalid(
+                "key_in_name",
+                "names and tags appear in alerts and badges, so keep keys out of them",
+            )
+
+    def _effects(self, watch: Watch, change: Stepped) -> list[Effect]:
+        effects: list[Effect] = [change, *self._announcer.announce(watch, change.entry)]
+        if watch.status.announced or change.status.announced:
+            effects += self._report(watch, stepped(watch, change))
+        return effects
+
+    def _report(self, old: Watch | None, new: Watch | None) -> list[AfterCommit]:
+        return [] if self.on_commit is None else [AfterCommit(partial(self.on_commit, old, new))]
+
+    def _note(
+        self, by: Author | None, action: str, watch: Watch, detail: str = ""
+    ) -> tuple[Tell, ...]:
+        return self._audit.note(by, action, watch.organization, watch.name, detail)
+
+    def _is_behind_the_clock(self, watch: Watch) -> bool:
+        return watch.status.skew_ms != self._clock.skew and watch.rules.cron is not None
 
     def deadline(self, watch: Watch) -> int | None:
-        # Stamps from a clock that was ahead would put every alarm off: a tick puts them right.
-        if watch.written_at > self._runtime.clock.now():
-            return 0
-        return deadline(watch.rules, watch.status)
+        return 0 if self._is_behind_the_clock(watch) else next_tick(watch.rules, watch.status)
+
+    def latest(self, watch: Watch) -> int:
+        return watch.written_at
 
     def index(self, id: bytes, old: Watch | None, new: Watch | None) -> None:
-        self._update_lookups(id, old, new)
-        for observe in self.observers:
-            observe(old, new)
-
-    def _update_lookups(self, id: bytes, old: Watch | None, new: Watch | None) -> None:
-        if old is not None and new is not None and old.rules is new.rules:
-            self.directories[new.organization].restate(new)
-            if old.status.needs_beats != new.status.needs_beats:
-                self._keys.watchers[new.key] = Watcher(self, id, new.status.needs_beats)
+        if old is not None and new is not None and old.rules is new.rules and old.id == new.id:
+            self.directories[new.organization].update(old, new)
+            if (run := new.status.steady_run) != old.status.steady_run:
+                self.by_key[new.key] = Watcher(self, id, run)
             return
         if old is not None:
             directory = self.directories[old.organization]
             directory.remove(old)
             if not directory:
                 del self.directories[old.organization]
-            del self._keys.watchers[old.key], self._addresses[old.id]
-            del self._addresses[old.status_id]
+            del self.by_key[old.key], self._addresses[old.id], self._addresses[old.status_id]
         if new is not None:
             if new.organization not in self.directories:
                 self.directories[new.organization] = Directory()
             self.directories[new.organization].add(new)
-            self._keys.watchers[new.key] = Watcher(self, id, new.status.needs_beats)
+            self.by_key[new.key] = Watcher(self, id, new.status.steady_run)
             self._addresses[new.id] = self._addresses[new.status_id] = id

@@ -5,8 +5,9 @@ from functools import lru_cache
 from tocsin.actors.notifications.channels import Append, Channels
 from tocsin.actors.notifications.names import Owner, channel_id, digest
 from tocsin.actors.notifications.publications import cloud_event
+from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.kind import Tell
-from tocsin.actors.watches.machine import Entry
+from tocsin.actors.watches.history import HistoryEntry
 from tocsin.actors.watches.state import Watch
 from tocsin.wire.notifications import Publish, Scope
 from tocsin.wire.watches import ALL_WATCHES, EVENT_TYPE_PREFIX, WATCH_SOURCE
@@ -18,10 +19,12 @@ def all_watches(organization: str) -> Scope:
 
 
 class Announcer:
-    def __init__(self, channels: Channels, issuer: str) -> None:
-        self._channels, self._issuer = channels, issuer
+    def __init__(self, channels: Channels, issuer: str, clock: Clock) -> None:
+        self._channels, self._issuer, self._clock = channels, issuer, clock
 
-    def announce(self, watch: Watch, entry: Entry) -> list[Tell]:
+    def announce(self, watch: Watch, entry: HistoryEntry | None) -> list[Tell]:
+        if entry is None or entry.event is None:
+            return []
         scopes = [all_watches(watch.organization)]
         # Opening a channel for each of 200,000 watches would crowd all others out of inspection.
         if self._channels.get(channel_id(watch.scope)) is not None:
@@ -36,7 +39,9 @@ class Announcer:
             news = Publish(
                 scope, f"{EVENT_TYPE_PREFIX}{entry.event}", watch.id, str(entry.revision)
             )
-            event = cloud_event(id, news, publisher, self._issuer, entry.time_ms)
+            event = cloud_event(
+                id, news, publisher, self._issuer, self._clock.to_wall(entry.time_ms)
+            )
             tells.append(
                 Tell(self._channels, channel_id(scope), Append(scope, entry.time_ms, event))
             )

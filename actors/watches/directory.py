@@ -13,6 +13,7 @@ from tocsin.wire.watches import STATES, TROUBLE, State
 
 # Names looked at before other tasks get a turn: about half a millisecond's worth.
 _SLICE = 2_048
+_MOST_DROPPED_AT_ONCE = 100
 
 
 def label_of(name: str) -> str:
@@ -39,6 +40,8 @@ class Directory:
         self._troubled: set[str] = set()
         self._tagged: dict[str, set[str]] = {}
         self._counts: Counter[tuple[str | None, State]] = Counter()
+        self.output_bytes = 0
+        self._outputs: SortedList[tuple[int, str, int]] = SortedList()  # time, name and bytes
 
     def __len__(self) -> int:
         return len(self._states)
@@ -50,17 +53,25 @@ class Directory:
         for tag in watch.rules.tags:
             self._tagged.setdefault(tag, set()).add(label)
         self._count(label, watch, state, +1)
+        self._count_output(watch, +1)
 
     def remove(self, watch: Watch) -> None:
         label = label_of(watch.name)
         self._count(label, watch, self._states.pop(label), -1)
+        self._count_output(watch, -1)
         self._labels.remove(label)
         for tag in watch.rules.tags:
             self._tagged[tag].remove(label)
             if not self._tagged[tag]:
                 del self._tagged[tag]
 
-    def restate(self, watch: Watch) -> None:
+    def update(self, before: Watch, watch: Watch) -> None:
+        """For a change that leaves the rules as they are."""
+        if before.history is not watch.history and (
+            before.history.outputs or watch.history.outputs
+        ):
+            self._count_output(before, -1)
+            self._count_output(watch, +1)
         label, state = label_of(watch.name), watch.status.state
         if (old := self._states[label]) != state:
             self._states[label] = state
@@ -73,6 +84,24 @@ class Directory:
         for tag in (None, *watch.rules.tags):
             if count := self._counts.pop((tag, state), 0) + by:
                 self._counts[tag, state] = count
+
+    def _count_output(self, watch: Watch, by: int) -> None:
+        if size := watch.history.output_bytes:
+            self.output_bytes += by * size
+            item = watch.history.failed_ms, watch.name, size
+            (self._outputs.add if by > 0 else self._outputs.remove)(item)
+
+    def oldest_outputs(self, needed_bytes: int, but: str) -> list[str]:
+        """The watches that failed longest ago, as many as hold that much output."""
+        names = []
+        # The bound keeps a turn short after the limit was lowered. Later failures free the rest.
+        for _, name, size in islice(self._outputs, _MOST_DROPPED_AT_ONCE):
+            if needed_bytes <= 0:
+                break
+            if name != but:
+                names.append(name)
+                needed_bytes -= size
+        return names
 
     def counts(self, tag: str | None = None) -> dict[State, int]:
         return {state: self._counts[tag, state] for state in STATES}

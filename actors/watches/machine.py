@@ -5,108 +5,133 @@
 
 from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from tocsin.actors.keys import NO_ID
+from tocsin.actors.watches import runs
+from tocsin.actors.watches.alarms import Alarm, alarms, checked_hold, without_waiting
+from tocsin.actors.watches.history import HistoryEntry
 from tocsin.actors.watches.rules import Rules
-from tocsin.actors.watches.slots import EARLY_MS, meet_slot
-from tocsin.actors.watches.status import Hold, Status, alarms, hold_on
-from tocsin.wire.watches import Cause, EventName, State
-
-LONGEST_HOLD_MS = 300_000
-
-
-class Entry(Struct, frozen=True, array_like=True, gc=False):
-    """A line of history. The last two fields describe a run that ended."""
-
-    time_ms: int
-    cause: Cause
-    state: State
-    event: EventName | None
-    revision: int
-    duration_ms: int | None = None
-    exit_code: int | None = None
+from tocsin.actors.watches.slots import meet_slot, slot_after_run
+from tocsin.actors.watches.status import OpenRun, PausePeriod, Status
+from tocsin.wire.watches import TROUBLE, Cause, EventName
 
 
 class Step(NamedTuple):
     """The next status, and an entry if something happened that is worth telling."""
 
     status: Status
-    entry: Entry | None = None
+    entry: HistoryEntry | None = None
 
 
-def create(rules: Rules, now_ms: int) -> Step:
-    status = Status(since_ms=now_ms, armed_ms=now_ms, slot_ms=rules.slot_after(now_ms))
-    return _settle(status, status, "created", now_ms)
+def create(rules: Rules, now_ms: int, skew_ms: int) -> Step:
+    slot_ms = rules.slot_after(now_ms, skew_ms)
+    status = Status(now_ms, now_ms, now_ms, slot_ms=slot_ms, skew_ms=skew_ms)
+    return settle(status, status, "created", now_ms)
 
 
-def change(old: Rules, new: Rules, status: Status, now_ms: int) -> Step:
+def change(old: Rules, new: Rules, status: Status, now_ms: int, skew_ms: int) -> Step:
     """Trouble outlasts a change of rules, unless the rule that it broke is gone."""
     after = status
     if new.schedule != old.schedule:
-        after = replace(after, slot_ms=new.slot_after(now_ms))
-    if new.scheduled and status.start_ms is None:
+        slot_ms = new.slot_after(now_ms, skew_ms)
+        open_runs = tuple(replace(run, next_slot_ms=slot_ms) for run in status.runs)
+        after = replace(after, slot_ms=slot_ms, met_ms=now_ms, skew_ms=skew_ms, runs=open_runs)
+    open_runs = tuple(
+        runs.with_flags(
+            run,
+            now_ms,
+            expired=run.expired and new.expire_ms is not None,
+            silent=run.silent and new.scheduled and new.retire_ms is None,
+            too_long=run.too_long and (new.scheduled or new.retire_ms is not None),
+        )
+        for run in after.runs
         # On a schedule plain POSTs are whole runs, so nothing would end the run that one opened.
-        after = replace(after, run_ms=None, overdue=False)
-    at_rest = new.on_demand and after.run_ms is None
+        if not (new.scheduled and run.start_ms is None)
+    )
+    expired = status.expired or any(run.expired and run.start_ms is None for run in status.runs)
     after = replace(
         after,
-        expired=after.expired and new.expire_ms is not None and not at_rest,
-        overdue=after.overdue and new.longest_run_ms is not None,
-        missed=after.missed and new.scheduled,
+        runs=open_runs,
+        expired=expired and not open_runs and new.expire_ms is not None and not new.on_demand,
+        missed_ms=after.missed_ms if new.scheduled else None,
     )
-    return _settle(status, _waive_holds(old, status, new, after, now_ms), "changed", now_ms)
+    # A resume by a tag that the watch has lost would never reach it.
+    pauses = tuple(it for it in status.pauses if it.tag is None or it.tag in new.tags)
+    after = _with_pauses(new, after, pauses, now_ms)
+    return settle(status, without_waiting(old, status, new, after, now_ms), "changed", now_ms)
 
 
 def hear(status: Status, refresh_ms: int) -> Status:
-    """Take in the beats that only the key has kept: see `Status.needs_beats`."""
-    if status.needs_beats or refresh_ms <= (status.signal_ms or 0):
+    """Take in the beats that only the key has kept: see `Status.steady_run`."""
+    if refresh_ms <= (status.signal_ms or 0) or status.steady_run is None:
         return status
-    return replace(status, signal_ms=refresh_ms)
+    run = replace(status.runs[0], heard_ms=refresh_ms)
+    return replace(status, signal_ms=refresh_ms, runs=(run,))
 
 
-def rewind(rules: Rules, status: Status, now_ms: int) -> Status:
-    """Bring back to the present the times that were stamped by a clock that was ahead."""
-
-    def at_most(time_ms: int | None, latest_ms: int | None) -> int | None:
-        return None if time_ms is None or latest_ms is None else min(time_ms, latest_ms)
-
-    return replace(
-        status,
-        since_ms=min(status.since_ms, now_ms),
-        armed_ms=min(status.armed_ms, now_ms),
-        signal_ms=at_most(status.signal_ms, now_ms),
-        run_ms=at_most(status.run_ms, now_ms),
-        slot_ms=at_most(status.slot_ms, rules.slot_after(now_ms + EARLY_MS)),
-        holds=(),
-    )
-
-
-def beat(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Step:
-    after = replace(status, signal_ms=now_ms, expired=False)
-    if status.run_ms is not None:
-        return _settle(status, after, "beat", now_ms) if status.expired else Step(after)
-    if rules.scheduled:
+def beat(
+    rules: Rules,
+    status: Status,
+    now_ms: int,
+    listening_ms: int,
+    id: str = NO_ID,
+    running_ms: int | None = None,
+) -> Step:
+    """A plain beat names no run and gives no age. It goes to the newest run, if one is open."""
+    is_plain = id == NO_ID and running_ms is None
+    run = status.run(id) or (status.runs[-1] if is_plain and status.runs else None)
+    if run is not None:
+        return _beat_of(rules, status, run, now_ms, listening_ms)
+    if is_plain and rules.scheduled:
         return finish(rules, status, now_ms, listening_ms)
-    after = replace(after, run_ms=now_ms, failed=False)
-    return _settle(status, after, "started", now_ms, "started")
+    if is_plain:
+        opened = (OpenRun(NO_ID, now_ms, None, now_ms, now_ms),)
+        after = replace(status, signal_ms=now_ms, runs=opened, expired=False)
+        return settle(status, after, "started", now_ms, "started")
+    if len(status.runs) >= runs.MOST_OPEN:
+        return Step(replace(status, signal_ms=now_ms))
+    # Its start was lost, or a finish without an id has closed it along with another run.
+    return start(rules, status, max(0, now_ms - (running_ms or 0)), now_ms, listening_ms, id)
 
 
-def start(rules: Rules, status: Status, began_ms: int, now_ms: int, listening_ms: int) -> Step:
-    if began_ms == status.start_ms:
+def _beat_of(rules: Rules, status: Status, run: OpenRun, now_ms: int, listening_ms: int) -> Step:
+    run = runs.heard(run, now_ms)
+    after = replace(status, signal_ms=now_ms, runs=runs.with_run(status.runs, run))
+    if (expire_ms := rules.service_expire_ms) and now_ms - run.alive_ms >= expire_ms:
+        # A service never finishes, so staying alive is its success.
+        after = replace(after, failed=False)
+        after = runs.outlive(rules, after, run.id, run.latest_start_ms, now_ms, listening_ms)
+    return Step(after) if after.trouble == status.trouble else settle(status, after, "beat", now_ms)
+
+
+def start(
+    rules: Rules, status: Status, began_ms: int, now_ms: int, listening_ms: int, id: str = NO_ID
+) -> Step:
+    run = status.run(id)
+    if run is not None and (
+        began_ms == run.start_ms
+        or (id != NO_ID and now_ms - run.heard_ms < runs.retry_window_ms(id))
+    ):
         # A retry, or a job that sends its start time with every beat.
-        return beat(rules, status, now_ms, listening_ms)
-    opens = status.run_ms is None
-    after = replace(
-        meet_slot(rules, status, began_ms, now_ms, listening_ms),
-        signal_ms=now_ms,
-        run_ms=began_ms if opens else status.run_ms,
-        start_ms=began_ms,
-        expired=False,
-        failed=status.failed and rules.scheduled,
-    )
-    after = _waive_holds(rules, status, rules, after, now_ms)
-    return _settle(status, after, "started", now_ms, "started" if opens else None)
+        return _beat_of(rules, status, run, now_ms, listening_ms)
+    if run is None:
+        next_slot_ms = slot_after_run(rules, began_ms, status.skew_ms)
+        # A service's plain beats before its start were the same job's.
+        others = tuple(it for it in status.runs if it.start_ms is not None or it.too_long)
+        opened = OpenRun(id, began_ms, began_ms, now_ms, now_ms, next_slot_ms)
+        open_runs = (*runs.with_room(others), opened)
+    else:
+        # The two count as one, and this one's beats must not end the trouble of the first.
+        joined = replace(
+            run, start_ms=began_ms, alive_ms=now_ms, too_long=run.too_long or run.silent
+        )
+        open_runs = runs.with_run(status.runs, runs.heard(joined, now_ms))
+    after = meet_slot(rules, status, began_ms, now_ms, listening_ms)
+    after = replace(after, signal_ms=now_ms, runs=open_runs, expired=False)
+    if began_ms < now_ms:
+        after = without_waiting(rules, status, rules, after, now_ms)
+    return settle(status, after, "started", now_ms, "started" if run is None else None)
 
 
 def finish(
@@ -114,90 +139,100 @@ def finish(
     status: Status,
     now_ms: int,
     listening_ms: int,
+    id: str = NO_ID,
     *,
     failed: bool = False,
     exit_code: int | None = None,
 ) -> Step:
-    met = (
-        meet_slot(rules, status, now_ms, now_ms, listening_ms) if status.run_ms is None else status
+    """It closes only its own run. With no such run open, it is a whole run of no known length."""
+    run = status.run(id)
+    began_ms = now_ms if run is None else run.latest_start_ms
+    duration_ms = None if run is None else max(0, now_ms - began_ms)
+    after = meet_slot(rules, status, now_ms, now_ms, listening_ms) if run is None else status
+    others = tuple(
+        replace(it, alive_ms=now_ms) if failed else it for it in status.runs if it is not run
     )
-    after = replace(
-        met,
-        signal_ms=now_ms,
-        run_ms=None,
-        start_ms=None,
-        failed=failed,
-        expired=False,
-        overdue=False,
-    )
-    began_ms = status.run_ms if status.start_ms is None else status.start_ms
-    duration_ms = None if began_ms is None else max(0, now_ms - began_ms)
+    after = replace(after, signal_ms=now_ms, runs=others, failed=failed, expired=False)
     if failed:
-        return _settle(status, after, "failed", now_ms, "failed", duration_ms, exit_code)
-    repeated = status.state == "idle" and after.slot_ms == status.slot_ms
-    event: EventName | None = None if repeated else "finished"
-    return _settle(status, after, "finished", now_ms, event, duration_ms, exit_code)
+        return settle(status, after, "failed", now_ms, "failed", duration_ms, exit_code)
+    after = runs.outlive(rules, after, id, began_ms, now_ms, listening_ms)
+    may_be_retry = id == NO_ID and status.state == "idle" and after.slot_ms == status.slot_ms
+    event: EventName | None = None if may_be_retry else "finished"
+    return settle(status, after, "finished", now_ms, event, duration_ms, exit_code)
 
 
-def pause(status: Status, until_ms: int | None, now_ms: int) -> Step:
-    if status.paused and status.paused_until_ms == until_ms:
+def pause(status: Status, until_ms: int | None, now_ms: int, tag: str | None = None) -> Step:
+    """The watch's own pause and each tag's stand side by side. Each replaces only its like."""
+    if any((it.tag, it.until_ms) == (tag, until_ms) for it in status.pauses):
         return Step(status)
-    after = replace(status, paused=True, paused_until_ms=until_ms, holds=())
-    return _settle(status, after, "paused", now_ms)
+    pauses = (*(it for it in status.pauses if it.tag != tag), PausePeriod(tag, now_ms, until_ms))
+    return settle(status, replace(status, pauses=pauses, holds=()), "paused", now_ms)
 
 
-def resume(rules: Rules, status: Status, now_ms: int) -> Step:
-    if not status.paused:
-        return Step(status)
-    after = _waive_holds(rules, status, rules, _unpaused(rules, status, now_ms), now_ms)
-    return _settle(status, after, "resumed", now_ms)
+def resume(rules: Rules, status: Status, now_ms: int, tag: str | None = None) -> Step:
+    """By a tag, it ends only that tag's pause. The watch's own resume ends them all."""
+    pauses = tuple(it for it in status.pauses if tag is not None and it.tag != tag)
+    after = _with_pauses(rules, status, pauses, now_ms)
+    if pauses or not status.pauses:
+        return Step(after)
+    return settle(status, without_waiting(rules, status, rules, after, now_ms), "resumed", now_ms)
 
 
 def tick(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Step:
-    """Raise the alarms that are due, but first let those wait that no signal could have reached."""
-    if status.paused_until_ms is not None and status.paused_until_ms <= now_ms:
-        return _settle(status, _unpaused(rules, status, status.paused_until_ms), "resumed", now_ms)
-    holds, raised = [], []
-    for alarm in alarms(rules, status):
-        hold = hold_on(alarm, status)
-        if hold is None and alarm.due_ms <= listening_ms:
-            until_ms = listening_ms + min(alarm.timeout_ms, LONGEST_HOLD_MS)
-            hold = Hold(alarm.trouble, alarm.due_ms, until_ms)
-        if (alarm.due_ms if hold is None else hold.until_ms) <= now_ms:
+    """End timed pauses, give up dead runs, and raise the alarms that have no more to wait for."""
+    if status.pauses:
+        return _end_timed_pauses(rules, status, now_ms)
+    after = replace(status, runs=runs.without_the_dead(rules, status, now_ms, listening_ms))
+    holds, raised = {}, []
+    for alarm in alarms(rules, after):
+        if alarm.due_ms > now_ms:
+            continue
+        if hold := checked_hold(alarm, status, now_ms, listening_ms):
+            holds[alarm.trouble, alarm.due_ms] = hold
+        else:
             raised.append(alarm.trouble)
-        elif hold is not None:
-            holds.append(hold)
-    after = replace(status, holds=tuple(holds), **dict.fromkeys(raised, True))
-    return _settle(status, after, raised[0], now_ms) if raised else Step(after)
+            after = _raised(after, alarm, now_ms)
+    after = replace(after, holds=tuple(holds.values()))
+    if raised:
+        return settle(status, after, min(raised, key=TROUBLE.index), now_ms)
+    if len(after.runs) < len(status.runs):
+        return settle(status, after, "changed", now_ms)
+    return Step(after)
 
 
-def _unpaused(rules: Rules, status: Status, end_ms: int) -> Status:
-    """`missed` stays: no alarm goes off in a pause, so that slot was not a paused one."""
-    ahead = status.slot_ms is not None and status.slot_ms > end_ms
-    return replace(
-        status,
-        paused=False,
-        paused_until_ms=None,
-        armed_ms=end_ms,
-        slot_ms=status.slot_ms if ahead else rules.slot_after(end_ms),
-        expired=False,
-    )
+def _raised(status: Status, alarm: Alarm, now_ms: int) -> Status:
+    if alarm.run is not None and (run := status.run(alarm.run)):
+        run = runs.with_flags(run, now_ms, **{alarm.limit: True})
+        return replace(status, runs=runs.with_run(status.runs, run))
+    if alarm.trouble == "missed":
+        return replace(status, missed_ms=status.slot_ms)
+    return replace(status, expired=True)
 
 
-def _waive_holds(old: Rules, before: Status, new: Rules, after: Status, now_ms: int) -> Status:
-    """An alarm that is already due when it is set did not fall due in an outage: it won't wait."""
-    due = [alarm for alarm in alarms(new, after) if alarm.due_ms <= now_ms]
-    if not due:
+def _end_timed_pauses(rules: Rules, status: Status, now_ms: int) -> Step:
+    over = tuple(it for it in status.pauses if it.until_ms is not None and it.until_ms <= now_ms)
+    if not over:
+        return Step(status)
+    pauses = tuple(it for it in status.pauses if it not in over)
+    after = _with_pauses(rules, status, pauses, max(it.until_ms or 0 for it in over))
+    after = replace(after, lapsed=over)
+    return Step(after) if pauses else settle(status, after, "resumed", now_ms)
+
+
+def _with_pauses(
+    rules: Rules, status: Status, pauses: tuple[PausePeriod, ...], end_ms: int
+) -> Status:
+    """With the last pause, silence and slots are forgiven. A slot missed before it is not."""
+    after = replace(status, pauses=pauses)
+    if pauses or not status.pauses:
         return after
-    known = alarms(old, before)
-    holds = (
-        hold_on(alarm, before) if alarm in known else Hold(alarm.trouble, alarm.due_ms, now_ms)
-        for alarm in due
-    )
-    return replace(after, holds=tuple(hold for hold in holds if hold is not None))
+    if status.slot_ms is not None and status.slot_ms <= end_ms:
+        after = replace(after, slot_ms=rules.slot_after(end_ms, status.skew_ms))
+    open_runs = tuple(runs.with_flags(run, end_ms, expired=False) for run in status.runs)
+    return replace(after, armed_ms=end_ms, expired=False, runs=open_runs)
 
 
-def _settle(
+def settle(
     before: Status,
     after: Status,
     cause: Cause,
@@ -207,17 +242,12 @@ def _settle(
     exit_code: int | None = None,
 ) -> Step:
     """Choose the change's one event: news of trouble, or of its end, displaces any other."""
-    state = after.state
-    announced = after.announced
-    if after.paused:
+    state, announced = after.state, after.announced
+    if after.pauses:
         event = None
-    elif after.trouble != announced:
-        announced = after.trouble
-        event = announced or "recovered"
-    after = replace(
-        after,
-        since_ms=before.since_ms if state == before.state else now_ms,
-        announced=announced,
-        revision=before.revision + (event is not None),
-    )
-    return Step(after, Entry(now_ms, cause, state, event, after.revision, duration_ms, exit_code))
+    elif (trouble := after.trouble) != announced:
+        announced, event = trouble, trouble or "recovered"
+    revision = before.revision + (event is not None)
+    since_ms = before.since_ms if state == before.state else now_ms
+    after = replace(after, since_ms=since_ms, announced=announced, revision=revision)
+    return Step(after, HistoryEntry(now_ms, cause, state, event, revision, duration_ms, exit_code))

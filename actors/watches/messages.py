@@ -1,10 +1,13 @@
-"""What can be asked of a watch. Its key also passes on each `Beat` and `Delete` that matters."""
+"""What can be asked of a watch. Its key also passes on `Beat` and `Delete`."""
 
 import os
 import uuid
+from typing import final
 
+from tocsin.actors.access.audit import Author
+from tocsin.actors.keys import Beat, Delete
 from tocsin.actors.notifications.names import random_digits
-from tocsin.actors.runtime.kind import Value
+from tocsin.actors.runtime.kind import Shift, Tick, Value
 from tocsin.actors.watches.rules import Rules
 
 
@@ -21,6 +24,7 @@ class Identity(Value, frozen=True):
         return Identity(id, uuid.uuid4().bytes, os.urandom(16).hex())
 
 
+@final
 class Put(Value, frozen=True):
     """The reply is whether the watch is new, and the watch."""
 
@@ -29,19 +33,35 @@ class Put(Value, frozen=True):
     rules: Rules
     key: bytes | None
     identity: Identity
+    by: Author | None = None
 
 
+@final
 class Describe(Value, frozen=True):
     """The reply to this, to Pause and to Resume is the watch."""
 
 
+@final
 class Pause(Value, frozen=True):
     until: int | None = None
+    tag: str | None = None  # if it is for all the watches that have this tag
+    by: Author | None = None
 
 
+@final
 class Resume(Value, frozen=True):
-    pass
+    tag: str | None = None
+    by: Author | None = None
 
 
+@final
 class Remove(Value, frozen=True):
-    pass
+    by: Author | None = None
+
+
+@final
+class DropOutput(Value, frozen=True):
+    """From another watch of the organization, which needs the room."""
+
+
+Message = Beat | Delete | Tick | Put | Describe | Pause | Resume | Remove | DropOutput | Shift

@@ -32,12 +32,19 @@ class Rules(Struct, frozen=True, array_like=True, gc=False):
         return self.every_ms, self.cron, self.timezone
 
     @property
-    def longest_run_ms(self) -> int | None:
-        return self.grace_ms if self.retire_ms is None and self.scheduled else self.retire_ms
+    def service_expire_ms(self) -> int | None:
+        """The longest silence of a job that is meant to be running at all times."""
+        return None if self.on_demand or self.scheduled else self.expire_ms
 
-    def slot_after(self, time_ms: int) -> int | None:
+    @property
+    def dead_after_ms(self) -> int:
+        """The silence after which a run may be given up."""
+        return self.expire_ms or 60_000
+
+    def slot_after(self, time_ms: int, skew_ms: int = 0) -> int | None:
+        """Both times are the server's. Cron goes by the system clock, which is `skew_ms` ahead."""
         if self.cron is not None:
-            return next_due(self.cron, self.timezone, time_ms)
+            return next_due(self.cron, self.timezone, time_ms + skew_ms) - skew_ms
         return None if self.every_ms is None else time_ms + self.every_ms
 
 

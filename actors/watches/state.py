@@ -1,14 +1,16 @@
 """What a watch is, and each way in which that changes."""
 
-from typing import Any
+from functools import partial
+from typing import assert_never, final
 
 from msgspec.structs import replace
 
 from tocsin.actors.notifications.names import digest
-from tocsin.actors.runtime.kind import Event, Value
-from tocsin.actors.watches.history import History
-from tocsin.actors.watches.machine import Entry
+from tocsin.actors.runtime.kind import Event, Shift, Value
+from tocsin.actors.watches.corrections import moved_stamp
+from tocsin.actors.watches.history import History, HistoryEntry
 from tocsin.actors.watches.rules import Rules
+from tocsin.actors.watches.runs import EndedRuns, Ending
 from tocsin.actors.watches.status import Status
 from tocsin.wire.notifications import Scope
 from tocsin.wire.watches import WATCH_SOURCE
@@ -30,48 +32,81 @@ class Watch(Value, frozen=True):
     rules: Rules
     status: Status
     history: History
+    ended: EndedRuns = EndedRuns()
 
     @property
     def scope(self) -> Scope:
         return Scope(WATCH_SOURCE, self.organization, self.id)
 
 
+@final
 class Created(Event, frozen=True, tag="watch.created"):
     watch: Watch
 
 
+@final
 class RulesChanged(Event, frozen=True, tag="watch.rules"):
     rules: Rules
 
 
+@final
 class Stepped(Event, frozen=True, tag="watch.stepped"):
     """It holds the outcome, so that replay depends on neither the machine nor the zone data."""
 
     at: int
     status: Status
-    entry: Entry | None
-    output: str | None
+    entry: HistoryEntry | None
+    output: bytes | None = None
+    ending: Ending | None = None
 
 
+@final
+class OutputDropped(Event, frozen=True, tag="watch.output_dropped"):
+    pass
+
+
+@final
+class Shifted(Event, frozen=True, tag="watch.shifted"):
+    """The times outside the status are corrected. A Stepped follows, for those in it."""
+
+    at: int
+    after: int
+    by: int
+
+
+@final
 class Removed(Event, frozen=True, tag="watch.removed"):
     pass
 
 
-EVENTS = (Created, RulesChanged, Stepped, Removed)
+WatchEvent = Created | RulesChanged | Stepped | OutputDropped | Shifted | Removed
 
 
-def evolve(state: Watch | None, change: Any) -> Watch | None:
-    if state is not None and type(change) is Stepped:
+def evolve(state: Watch | None, change: WatchEvent) -> Watch | None:
+    if type(change) is Created:
+        return change.watch
+    if state is None or type(change) is Removed:
+        return None
+    if type(change) is Stepped:
         return stepped(state, change)
-    match change:
-        case Created(watch):
-            return watch
-        case RulesChanged(rules) if state is not None:
-            return replace(state, rules=rules)
-    return None
+    if type(change) is RulesChanged:
+        return replace(state, rules=change.rules)
+    if type(change) is OutputDropped:
+        return replace(state, history=state.history.without_output())
+    if type(change) is Shifted:
+        return shifted(state, change)
+    assert_never(change)
+
+
+def shifted(watch: Watch, change: Shifted) -> Watch:
+    shift = Shift(change.after, change.by)
+    move = partial(moved_stamp, shift, change.at)
+    history, ended = watch.history.moved(move), watch.ended.moved(shift.moved)
+    return replace(watch, created_at=move(watch.created_at), history=history, ended=ended)
 
 
 def stepped(watch: Watch, change: Stepped) -> Watch:
-    entry = change.entry
+    entry, ending = change.entry, change.ending
     history = watch.history if entry is None else watch.history.adding(entry, change.output)
-    return replace(watch, written_at=change.at, status=change.status, history=history)
+    ended = watch.ended if ending is None else watch.ended.adding(ending, change.at)
+    return replace(watch, written_at=change.at, status=change.status, history=history, ended=ended)

@@ -1,34 +1,66 @@
-"""What a watch knows of its job, and the state and deadlines that follow from it."""
+"""What a watch knows of its job, and the state that follows from it. Times are the server's own."""
 
-from typing import NamedTuple
+from typing import Literal
 
-from msgspec import Struct
-
-from tocsin.actors.watches.rules import Rules
+from tocsin.actors.runtime.kind import Value
 from tocsin.wire.watches import State, Trouble
 
 
-class Hold(Struct, frozen=True, array_like=True, gc=False):
-    """The one wait granted to an alarm. It lapses when the alarm's own deadline moves."""
+class OpenRun(Value, frozen=True):
+    """A run that has begun and not ended. Runs that overlap without ids count as one."""
+
+    id: str
+    began_ms: int
+    start_ms: int | None  # its latest start, if it sent one
+    heard_ms: int
+    alive_ms: int  # it has been alive since then, and no run has failed
+    next_slot_ms: int | None = None  # the slot after its own
+    expired: bool = False  # silent for `expire`
+    silent: bool = False  # silent for `grace`
+    too_long: bool = False
+    alarm_ms: int | None = None  # when its trouble began
+    outlived: bool = False  # a later run has succeeded
+
+    @property
+    def latest_start_ms(self) -> int:
+        return self.began_ms if self.start_ms is None else self.start_ms
+
+    @property
+    def trouble(self) -> Literal["expired", "overdue"] | None:
+        if self.expired:
+            return "expired"
+        return "overdue" if self.silent or self.too_long else None
+
+
+class Hold(Value, frozen=True):
+    """An alarm's wait for a signal that a break may have kept out. It lapses if `due_ms` moves."""
 
     trouble: Trouble
     due_ms: int
-    until_ms: int
+    until_ms: int  # unless there is another break
+    checked_ms: int
+    checks: int = 0
 
 
-class Status(Struct, frozen=True, array_like=True, gc=False):
+class PausePeriod(Value, frozen=True):
+    tag: str | None  # None for the watch's own pause
+    set_ms: int
+    until_ms: int | None
+
+
+class Status(Value, frozen=True):
     since_ms: int  # when the state began
     armed_ms: int  # the creation or last resume: silence before it does not count
+    met_ms: int  # the beginning of the latest run, or of the schedule
     signal_ms: int | None = None
-    run_ms: int | None = None  # when the open run began: the first start since the last finish
-    start_ms: int | None = None  # the open run's latest start, if it sent one
+    runs: tuple[OpenRun, ...] = ()  # in the order in which they were opened
     slot_ms: int | None = None  # the oldest slot that is not met
+    missed_ms: int | None = None  # the slot that was missed
+    skew_ms: int = 0  # the clock's skew with which cron's slots became the server's times
     failed: bool = False
-    expired: bool = False
-    overdue: bool = False
-    missed: bool = False
-    paused: bool = False
-    paused_until_ms: int | None = None
+    expired: bool = False  # with no run open
+    pauses: tuple[PausePeriod, ...] = ()
+    lapsed: tuple[PausePeriod, ...] = ()  # they come back if a wrong clock ended them
     holds: tuple[Hold, ...] = ()
     announced: Trouble | None = None  # the trouble that subscribers last heard of
     revision: int = 0
@@ -39,63 +71,41 @@ class Status(Struct, frozen=True, array_like=True, gc=False):
             return "failed"
         if self.expired:
             return "expired"
-        if self.overdue:
-            return "overdue"
-        return "missed" if self.missed else None
+        trouble: Trouble | None = None if self.missed_ms is None else "missed"
+        for run in self.runs:
+            if run.alarm_ms is not None and trouble != "expired":
+                trouble = run.trouble
+        return trouble
 
     @property
     def state(self) -> State:
-        if self.paused:
+        if self.pauses:
             return "paused"
         if trouble := self.trouble:
             return trouble
-        if self.run_ms is not None:
+        if self.runs:
             return "running"
         return "new" if self.signal_ms is None else "idle"
 
     @property
-    def needs_beats(self) -> bool:
-        """Whether a beat would do more than move the time of the last signal."""
-        return self.run_ms is None or self.expired
+    def paused(self) -> bool:
+        return bool(self.pauses)
 
+    @property
+    def paused_until_ms(self) -> int | None:
+        ends = [pause.until_ms for pause in self.pauses if pause.until_ms is not None]
+        return max(ends) if ends and len(ends) == len(self.pauses) else None
 
-class Alarm(NamedTuple):
-    trouble: Trouble
-    due_ms: int
-    timeout_ms: int
+    @property
+    def steady_run(self) -> str | None:
+        """The run, if any, whose beat would do no more than move the time of the last signal."""
+        if len(self.runs) != 1 or self.failed:
+            return None
+        run = self.runs[0]
+        return None if run.expired or run.silent else run.id
 
-
-def alarms(rules: Rules, status: Status) -> list[Alarm]:
-    """The alarms that are set and have not gone off, in order of precedence."""
-    found: list[Alarm] = []
-    if status.paused:
-        return found
-    always_on = not (rules.scheduled or rules.on_demand)
-    if rules.expire_ms and not status.expired and (always_on or status.run_ms is not None):
-        quiet_ms = max(status.armed_ms, status.signal_ms or 0)
-        found.append(Alarm("expired", quiet_ms + rules.expire_ms, rules.expire_ms))
-    if status.run_ms is not None and not status.overdue and (limit_ms := rules.longest_run_ms):
-        found.append(Alarm("overdue", status.run_ms + limit_ms, limit_ms))
-    if status.slot_ms is not None and not status.missed:
-        found.append(Alarm("missed", status.slot_ms + rules.grace_ms, rules.grace_ms))
-    return found
-
-
-def hold_on(alarm: Alarm, status: Status) -> Hold | None:
-    for hold in status.holds:
-        if hold.trouble == alarm.trouble and hold.due_ms == alarm.due_ms:
-            return hold
-    return None
-
-
-def deadline(rules: Rules, status: Status) -> int | None:
-    """When the watch next changes unless a signal comes."""
-    if status.paused:
-        return status.paused_until_ms
-    earliest_ms = None
-    for alarm in alarms(rules, status):
-        hold = hold_on(alarm, status)
-        at_ms = alarm.due_ms if hold is None else hold.until_ms
-        if earliest_ms is None or at_ms < earliest_ms:
-            earliest_ms = at_ms
-    return earliest_ms
+    def run(self, id: str) -> OpenRun | None:
+        for run in self.runs:
+            if run.id == id:
+                return run
+        return None

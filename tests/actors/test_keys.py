@@ -14,11 +14,12 @@ from tocsin.actors.keys import (
     Keys,
 )
 from tocsin.actors.limits import Limits
-from tocsin.actors.runtime.clock import DAY, Clock
-from tocsin.actors.runtime.kind import Sweep
+from tocsin.actors.refusals import Forbidden
+from tocsin.actors.runtime.clock import DAY
+from tocsin.actors.runtime.kind import Shift, Sweep
 
 ID, START, RETENTION = bytes(16), 1_900_000_000_000, 35 * DAY
-KEYS = Keys(Limits(), Clock(lambda: START / 1000, lambda: 0))
+KEYS = Keys(Limits())
 
 
 def after(*steps):
@@ -82,7 +83,16 @@ def test_a_sweep_spares_a_key_that_has_been_heard_from_since():
     assert after((5, Beat()), (9, Sweep(START + 6))) is None
 
 
-def test_a_stamp_from_a_clock_that_was_ahead_ages_from_the_start_of_the_process():
-    state = after((365 * DAY, Beat()))
-    assert check(state, 59, expire=60) == (NORMAL, 0, 0)
-    assert check(state, 60, expire=60) == (EXPIRED, 0, 0)
+@pytest.mark.parametrize(("reset", "corrected"), [(None, 7), (START - 5, -5), (START + DAY, 9)])
+def test_a_correction_of_the_clock_moves_only_the_stamps_that_were_wrong(reset, corrected):
+    state = after((365 * DAY + 7, Beat(reset)), (9, Shift(START + 365 * DAY, -365 * DAY)))
+    assert check(state, 66, expire=60) == (NORMAL, corrected, 7)
+    assert check(state, 67, expire=60)[0] == EXPIRED
+
+
+@pytest.mark.parametrize("signal", [Beat(), Beat(START), Delete()])
+def test_a_server_for_watched_keys_only_refuses_the_others(signal):
+    keys = Keys(Limits(watched_keys_only=True))
+    for state in (None, after((0, Beat()))):
+        with pytest.raises(Forbidden, match="key_not_watched"):
+            keys.decide(ID, state, signal, START)

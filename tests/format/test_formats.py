@@ -53,4 +53,4 @@ async def test_the_actors_carry_on(folder, base, autojump_clock):
 
         watch = await driver.watch(f"job {base}", Describe())
         assert (watch.key, watch.status.state) == (key_of(base + 2), "failed")
-        assert watch.history.outputs == ("no space left",)
+        assert watch.history.outputs == (b"no space left",)

@@ -83,6 +83,7 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
 @_count("--max-backlog", "Unacknowledged events of a subscription, before it must reset.")
 @_count("--max-subscriptions", "Subscriptions of an organization.")
 @_count("--max-watches", "Watches of an organization.")
+@_count("--max-output-bytes", "Output of failures kept for an organization.")
 @_count("--max-held-per-org", "Events held for an organization's subscriptions.")
 @_count("--max-held", "Events held in all.")
 @_count("--max-idempotency-keys", "Publishes of an organization that a retry can find.")

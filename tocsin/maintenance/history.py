@@ -118,6 +118,8 @@ def _plain(name: Any, value: Any, hidden: frozenset[str]) -> Any:
             return [_plain("", each, hidden) for each in value]
         case bytes() if name == "event":
             return json.loads(value)
+        case bytes() if name == "output":
+            return value.decode()
         case bytes():
             return str(UUID(bytes=value)) if name == "key" else value.hex()
         case int() if name in _TIMES or (str(name).endswith("_at") and name != "review_at"):

@@ -128,6 +128,15 @@ class Run(_Reply, frozen=True):
     output: str | None
 
 
+class RunInProgress(_Reply, frozen=True):
+    """A run that has begun and not ended. Those that overlap without an id count as one."""
+
+    id: str | None
+    started_at: Time
+    last_signal: Time
+    state: Literal["running", "expired", "overdue"]
+
+
 class Change(_Reply, frozen=True):
     """Something that happened to a watch, the state that followed, and the event it raised."""
 
@@ -146,7 +155,7 @@ class History(_Reply, frozen=True):
 
 
 class Watch(_HidesKey, _Reply, frozen=True):
-    """A watch as it stands. Durations are seconds; `runs` are the newest, without output."""
+    """A watch as it stands. Durations are seconds; `runs` are the last ended, without output."""
 
     id: WatchId
     name: WatchName
@@ -174,6 +183,7 @@ class Watch(_HidesKey, _Reply, frozen=True):
     status_url: str
     badge_url: str
     runs: list[Run]
+    open_runs: tuple[RunInProgress, ...] = ()
 
 
 class WatchPage(_Reply, frozen=True):

@@ -1,15 +1,14 @@
 """The signals in Healthchecks' form, so that its callers need only a new base URL."""
 
 from collections.abc import Callable
-from typing import Any
 
-from tocsin.actors.keys import Check, Delete, IfWatched
+from tocsin.actors.keys import NO_ID, Beat, Check, Delete, IfWatched
 from tocsin.actors.refusals import Invalid
 from tocsin.http import description as doc
-from tocsin.http.api.keys.inputs import START, any_key, refuse_outcome
+from tocsin.http.api.keys.inputs import NOW, any_key, refuse_outcome, run_id
 from tocsin.http.api.keys.output import MOST_BODY_BYTES, output_of, output_tail
-from tocsin.http.api.keys.signals import KEY
-from tocsin.http.decoding import parameters, whole_number
+from tocsin.http.api.keys.signals import KEY, RunId
+from tocsin.http.decoding import parameters, single_values, whole_number
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import TEXT, Head, Response
 from tocsin.http.routing import PUBLIC, Routes
@@ -19,6 +18,9 @@ ROUTES = Routes()
 # Pages may ping too, and need this header to read the answer.
 _OK: Response = Head(200, TEXT, ("access-control-allow-origin", "*")), b"OK"
 _CODE = doc.Parameter("code", "path", doc.number(0, 255), "Any but 0 is a failure.")
+_RID = doc.query("rid", RunId, "The run's id: a UUID, or a short name.")
+
+Signal = Callable[[Api, Request], Beat | Delete | Check]
 
 
 def _exit(api: Api, request: Request) -> Delete:
@@ -28,7 +30,11 @@ def _exit(api: Api, request: Request) -> Delete:
         raise Invalid(
             "signal_invalid", "end the path with the key, start, fail, or an exit code to 255"
         ) from None
-    return Delete(True, code, output_of(api, request)) if code else _success(request, 0)
+    return _failure(api, request, code) if code else _success(request, 0)
+
+
+def _failure(api: Api, request: Request, code: int | None = None) -> Delete:
+    return Delete(True, code, output_of(api, request), _run(request))
 
 
 def _success(request: Request, code: int | None = None) -> Delete:
@@ -36,20 +42,28 @@ def _success(request: Request, code: int | None = None) -> Delete:
     if request.query:
         _refuse_failure(request)
         if any(name in ("reset", "running", "run") for name, _ in parameters(request.query)):
-            raise Invalid("parameter_invalid", "reset, running and run go with /KEY, not /ping")
-    return Delete(False, code)
+            raise Invalid(
+                "parameter_invalid", "reset, running and run go with /KEY; /ping takes only rid"
+            )
+    return Delete(False, code, None, _run(request))
 
 
-def _start(api: Api, request: Request) -> Any:
+def _start(api: Api, request: Request) -> Beat:
     _refuse_failure(request)
-    return START
+    return Beat(NOW, None, _run(request))
+
+
+def _run(request: Request) -> str:
+    """An empty `rid`, as from a variable that is not set, must not cost a failure."""
+    text = request.query and single_values(request.query, ("rid",)).get("rid")
+    return run_id("rid", text) if text else NO_ID
 
 
 def _refuse_failure(request: Request) -> None:
     refuse_outcome(request.query, "report a failure at /ping/KEY/fail or /ping/KEY/CODE")
 
 
-def _declare(ending: str, name: str, summary: str, signal: Callable[[Api, Request], Any]) -> None:
+def _declare(ending: str, name: str, summary: str, signal: Signal) -> None:
     def ping(api: Api, request: Request) -> None:
         id, message = any_key(request.values[0]), IfWatched(signal(api, request))
         request.render = lambda _: _OK
@@ -63,7 +77,7 @@ def _declare(ending: str, name: str, summary: str, signal: Callable[[Api, Reques
             f"ping{name}By{method.title()}",
             PUBLIC,
             about=summary,
-            parameters=[KEY, _CODE] if has_code else [KEY],
+            parameters=[KEY, _CODE, _RID] if has_code else [KEY, _RID],
             body=None if method == "GET" else bytes,
             body_limit=MOST_BODY_BYTES,
             drops_body=not may_fail,
@@ -71,18 +85,12 @@ def _declare(ending: str, name: str, summary: str, signal: Callable[[Api, Reques
             replies={200: doc.text("`OK`."), 404: doc.text("The key has no watch.")},
             refuses_in_text=True,
             express=method in ("GET", "POST") and not has_code,
-            vital=True,
         )(ping)
 
 
 _declare("", "Success", "Report a success", lambda _, request: _success(request))
 _declare("/start", "Start", "Report a start", _start)
-_declare(
-    "/fail",
-    "Failure",
-    "Report a failure; a body is its output",
-    lambda api, request: Delete(True, None, output_of(api, request)),
-)
+_declare("/fail", "Failure", "Report a failure; a body is its output", _failure)
 _declare("/log", "Log", "Accepted for compatibility; changes nothing", lambda *_: Check())
 _declare("/0", "Zero", "Report a success with exit code 0", lambda _, request: _success(request, 0))
 _declare("/<code>", "Exit", "Report an exit code; a failure's body is its output", _exit)

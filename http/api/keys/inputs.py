@@ -5,10 +5,13 @@ import re
 from binascii import unhexlify
 from dataclasses import dataclass
 from functools import lru_cache
+from uuid import UUID
 
-from tocsin.actors.keys import YEAR_ONE, Beat, Check
+from msgspec.structs import replace
+
+from tocsin.actors.keys import NO_ID, YEAR_ONE, Beat, Check, Delete
 from tocsin.actors.refusals import Forbidden, Invalid
-from tocsin.actors.runtime.clock import SECOND
+from tocsin.actors.runtime.clock import SECOND, Clock
 from tocsin.http.decoding import parameters, single_values, whole_number
 from tocsin.wire.notifications import RANDOM_UUID_FORM, UUID_FORM
 from tocsin.wire.times import parse_time
@@ -25,9 +28,16 @@ _DEFAULT_STATUSES = {
     "retire-status": "409",
     "normal-status": "200",
 }
-_NAMES = ("expire", "retire", "reset", "running", *_DEFAULT_STATUSES)
-_FAR_FUTURE = 2**62  # the actor turns any future time into now
-START = Beat(_FAR_FUTURE)
+_NAMES = ("expire", "retire", "reset", "running", "run", *_DEFAULT_STATUSES)
+NOW = 2**62  # as a reset: the actor turns any future time into now
+RUN_ID_FORM = "[A-Za-z0-9._:-]{1,64}"
+_RUN_ID = re.compile(RUN_ID_FORM).fullmatch
+_ANY_UUID = re.compile(
+    r"(?:urn:uuid:|\{)?([0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12})\}?", re.I | re.A
+).fullmatch
+# What `tocsin run` sends all the time. No two are alike, so a cache of queries would not help.
+_AGE, _RUN = "running=([0-9]{1,9})", f"run=({UUID_FORM})"
+_BEAT_IN_RUN = re.compile(f"{_AGE}&{_RUN}|{_RUN}&{_AGE}".encode()).fullmatch
 _EXIT_CODE = re.compile(r"-?[0-9]{1,10}").fullmatch
 # How people and other monitors report an outcome, as name=value with only letters in the name.
 # A name that may well mean something else counts only with a value that says failure.
@@ -80,6 +90,16 @@ def key_query(query: bytes) -> KeyQuery:
     return read
 
 
+def beat_query(query: bytes, clock: Clock) -> Beat:
+    if usual := _BEAT_IN_RUN(query):
+        age, run = usual[1] or usual[4], usual[2] or usual[3]
+        return Beat(None, int(age) * SECOND, run.decode())
+    beat = key_query(query).beat
+    if clock.skew and beat.reset is not None:
+        return replace(beat, reset=max(clock.from_wall(beat.reset), YEAR_ONE))
+    return beat
+
+
 def refuse_outcome(query: bytes, advice: str) -> None:
     """For a request that would count as a success, whatever its query says of the job."""
     for name, value in parameters(query):
@@ -104,20 +124,32 @@ def _read_query(query: bytes) -> KeyQuery:
         _status(name, values.get(name, usual)) for name, usual in _DEFAULT_STATUSES.items()
     )
     reset = _reset(values["reset"]) if "reset" in values else None
-    return KeyQuery(Beat(reset, running), Check(expire, retire), statuses)
+    run = run_id("run", values["run"]) if "run" in values else NO_ID
+    return KeyQuery(Beat(reset, running, run), Check(expire, retire), statuses)
 
 
 @lru_cache(maxsize=1024)
-def exit_code(query: bytes) -> int | None:
-    """The `exit` of a DELETE. It may be negative or large, as some systems report a crash."""
-    _read_query(query)
+def finish_query(query: bytes) -> Delete:
+    """The query of a DELETE. `exit` may be negative or large, as some systems report a crash."""
+    run = _read_query(query).beat.run
     text = single_values(query, ("exit",)).get("exit")
     if text is not None and not _EXIT_CODE(text):
         raise Invalid("parameter_invalid", "exit must be the job's exit code, a whole number")
     code = None if text is None else int(text)
     if not code:
         refuse_outcome(query, "write exit=CODE")
-    return code
+    return Delete(bool(code), code, None, run)
+
+
+def run_id(name: str, text: str) -> str:
+    """Every spelling of a UUID gives the same id."""
+    if uuid := _ANY_UUID(text):
+        return str(UUID(uuid[1]))
+    if not _RUN_ID(text):
+        raise Invalid(
+            "parameter_invalid", f"{name} must be a UUID, or up to 64 letters, digits and . _ : -"
+        )
+    return text
 
 
 def _status(name: str, text: str) -> int:
@@ -128,10 +160,10 @@ def _status(name: str, text: str) -> int:
 
 def _reset(text: str) -> int:
     if text == "now":
-        return _FAR_FUTURE
+        return NOW
     if unix := _UNIX_TIME(text):
         digits = unix[2].lstrip("0")[:18] or "0"
-        time: int | None = min(int(unix[1] + digits) * SECOND, _FAR_FUTURE)
+        time: int | None = min(int(unix[1] + digits) * SECOND, NOW)
     else:
         time = parse_time(text)
     if time is None:

@@ -5,13 +5,21 @@ from functools import lru_cache, partial
 from typing import Annotated, Literal
 
 from msgspec import Meta
+from msgspec.structs import replace
 
-from tocsin.actors.keys import EXPIRED, MISSING, Beat, Delete
+from tocsin.actors.keys import EXPIRED, MISSING, YEAR_ONE, Beat
 from tocsin.actors.refusals import Invalid
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
 from tocsin.http.api.batches import prepared, send_batch
-from tocsin.http.api.keys.inputs import any_key, exit_code, key_query, random_key
+from tocsin.http.api.keys.inputs import (
+    RUN_ID_FORM,
+    any_key,
+    beat_query,
+    finish_query,
+    key_query,
+    random_key,
+)
 from tocsin.http.api.keys.output import MOST_BODY_BYTES, output_of, output_tail
 from tocsin.http.decoding import BatchBody
 from tocsin.http.exchange import BATCH_BYTES, Api, Request
@@ -25,6 +33,10 @@ ROUTES = Routes()
 
 _BODY_BYTES = 1024 * 1024
 _DONE: Response = Head(200), b""
+_DONE_IN_RUN: dict[bool, Response] = {
+    watched: (Head(200, None, ("tocsin-watched", word)), b"")
+    for watched, word in ((True, "yes"), (False, "no"))
+}
 _BEATEN = wire.Result(200)
 _BEAT = Beat()
 _BEATS = BatchBody(wire.BeatBatch, "keys", str)
@@ -50,7 +62,15 @@ KEY = doc.Parameter(
     Annotated[str, wire.matching(wire.UUID_FORM)],
     "A UUID in lower case. Keep it secret.",
 )
+RunId = Annotated[str, wire.matching(RUN_ID_FORM)]
+_RUN = doc.query(
+    "run",
+    RunId,
+    "The run's id: a UUID, or a short name. The reply to a single signal then has the header"
+    " `Tocsin-Watched`, `yes` or `no`.",
+)
 _BEAT_PARAMETERS = (
+    _RUN,
     doc.query(
         "reset",
         Annotated[str, Meta(extra_json_schema={"anyOf": _RESET_FORMS})],
@@ -90,7 +110,6 @@ _PRESENT, _ABSENT = {JSON: KeyTimes, doc.TEXT: str}, {doc.TEXT: str, JSON: KeyTi
     },
     refuses_in_text=True,
     express=True,
-    vital=True,
 )
 def check(api: Api, request: Request) -> None:
     """Check a key.
@@ -100,12 +119,13 @@ def check(api: Api, request: Request) -> None:
     others. Nothing is changed.
     """
     id, query = any_key(request.values[0]), key_query(request.query)
-    request.render = _finding(query.statuses)
-    api.actors.runtime.send(api.actors.keys, id, query.check, request)
+    runtime = api.actors.runtime
+    request.render = _finding(query.statuses, runtime.clock.skew)
+    runtime.send(api.actors.keys, id, query.check, request)
 
 
 @lru_cache(maxsize=256)
-def _finding(statuses: tuple[int, ...]) -> Callable[[tuple[int, int, int]], Response]:
+def _finding(statuses: tuple[int, ...], skew: int) -> Callable[[tuple[int, int, int]], Response]:
     heads = [Head(status, TEXT if n in _ABSENCES else JSON) for n, status in enumerate(statuses)]
 
     def render(reply: tuple[int, int, int]) -> Response:
@@ -115,6 +135,8 @@ def _finding(statuses: tuple[int, ...]) -> Callable[[tuple[int, int, int]], Resp
             return NO_CONTENT
         if found in _ABSENCES:
             return head, _ABSENCES[found]
+        if skew:
+            reset, refresh = max(reset + skew, YEAR_ONE), refresh + skew
         began, heard = format_second(reset // 1000), format_second(refresh // 1000)
         return head, f'{{"reset":"{began}Z","refresh":"{heard}Z"}}'.encode()
 
@@ -139,7 +161,6 @@ def _finding(statuses: tuple[int, ...]) -> Callable[[tuple[int, int, int]], Resp
     },
     refuses_in_text=True,
     express=True,
-    vital=True,
 )
 def beat(api: Api, request: Request) -> None:
     """Beat, and create the key if it is missing.
@@ -153,37 +174,42 @@ def beat(api: Api, request: Request) -> None:
         )
     if request.body is None:
         raise Invalid("body_too_large", f"the body is over {_BODY_BYTES} bytes; send an empty one")
-    message = key_query(request.query).beat if request.query else _BEAT
-    request.render = _done
-    api.actors.runtime.send(api.actors.keys, id, message, request)
+    runtime = api.actors.runtime
+    message = beat_query(request.query, runtime.clock) if request.query else _BEAT
+    request.render = _DONE_IN_RUN.__getitem__ if message.run else _done
+    runtime.send(api.actors.keys, id, message, request)
 
 
 @ROUTES.add(
     "DELETE /<key>",
     "deleteKey",
     PUBLIC,
-    parameters=[KEY, doc.query("exit", doc.number(1 - 10**10, 10**10 - 1), "The job's exit code.")],
+    parameters=[
+        KEY,
+        _RUN,
+        doc.query("exit", doc.number(1 - 10**10, 10**10 - 1), "The job's exit code."),
+    ],
     body=bytes,
     body_limit=MOST_BODY_BYTES,
     output_tail=output_tail,
     replies={200: doc.Reply("The key is gone, or was missing.")},
     refuses_in_text=True,
     express=True,
-    vital=True,
 )
 def delete(api: Api, request: Request) -> None:
     """Finish: remove the key.
 
     With an `exit` other than 0 the key's watch fails, and keeps the end of the body as the run's
-    output.
+    output. With `run`, a watched key stays while other runs are open.
     """
-    id, code = any_key(request.values[0]), exit_code(request.query)
-    message = Delete(True, code, output_of(api, request)) if code else Delete(False, code)
-    request.render = _done
+    id, message = any_key(request.values[0]), finish_query(request.query)
+    if message.failed:
+        message = replace(message, output=output_of(api, request))
+    request.render = _DONE_IN_RUN.__getitem__ if message.run else _done
     api.actors.runtime.send(api.actors.keys, id, message, request)
 
 
-def _done(_: None) -> Response:
+def _done(watched: bool) -> Response:
     return _DONE
 
 
@@ -196,7 +222,6 @@ def _done(_: None) -> Response:
     body_limit=BATCH_BYTES,
     replies={200: doc.json(wire.Results, "For each key, what a beat of its own would have got.")},
     express=True,
-    vital=True,
 )
 def beat_all(api: Api, request: Request, holder: Principal) -> None:
     """Beat many keys.
@@ -204,7 +229,7 @@ def beat_all(api: Api, request: Request, holder: Principal) -> None:
     The parameters apply to each of them.
     """
     _, texts = _BEATS.with_items(request)
-    keys, message = api.actors.keys, key_query(request.query).beat
+    keys, message = api.actors.keys, beat_query(request.query, api.actors.runtime.clock)
     items = prepared(texts, lambda text: (keys, random_key(text.encode()), message))
     send_all = partial(api.actors.runtime.send_all, sender=holder.sender)
     send_batch(send_all, items, request, lambda _: _BEATEN)

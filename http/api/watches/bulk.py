@@ -10,7 +10,7 @@ from tocsin.actors.watches.state import address
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.api.batches import among_refusals, prepared
-from tocsin.http.api.watches.inputs import WRITER, pause_message, put_message
+from tocsin.http.api.watches.inputs import WRITER, pause_end, put_message
 from tocsin.http.api.watches.views import key_text
 from tocsin.http.decoding import BatchBody, JsonBody
 from tocsin.http.exchange import BATCH_BYTES, Api, Request
@@ -47,7 +47,7 @@ async def put_all(api: Api, request: Request, member: Member) -> Response:
     runtime, watches = api.actors.runtime, api.actors.watches
 
     def put(body: wire.NamedWatchRules) -> Any:
-        message = put_message(organization, body.name, body, runtime.clock.now())
+        message = put_message(organization, body.name, body, runtime.clock.wall(), member.author)
         return watches, address(organization, body.name), message
 
     results: list[wire.WatchResult] = []
@@ -72,15 +72,18 @@ async def pause_tagged(api: Api, request: Request, member: Member) -> Response:
     Give `until`, a future time, or `duration`, or neither to pause until resumed.
     """
     organization, body = member.owner.organization, _PAUSE.of(request)
-    message = pause_message(body, api.actors.runtime.clock.now())
+    message = Pause(pause_end(body, api.actors.runtime.clock), body.tag, member.author)
     return await _tell_tagged(api, organization, body.tag, message)
 
 
 @ROUTES.add("POST /v1/batch/resume", "resumeTagged", WRITER, body=_RESUME, replies=_MATCHED)
 async def resume_tagged(api: Api, request: Request, member: Member) -> Response:
-    """Resume the watches that have a tag."""
-    organization = member.owner.organization
-    return await _tell_tagged(api, organization, _RESUME.of(request).tag, Resume())
+    """End the pause of a tag.
+
+    A watch stays paused if it has a pause of its own, or of another tag.
+    """
+    organization, tag = member.owner.organization, _RESUME.of(request).tag
+    return await _tell_tagged(api, organization, tag, Resume(tag, member.author))
 
 
 async def _tell_tagged(api: Api, organization: str, tag: str, message: Pause | Resume) -> Response:

@@ -4,8 +4,10 @@ from uuid import UUID
 
 import msgspec
 
+from tocsin.actors.access.audit import Author
 from tocsin.actors.refusals import Invalid
-from tocsin.actors.watches.messages import Identity, Pause, Put
+from tocsin.actors.runtime.clock import Clock
+from tocsin.actors.watches.messages import Identity, Put
 from tocsin.actors.watches.rules import read_duration, read_rules
 from tocsin.http.access.gate import Member
 from tocsin.http.exchange import Request
@@ -32,27 +34,30 @@ def watch_name(request: Request) -> str:
     return name
 
 
-def put_message(organization: str, name: str, body: wire.WatchRules, now: int) -> Put:
+def put_message(
+    organization: str, name: str, body: wire.WatchRules, now: int, by: Author | None = None
+) -> Put:
     try:
         rules = read_rules(body, now)
     except ValueError as error:
         raise Invalid("invalid_rules", str(error)) from None
     key = None if body.key is None else UUID(body.key).bytes
-    return Put(organization, name, rules, key, Identity.random())
+    return Put(organization, name, rules, key, Identity.random(), by)
 
 
-def pause_message(body: wire.Pause, now: int) -> Pause:
+def pause_end(body: wire.Pause, clock: Clock) -> int | None:
+    """In the server's time; None is until resumed."""
     try:
         duration = read_duration("duration", body.duration)
     except ValueError as error:
         raise Invalid("invalid_pause", str(error)) from None
     if body.until is None:
-        return Pause(None if duration is None else now + duration)
+        return None if duration is None else clock.now() + duration
     if duration is not None:
         raise Invalid("invalid_pause", "give until or duration, not both")
     until = parse_time(body.until)
-    if until is None or not now < until < _YEAR_10_000:
+    if until is None or not clock.wall() < until < _YEAR_10_000:
         raise Invalid(
             "invalid_pause", "until must be a future time with a zone, as in 2040-01-31T12:00:00Z"
         )
-    return Pause(until)
+    return clock.from_wall(until)

@@ -1,6 +1,8 @@
 """A page of an organization's watches, read a slice at a time while requests go on."""
 
 import base64
+from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, get_args
 
 import msgspec
@@ -68,15 +70,19 @@ async def list_watches(api: Api, request: Request, member: Member) -> Response:
     organization = member.owner.organization
     directory = watches.directory(organization)
     places = await _find(directory, wanted, parts, after, limit + 1)
+
+    def look(some: Sequence[Place]) -> list[wire.Watch]:
+        found = (watches.get(address(organization, name)) for _, name in some)
+        return [
+            watch_view(watches.up_to_date(watch), runtime.clock, with_key=sees_secrets(member))
+            for watch in found
+            if watch is not None
+        ]
+
     views = []
     for some in slices(places[:limit], _VIEWS_PER_SLICE):
-        for _, name in some:
-            if (watch := watches.get(address(organization, name))) is not None:
-                shown = watches.up_to_date(watch, runtime.clock.now())
-                views.append(watch_view(shown, with_key=sees_secrets(member)))
-        await runtime.barrier()
-    counts = directory.counts(wanted.tag)
-    await runtime.barrier()
+        views += await runtime.read(partial(look, some))
+    counts = await runtime.read(partial(directory.counts, wanted.tag))
     following = _write_place(places[limit - 1]) if len(places) > limit else None
     return JSON_OK, encode_json(wire.WatchPage(views, following, counts))
 

@@ -5,8 +5,8 @@ from unicodedata import east_asian_width
 
 from tocsin.actors.refusals import NotFound
 from tocsin.actors.runtime.journal import storage_fault
+from tocsin.actors.watches.alarms import next_alarm
 from tocsin.actors.watches.state import Watch
-from tocsin.actors.watches.status import deadline
 from tocsin.http import description as doc
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import TEXT, Head, Response
@@ -40,7 +40,6 @@ _MISSING = doc.text("No watch has this id.")
         503: doc.text("The state, which is trouble; or a fault of the server."),
     },
     refuses_in_text=True,
-    vital=True,
 )
 async def status(api: Api, request: Request) -> Response:
     """A watch's state, for an uptime checker."""
@@ -64,14 +63,13 @@ async def badge(api: Api, request: Request) -> Response:
 
 async def _find(api: Api, request: Request) -> Watch:
     runtime, watches = api.actors.runtime, api.actors.watches
-    watch = watches.with_status_id(request.values[0].decode())
-    await runtime.barrier()
+    watch = await runtime.read(lambda: watches.with_status_id(request.values[0].decode()))
     if watch is None:
         raise NotFound("watch_not_found", "no watch has this status URL")
     if runtime.writable_since is None and watch.status.state not in TROUBLE:
-        now = runtime.clock.now()
-        due = deadline(watch.rules, watches.up_to_date(watch, now).status)
-        if due is not None and due <= now:
+        status = watches.up_to_date(watch).status
+        due = status.paused_until_ms or next_alarm(watch.rules, status)
+        if due is not None and due <= runtime.clock.now():
             raise storage_fault()  # no alarm can go off, so the state cannot be trusted
     return watch
 

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from tocsin.actors.watches.messages import Describe, Remove, Resume
+from tocsin.actors.watches.messages import Describe, Message, Pause, Remove, Resume
 from tocsin.actors.watches.state import Watch, address
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.api.watches.inputs import (
     READER,
     WRITER,
-    pause_message,
+    pause_end,
     put_message,
     sees_secrets,
     watch_name,
@@ -50,10 +50,10 @@ async def put(api: Api, request: Request, member: Member) -> Response:
     to 3,650 days.
     """
     name = watch_name(request)
-    now = api.actors.runtime.clock.now()
-    message = put_message(member.owner.organization, name, _RULES.of(request), now)
+    now = api.actors.runtime.clock.wall()
+    message = put_message(member.owner.organization, name, _RULES.of(request), now, member.author)
     created, watch = await _ask(api, request, member, message)
-    return JSON_CREATED if created else JSON_OK, _encode(watch, member)
+    return JSON_CREATED if created else JSON_OK, _encode(api, watch, member)
 
 
 @ROUTES.add(
@@ -68,7 +68,7 @@ async def put(api: Api, request: Request, member: Member) -> Response:
 )
 async def describe(api: Api, request: Request, member: Member) -> Response:
     """Read a watch."""
-    return JSON_OK, _encode(await _ask(api, request, member, Describe()), member)
+    return JSON_OK, _encode(api, await _ask(api, request, member, Describe()), member)
 
 
 @ROUTES.add(
@@ -86,7 +86,9 @@ async def describe(api: Api, request: Request, member: Member) -> Response:
 async def history(api: Api, request: Request, member: Member) -> Response:
     """Read a watch's runs and changes."""
     watch = await _ask(api, request, member, Describe())
-    return JSON_OK, encode_json(history_view(watch, with_output=sees_secrets(member)))
+    return JSON_OK, encode_json(
+        history_view(watch, api.actors.runtime.clock, with_output=sees_secrets(member))
+    )
 
 
 @ROUTES.add(
@@ -98,7 +100,7 @@ async def history(api: Api, request: Request, member: Member) -> Response:
 )
 async def remove(api: Api, request: Request, member: Member) -> Response:
     """Delete a watch."""
-    await _ask(api, request, member, Remove())
+    await _ask(api, request, member, Remove(member.author))
     return NO_CONTENT
 
 
@@ -115,9 +117,8 @@ async def pause(api: Api, request: Request, member: Member) -> Response:
 
     Give `until`, a future time, or `duration`, or neither to pause until resumed.
     """
-    body = _PAUSE.of(request)
-    message = pause_message(body, api.actors.runtime.clock.now())
-    return JSON_OK, _encode(await _ask(api, request, member, message), member)
+    message = Pause(pause_end(_PAUSE.of(request), api.actors.runtime.clock), by=member.author)
+    return JSON_OK, _encode(api, await _ask(api, request, member, message), member)
 
 
 @ROUTES.add(
@@ -128,14 +129,17 @@ async def pause(api: Api, request: Request, member: Member) -> Response:
     replies={200: doc.json(wire.Watch, "Not paused."), 404: _MISSING},
 )
 async def resume(api: Api, request: Request, member: Member) -> Response:
-    """Resume a watch."""
-    return JSON_OK, _encode(await _ask(api, request, member, Resume()), member)
+    """Resume a watch.
+
+    This ends its own pause and those of its tags.
+    """
+    return JSON_OK, _encode(api, await _ask(api, request, member, Resume(by=member.author)), member)
 
 
-async def _ask(api: Api, request: Request, member: Member, message: Any) -> Any:
+async def _ask(api: Api, request: Request, member: Member, message: Message) -> Any:
     id = address(member.owner.organization, watch_name(request))
     return await api.actors.runtime.ask(api.actors.watches, id, message)
 
 
-def _encode(watch: Watch, member: Member) -> bytes:
-    return encode_json(watch_view(watch, with_key=sees_secrets(member)))
+def _encode(api: Api, watch: Watch, member: Member) -> bytes:
+    return encode_json(watch_view(watch, api.actors.runtime.clock, with_key=sees_secrets(member)))

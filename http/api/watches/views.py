@@ -5,11 +5,13 @@ from itertools import islice
 from typing import overload
 from uuid import UUID
 
+from tocsin.actors.runtime.clock import Clock
+from tocsin.actors.watches.alarms import next_alarm
 from tocsin.actors.watches.history import History
 from tocsin.actors.watches.state import Watch
-from tocsin.actors.watches.status import deadline
+from tocsin.actors.watches.status import OpenRun
 from tocsin.wire import watches as wire
-from tocsin.wire.times import format_optional_time, format_time
+from tocsin.wire.times import format_time
 
 _RECENT_RUNS = 10
 
@@ -18,14 +20,15 @@ def key_text(watch: Watch) -> str:
     return str(UUID(bytes=watch.key))
 
 
-def watch_view(watch: Watch, *, with_key: bool) -> wire.Watch:
+def watch_view(watch: Watch, clock: Clock, *, with_key: bool) -> wire.Watch:
     rules, status = watch.rules, watch.status
+    open_runs = sorted(status.runs, key=lambda run: run.began_ms)
     return wire.Watch(
         id=watch.id,
         name=watch.name,
         key=key_text(watch) if with_key else None,
         state=status.state,
-        since=format_time(status.since_ms),
+        since=_time(status.since_ms, clock),
         revision=str(status.revision),
         scope=watch.scope,
         expire=_seconds(rules.expire_ms),
@@ -38,39 +41,53 @@ def watch_view(watch: Watch, *, with_key: bool) -> wire.Watch:
         remind=_seconds(rules.remind_ms),
         tags=rules.tags,
         alerts=rules.alerts,
-        created_at=format_time(watch.created_at),
-        last_signal=format_optional_time(status.signal_ms),
-        run_started_at=format_optional_time(status.run_ms),
-        next_slot=None if status.paused else format_optional_time(status.slot_ms),
-        next_deadline=None if status.paused else format_optional_time(deadline(rules, status)),
-        paused_until=format_optional_time(status.paused_until_ms),
+        created_at=_time(watch.created_at, clock),
+        last_signal=_time(status.signal_ms, clock),
+        run_started_at=_time(open_runs[0].began_ms, clock) if open_runs else None,
+        next_slot=None if status.paused else _time(status.slot_ms, clock),
+        next_deadline=_time(next_alarm(rules, status), clock),
+        paused_until=_time(status.paused_until_ms, clock),
         status_url=f"/status/{watch.status_id}",
         badge_url=f"/status/{watch.status_id}/badge.svg",
-        runs=list(islice(_runs(History(watch.history.records)), _RECENT_RUNS)),
+        runs=list(islice(_runs(watch.history.without_output(), clock), _RECENT_RUNS)),
+        open_runs=tuple(_open_run(run, clock) for run in open_runs),
     )
 
 
-def history_view(watch: Watch, *, with_output: bool) -> wire.History:
+def history_view(watch: Watch, clock: Clock, *, with_output: bool) -> wire.History:
     changes = [
-        wire.Change(format_time(it.time_ms), it.cause, it.state, it.event, str(it.revision))
+        wire.Change(_time(it.time_ms, clock), it.cause, it.state, it.event, str(it.revision))
         for it, _ in watch.history.entries()
     ]
-    shown = watch.history if with_output else History(watch.history.records)
-    return wire.History(list(_runs(shown)), changes)
+    shown = watch.history if with_output else watch.history.without_output()
+    return wire.History(list(_runs(shown, clock)), changes)
 
 
-def _runs(history: History) -> Iterator[wire.Run]:
+def _open_run(run: OpenRun, clock: Clock) -> wire.RunInProgress:
+    began, heard = _time(run.began_ms, clock), _time(run.heard_ms, clock)
+    return wire.RunInProgress(run.id or None, began, heard, run.trouble or "running")
+
+
+def _runs(history: History, clock: Clock) -> Iterator[wire.Run]:
     for entry, output in history.entries():
         if entry.cause in ("finished", "failed"):
             took_ms = entry.duration_ms
             yield wire.Run(
-                started_at=None if took_ms is None else format_time(entry.time_ms - took_ms),
-                ended_at=format_time(entry.time_ms),
+                started_at=None if took_ms is None else _time(entry.time_ms - took_ms, clock),
+                ended_at=_time(entry.time_ms, clock),
                 duration=_seconds(took_ms),
                 outcome="failure" if entry.cause == "failed" else "success",
                 exit_code=entry.exit_code,
-                output=output,
+                output=None if output is None else output.decode(),
             )
+
+
+@overload
+def _time(stamp: int, clock: Clock) -> str: ...
+@overload
+def _time(stamp: int | None, clock: Clock) -> str | None: ...
+def _time(stamp: int | None, clock: Clock) -> str | None:
+    return None if stamp is None else format_time(clock.to_wall(stamp))
 
 
 @overload

@@ -39,15 +39,16 @@ async def events_after(actors, seconds):
 
 
 @pytest.mark.parametrize("snapshot", [False, True])
-async def test_a_restart_finds_the_watch_its_lookups_and_its_deadline(
+async def test_a_restart_finds_the_watch_its_lookups_and_its_runs(
     tmp_path, autojump_clock, snapshot
 ):
     async with running_actors(tmp_path) as actors:
         await create(actors, Rules(cron="@daily"))
         await signal(actors, Delete(True, 2, b"disk full"))
         await create(actors)
+        await signal(actors, Delete(run="a"))
         for _ in range(2):
-            await signal(actors, Beat())
+            await signal(actors, Beat(run="b"))
             await trio.sleep(20)
         before = await describe(actors)
         if snapshot:
@@ -57,11 +58,11 @@ async def test_a_restart_finds_the_watch_its_lookups_and_its_deadline(
         assert await describe(actors) == before
         assert actors.watches.with_id(before.id).name == "backup"
         assert actors.watches.directory("acme").counts("db")["running"] == 1
-        assert await events_after(actors, 29.9) == ["failed", "recovered"]
-        assert await events_after(actors, 0.2) == ["failed", "recovered", "expired"]
+        assert await events_after(actors, 59.9) == ["failed", "recovered", "started"]
+        assert (await events_after(actors, 0.2))[3:] == ["expired"]
 
 
-async def test_restarts_delay_an_alarm_once_and_never_repeat_it(tmp_path, autojump_clock):
+async def test_restarts_delay_an_alarm_for_a_while_and_never_repeat_it(tmp_path, autojump_clock):
     async with running_actors(tmp_path) as actors:
         await create(actors)
     await trio.sleep(3600)

@@ -1,25 +1,24 @@
-from tocsin.actors.watches.history import MOST_ENTRIES, History
-from tocsin.actors.watches.machine import Entry
+from tocsin.actors.watches.history import MOST_ENTRIES, History, HistoryEntry
 
 
 def failure(revision):
-    return Entry(revision * 1000, "failed", "failed", "failed", revision, 0, -1)
+    return HistoryEntry(revision * 1000, "failed", "failed", "failed", revision, 0, -1)
 
 
 def test_the_newest_entries_and_outputs_are_kept():
     history = History()
     for revision in range(150):
-        history = history.adding(failure(revision), f"output {revision}")
+        history = history.adding(failure(revision), b"output %d" % revision)
     entries, outputs = zip(*history.entries(), strict=True)
     assert entries == tuple(failure(149 - age) for age in range(MOST_ENTRIES))
-    assert outputs[:4] == ("output 149", "output 148", "output 147", None)
+    assert outputs[:4] == (b"output 149", b"output 148", b"output 147", None)
 
 
 def test_an_event_is_found_by_its_revision_with_its_own_output():
-    paused = Entry(3, "paused", "paused", None, 2)
-    history = History().adding(failure(1), "disk full").adding(failure(2), None)
+    paused = HistoryEntry(3, "paused", "paused", None, 2)
+    history = History().adding(failure(1), b"disk full").adding(failure(2), None)
     history = history.adding(paused, None)
-    assert history.raised(1) == (failure(1), "disk full")
+    assert history.raised(1) == (failure(1), b"disk full")
     assert history.raised(2) == (failure(2), None)
     assert history.raised(3) is None
 

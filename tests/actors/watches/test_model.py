@@ -1,4 +1,6 @@
-"""Random lives of a watch, against a model that has no timers and only remembers times."""
+"""Random lives of a watch, against a model that has no timers or alarms."""
+
+from dataclasses import dataclass
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,57 +19,117 @@ RULES = st.one_of(
 CRON_RULES = st.fixed_dictionaries(
     {"cron": st.sampled_from(["* * * * *", "*/5 * * * *"]), "grace": SECONDS}, optional=TIMEOUTS
 )
-SIGNALS = st.sampled_from(["beat", "start", "finish", "fail", "pause", "resume"])
+SIGNALS = st.sampled_from(["beat", "start", "finish", "fail"])
+RUNS = st.sampled_from(["", "a", "b", "c"])
+TAGS = st.sampled_from([None, "db"])
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
 
+@dataclass
+class ModelRun:
+    began: int
+    started: int | None
+    heard: int
+    alive: int
+    left_silent: bool = False  # by a second start without an id
+    outlived: bool = False
+    troubled: int | None = None
+
+
 class Model:
-    """Times are seconds since the watch was made."""
+    """It looks at every second in turn. Times are seconds since the watch was made."""
 
     def __init__(self, expire=None, retire=None, every=None, grace=None, on_demand=False):
-        self.expire, self.every, self.grace = expire, every, grace
-        self.retire = retire or grace
-        self.always_on = not (every or on_demand)
+        self.expire, self.retire, self.every, self.grace = expire, retire, every, grace
+        self.service = not (every or on_demand)
         self.now = self.quiet = self.met = 0
-        self.run = None
-        self.signalled = self.failed = self.missed = self.paused = False
+        self.runs = {}
+        self.signalled = self.failed = self.missed = False
 
-    def take(self, signal):
-        if signal == "pause":
-            self.missed = self.is_missed()
-            self.paused = True
-        elif signal == "resume":
-            if self.paused:
-                self.quiet = self.now
-                if self.every and self.met + self.every <= self.now:
-                    self.met = self.now
-            self.paused = False
+    def wait(self, seconds):
+        for self.now in range(self.now + 1, self.now + seconds + 1):  # noqa: B020
+            self.give_up(alarm_age=self.expire or 60)
+            self.note_trouble()
+
+    def note_trouble(self):
+        for run in self.runs.values():
+            in_trouble = self.is_expired(run) or self.is_overdue(run)
+            run.troubled = (run.troubled or self.now) if in_trouble else None
+
+    def give_up(self, alarm_age, among=lambda run: True):
+        self.runs = {
+            id: run
+            for id, run in self.runs.items()
+            if not (run.outlived and run.troubled and among(run))
+            or self.now - run.heard < (self.expire or 60)
+            or self.now - run.troubled < alarm_age
+        }
+
+    def take(self, signal, id):
+        self.signalled, self.quiet = True, self.now
+        if signal == "beat" and not id:
+            id = "" if "" in self.runs or not self.runs else [*self.runs][-1]
+            if self.every and not self.runs:
+                signal = "finish"
+        run = self.runs.get(id)
+        if signal in ("finish", "fail"):
+            self.finish(id, failed=signal == "fail")
+        elif run is None:
+            started = self.now if id or signal == "start" else None
+            self.runs = {
+                id: it for id, it in self.runs.items() if it.started or self.is_overdue(it)
+            }
+            self.runs[id] = ModelRun(self.now, started, self.now, self.now)
+            self.met = self.now
+        elif signal == "start" and (not id or self.now - run.heard >= 30):
+            run.left_silent = run.left_silent or self.is_silent(run)
+            run.started = run.heard = run.alive = self.met = self.now
         else:
-            self.signalled, self.quiet = True, self.now
-            if signal == "start" or self.run is None:
-                self.met, self.missed = self.now, False
-            if signal in ("finish", "fail") or (signal == "beat" and self.every and not self.run):
-                self.run, self.failed = None, signal == "fail"
-            else:
-                self.run = self.run or self.now
-                self.failed = self.failed and bool(self.every)
+            run.alive = self.now if self.is_expired(run) else run.alive
+            run.heard = self.now
+            if self.service and self.now - run.alive >= self.expire:
+                self.succeed(run, run.started or run.began)
+        self.note_trouble()
 
-    def is_missed(self):
-        late = self.every and self.now - self.met >= self.every + self.grace
-        return self.missed or (late and not self.paused)
+    def finish(self, id, failed):
+        run = self.runs.pop(id, None)
+        self.met = self.met if run else self.now
+        if failed:
+            self.failed = True
+            for other in self.runs.values():
+                other.alive = self.now
+        else:
+            self.succeed(run, (run.started or run.began) if run else self.now)
 
-    def overran(self):
-        return bool(self.run and self.retire and self.now - self.run >= self.retire)
+    def succeed(self, own, began):
+        def is_earlier(run):
+            return run is not own and (run.started or run.began) <= began
+
+        self.failed = False
+        for run in filter(is_earlier, self.runs.values()):
+            run.outlived = True
+        self.give_up(alarm_age=0, among=is_earlier)
+
+    def is_expired(self, run):
+        return self.expire and self.now - run.heard >= self.expire
+
+    def is_silent(self, run):
+        return self.every and not self.retire and self.now - run.heard >= self.grace
+
+    def is_overdue(self, run):
+        longest = self.retire or (self.every and self.every + self.grace)
+        too_long = longest and self.now - run.began >= longest
+        return too_long or run.left_silent or self.is_silent(run)
 
     def state(self):
-        listening = self.expire and (self.always_on or self.run)
+        runs = self.runs.values()
+        gone = self.service and not runs and self.now - self.quiet >= self.expire
         conditions = {
-            "paused": self.paused,
             "failed": self.failed,
-            "expired": listening and self.now - self.quiet >= self.expire,
-            "overdue": self.overran(),
-            "missed": self.is_missed(),
-            "running": self.run,
+            "expired": gone or any(map(self.is_expired, runs)),
+            "overdue": any(map(self.is_overdue, runs)),
+            "missed": self.every and self.now - self.met >= self.every + self.grace,
+            "running": runs,
             "idle": self.signalled,
             "new": True,
         }
@@ -75,21 +137,27 @@ class Model:
 
 
 @seeded
-@given(RULES, st.lists(st.tuples(SECONDS, SIGNALS), max_size=25))
-def test_the_state_is_always_the_models(rules, life):
+@given(RULES, st.lists(st.tuples(SECONDS, SIGNALS, RUNS), max_size=25))
+def test_the_state_and_the_open_runs_are_always_the_models(rules, life):
     job, model = Job(**rules), Model(**rules)
-    for seconds, signal in life:
+    job.listening = 0
+    for seconds, signal, run in life:
         job.wait(seconds)
-        model.now += seconds
-        assert job.state == model.state()
-        getattr(job, signal)()
+        model.wait(seconds)
+        assert (job.state, job.open) == (model.state(), [*model.runs])
+        getattr(job, signal)(run)
         job.wait(0)
-        model.take(signal)
-        assert job.state == model.state()
+        model.take(signal, run)
+        assert (job.state, job.open) == (model.state(), [*model.runs])
 
 
 ANY_ACT = st.one_of(
-    st.tuples(SIGNALS, st.just({})),
+    st.tuples(SIGNALS, st.fixed_dictionaries({"run": RUNS})),
+    st.tuples(st.sampled_from(["pause", "resume"]), st.fixed_dictionaries({"tag": TAGS})),
+    st.tuples(
+        st.just("set_system_clock"),
+        st.fixed_dictionaries({"seconds_ahead": st.sampled_from([0, 3_600, -3_600, 10**7])}),
+    ),
     st.tuples(
         st.sampled_from(["wait", "down_for", "pause"]), st.fixed_dictionaries({"duration": SECONDS})
     ),
@@ -117,8 +185,8 @@ def test_events_tell_the_whole_story_and_a_dead_job_never_looks_well(rules, life
     assert revisions == list(range(1, len(revisions) + 1))
 
     job.resume()
-    for _ in range(30):
-        job.wait(30)
+    for _ in range(40):
+        job.wait(100)
         job.down_for(30)
-    at_rest = job.rules.on_demand and job.status.run_ms is None
+    at_rest = job.rules.on_demand and not job.open
     assert job.state in TROUBLE or at_rest

@@ -5,16 +5,48 @@ import pytest
 from tests.actors.watches.job import Job, ms
 
 
-def test_a_deadline_that_outlasts_the_outage_stands():
-    job = Job(expire=60)
+def test_a_deadline_long_after_the_outage_stands():
+    job = Job(expire="1h")
     job.beat()
-    job.wait(20)
-    job.beat()
-    job.down_for(50)
-    job.wait(9.999)
+    job.down_for("55m")
+    job.wait(299.999)
     assert job.state == "running"
     job.wait(0.001)
     assert job.state == "expired"
+
+
+def test_a_deadline_just_after_a_stall_waits_for_the_beat_after_the_lost_one():
+    job = Job(expire=60)
+    job.beat()
+    job.wait(45)
+    job.down_for(10)
+    job.wait(45)
+    job.beat()
+    job.wait(59.999)
+    assert job.events() == ["started"]
+    job.wait(0.001)
+    assert job.events() == ["expired"]
+
+
+def test_a_second_outage_does_not_use_up_the_wait_after_the_first():
+    job = Job(expire=60)
+    job.beat()
+    for _ in range(3):
+        job.down_for("1d")
+        job.wait(1)
+    job.wait(55)
+    job.beat()
+    assert job.events() == ["started"]
+
+
+def test_a_server_that_never_listens_for_long_still_raises_the_alarm_in_the_end():
+    job = Job(expire=2)
+    for _ in range(3_550):
+        job.down_for(0.25)
+    assert job.events() == []
+    for _ in range(100):
+        job.down_for(0.25)
+    assert job.events() == ["expired"]
 
 
 @pytest.mark.parametrize(
@@ -46,13 +78,15 @@ def test_a_job_that_lived_through_each_outage_raises_nothing():
     assert job.events() == ["started"]
 
 
-def test_repeated_restarts_do_not_put_off_an_alarm():
-    job = Job(expire=60)
+@pytest.mark.parametrize(("up", "down"), [(5, 5), (20, 1), (16, 600), (59, 0.5), (3, 1)])
+def test_between_repeated_stalls_the_alarm_waits_until_the_server_has_listened_enough(up, down):
+    job, listened = Job(expire=60), 0
     job.down_for("1h")
-    for _ in range(6):
-        job.wait(5)
-        job.down_for(5)
-    assert job.events() == ["expired"]
+    while job.state == "new":
+        job.wait(up)
+        job.down_for(down)
+        listened += up
+    assert 60 <= listened <= 900
 
 
 def test_an_alarm_is_not_raised_again_after_a_restart():

@@ -81,14 +81,43 @@ def test_a_start_that_is_sent_again_meets_no_second_slot():
     assert job.events() == ["started", "missed"]
 
 
-def test_a_run_must_finish_within_grace_unless_retire_says_otherwise():
+def test_without_retire_grace_limits_a_runs_silence():
     job = Job(every="1d", grace=90)
     job.start()
+    job.keep_beating(every=89, times=10)
     job.wait(89.999)
-    job.beat()
     assert job.state == "running"
     job.wait(0.001)
-    assert job.events() == ["started", "overdue"]
+    job.beat()
+    assert job.events() == ["started", "overdue", "recovered"]
+
+
+@pytest.mark.parametrize("rules", [{"cron": HOURLY}, {"every": "1h"}])
+def test_without_retire_a_run_may_last_until_the_next_slots_deadline(rules):
+    job = Job("2026-01-05T12:00", **rules)
+    job.wait("1h")
+    job.start("long")
+    job.keep_beating("long", every=30, times=120)
+    job.start("next")
+    job.finish("next")
+    job.keep_beating("long", every=30, times=20)
+    assert (job.state, job.status.since_ms) == ("overdue", ms("2026-01-05T14:05"))
+
+
+def test_with_retire_a_run_may_be_silent_for_all_of_it():
+    job = Job(every="1d", grace=90, retire="1h")
+    job.start()
+    assert job.deadline == job.now + 3_600_000
+
+
+def test_runs_without_ids_that_keep_dying_stay_overdue_until_one_finishes():
+    job = Job(every="1h")
+    for _ in range(3):
+        job.start()
+        job.keep_beating(every=10, times=3)
+        job.wait(3_570)
+    job.finish()
+    assert job.events() == ["started", "overdue", "recovered"]
 
 
 def test_expire_counts_only_during_a_run():

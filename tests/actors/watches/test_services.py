@@ -29,13 +29,46 @@ def test_the_first_beat_opens_a_run_and_the_rest_raise_nothing():
 @pytest.mark.parametrize(
     ("signal", "state"), [("beat", "running"), ("start", "running"), ("finish", "idle")]
 )
-@pytest.mark.parametrize("trouble", ["expired", "failed"])
-def test_any_good_signal_recovers_a_service_with_one_event(trouble, signal, state):
+def test_any_good_signal_ends_expired_with_one_event(signal, state):
     job = Job(expire=60)
     job.beat()
-    job.fail() if trouble == "failed" else job.wait(60)
+    job.wait(60)
     getattr(job, signal)()
-    assert (job.state, job.events()) == (state, ["started", trouble, "recovered"])
+    assert (job.state, job.events()) == (state, ["started", "expired", "recovered"])
+
+
+@pytest.mark.parametrize("runs", [["a", "b", "c"], ["", "", ""]])
+def test_a_service_that_keeps_failing_recovers_only_by_staying_alive(runs):
+    job = Job(expire=60)
+    for run in runs:
+        job.start(run)
+        job.keep_beating(run, every=10, times=5)
+        job.fail(run)
+    job.start(runs[0], ago="1h")
+    job.keep_beating(runs[0], every=10, times=5)
+    assert job.events() == ["started", "failed"] * 3 + ["started"]
+    job.keep_beating(runs[0], every=10, times=1)
+    assert (job.state, job.events()) == ("running", ["recovered"])
+
+
+def test_a_start_that_silence_follows_does_not_end_failed():
+    job = Job(expire=60)
+    job.fail()
+    job.start()
+    job.wait("1h")
+    job.beat()
+    assert (job.state, job.events()) == ("failed", ["failed", "started"])
+
+
+@pytest.mark.parametrize("rules", [{"expire": 60, "on_demand": True}, {"retire": "1h"}])
+def test_only_a_success_ends_failed_for_a_job_that_is_meant_to_finish(rules):
+    job = Job(**rules)
+    job.fail()
+    job.start()
+    job.keep_beating(every=30, times=10)
+    assert job.state == "failed"
+    job.finish()
+    assert job.events() == ["failed", "started", "recovered"]
 
 
 def test_a_service_that_finishes_and_stays_away_expires():

@@ -52,7 +52,7 @@ async def test_pings_have_healthchecks_meanings(team, method):
     key = (await team.create(every="1h"))["key"]
     for ending, state in [
         ("/log", "new"),
-        ("/start?rid=1", "running"),
+        ("/start", "running"),
         ("", "idle"),
         ("/fail", "failed"),
         ("/0", "idle"),

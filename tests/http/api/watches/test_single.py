@@ -40,6 +40,7 @@ async def test_a_new_watch_shows_its_rules_and_its_first_deadline(team, mock_clo
         "status_url": ANY,
         "badge_url": f"{watch['status_url']}/badge.svg",
         "runs": [],
+        "open_runs": [],
     }
     assert watch["key"] not in repr(msgspec.convert(watch, watch_wire.Watch))
 

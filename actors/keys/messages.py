@@ -1,0 +1,77 @@
+"""What a key can be sent, and the events that it stores."""
+
+from typing import final
+
+from tocsin.actors.runtime.kind import AnyKind, Event, Shift, Sweep, Value
+
+# What a Check finds, in order of precedence.
+MISSING, EXPIRED, RETIRABLE, NORMAL = range(4)
+
+NO_ID = ""  # the run of a signal that names none
+
+
+@final
+class Beat(Value, frozen=True):
+    """Move `refresh`, and `reset` too if one is given; a future one means now.
+
+    The reply to this and to Delete is whether the key has a watch.
+    """
+
+    reset: int | None = None
+    running: int | None = None  # for the watch: how long the sender's run has lasted
+    run: str = NO_ID
+
+
+@final
+class Delete(Value, frozen=True):
+    """The fields tell the watch which run ended, and how."""
+
+    failed: bool = False
+    exit_code: int | None = None
+    output: bytes | None = None
+    run: str = NO_ID
+
+
+@final
+class Check(Value, frozen=True):
+    """The reply is what was found, then `reset` and `refresh`."""
+
+    expire: int | None = None
+    retire: int | None = None
+
+
+@final
+class IfWatched(Value, frozen=True):
+    """Handle the message only if the key has a watch."""
+
+    message: Beat | Check | Delete
+
+
+@final
+class Accepted(Value, frozen=True):
+    """From the key's watch: it has seen this signal, and the key is to change."""
+
+    signal: Beat | Delete
+
+
+Message = Beat | Delete | Check | IfWatched | Accepted | Sweep | Shift
+
+
+class Watcher(Value, frozen=True):
+    """The actor that gets a key's signals first, and sends back those that it accepts."""
+
+    kind: AnyKind
+    id: bytes
+    # This run's beats bypass it, which keeps them cheap. It reads them from `refresh` instead.
+    steady_run: str | None
+
+
+@final
+class Beaten(Event, frozen=True, tag="key.beat"):
+    at: int
+    reset: int | None
+
+
+@final
+class Deleted(Event, frozen=True, tag="key.deleted"):
+    pass
