@@ -171,6 +171,16 @@ def test_every_signal_of_a_run_carries_its_own_id(proxied, proxy):
     assert ids[0] != ids[1]
 
 
+def test_a_key_without_a_watch_gets_one_warning(client, proxied, proxy, caplog):
+    with client.job(client.set_watch(uuid.uuid4().hex, WatchRules(every="1d")).key):
+        pass
+    assert caplog.messages == []
+    with proxied.job(new_key(), every=0.01):
+        wait_until(lambda: proxy.seen(BEAT))
+    [warning] = caplog.messages
+    assert "no watch" in warning
+
+
 @pytest.mark.parametrize("status", [413, 403])
 def test_a_failure_lands_without_its_output_if_a_proxy_will_not_take_that(proxy, caplog, status):
     def refuse_bodies(forward):
