@@ -55,7 +55,8 @@ def new_publication(
 def cloud_event(id: bytes, publish: Publish, publisher: Owner, issuer: str, wall: int) -> bytes:
     """The JSON that subscribers get. It is made once, however many of them there are."""
     scope = publish.scope
-    return _encode(
+    # A copy, since the encoder's own result keeps up to half as much again unused.
+    return b"%b" % _encode(
         Notification(
             "1.0",
             f"evt_{id.decode()}",

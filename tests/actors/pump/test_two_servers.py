@@ -4,6 +4,7 @@ import trio
 
 from tests.support.accounts import change
 from tests.support.jetstream import SCOPE, Stream, node
+from tocsin.actors.runtime.kind import Sweep
 
 
 async def test_events_reach_both_in_one_order_from_the_moment_of_subscribing(tmp_path, stream):
@@ -63,3 +64,19 @@ async def test_servers_on_different_streams_share_nothing(tmp_path, stream):
         await a.publish(1, "same")
         await b.publish(2, "same")
         assert await b.take(subscription) == [2]
+
+
+async def test_a_key_that_one_has_forgotten_makes_an_event_at_both(tmp_path, stream):
+    async with node(tmp_path / "b", stream.settings(), max_idempotency_keys=2) as b:
+        async with node(tmp_path / "a", stream.settings(), max_idempotency_keys=2) as a:
+            subscription = await a.subscribe()
+            for revision in 1, 2, 3:
+                await b.publish(revision, f"k{revision}")
+            assert await a.take(subscription) == [1, 2, 3]
+        await b.publish(4, "k1", status=409)
+        keys, everything = b.actors.idempotency, Sweep(2**50)
+        await b.actors.runtime.tell_many([(keys, id, everything) for t in keys.tables for id in t])
+        async with node(tmp_path / "a", stream.settings(), max_idempotency_keys=2) as a:
+            id = await b.publish(4, "k1")
+            assert await a.take(subscription) == [4]
+            assert await a.publish(4, "k1") == id
