@@ -16,7 +16,7 @@ test: $(VENV)/has-test need-nats-server need-nodejs
 test-browser: $(VENV)/has-test $(VENV)/has-browser need-chromium
 	$(BIN)/pytest -m browser $(ARGS)
 
-test-schema: $(VENV)/has-test $(VENV)/has-schema
+test-schema: $(VENV)/has-test $(VENV)/has-schema $(VENV)/generator/bin/openapi-python-client
 	$(BIN)/pytest -m schema $(ARGS)
 
 test-deploy: $(VENV)/has-test need-nginx need-systemd need-promtool
@@ -50,6 +50,11 @@ $(BIN)/python:
 $(VENV)/has-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint $(PINS) --editable '.$(if $(filter server,$*),,[$*])'
 	@touch $@
+
+# In an environment of its own, because it needs an older httpx than ours.
+$(VENV)/generator/bin/openapi-python-client: | $(BIN)/python
+	$(PYTHON) -m venv $(VENV)/generator
+	$(VENV)/generator/bin/pip install --quiet openapi-python-client==0.29.1
 
 need-%:
 	@scripts/need $* $(BIN)

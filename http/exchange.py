@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -10,6 +10,7 @@ from tocsin.actors.assembly import Actors
 from tocsin.actors.refusals import Failed, Refusal
 from tocsin.http.access.gate import Gate, Headers, Member, Principal
 from tocsin.http.access.rate import RateLimit
+from tocsin.http.capacity import Capacity, Seat
 from tocsin.http.description import Description
 from tocsin.http.replies import Head, Response
 from tocsin.wire.output import OutputTail
@@ -29,6 +30,7 @@ class Api:
     gate: Gate
     poll_wait: int
     ack_wait: int
+    capacity: Capacity = field(default_factory=Capacity)
     publish_rate: RateLimit = field(default_factory=RateLimit)
     stopping: bool = False
     metrics: Callable[[], bytes] = bytes  # set once the parts that it reads exist
@@ -81,14 +83,13 @@ class Route:
     explain: Callable[[Refusal], Response]
     express: bool  # the lane may serve it
     parks: bool  # so it matters at once when its client leaves
-    vital: bool  # a signal or a health check: served also when connections run short
     answered: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))  # by status
 
 
 class Request:
     """One request, and the caller to which its actor replies."""
 
-    __slots__ = ("body", "gone", "headers", "method", "query", "render", "route", "values")
+    __slots__ = ("body", "gone", "headers", "method", "query", "render", "route", "seat", "values")
 
     route: Route
     method: str
@@ -98,6 +99,16 @@ class Request:
     body: bytes | None  # None if it is over the route's limit
     render: Callable[[Any], Response]
     gone: bool
+    seat: Seat | None
+
+    def take_seat(self, capacity: Capacity, organization: str) -> bool:
+        """Whether the organization's share has room for it. The front gives the seat back."""
+        seat = Seat(organization, self.route.parks, self.connection())
+        self.seat = seat if capacity.take(seat) else None
+        return self.seat is not None
+
+    def connection(self) -> Hashable:
+        return self
 
     def answer(self, reply: Any) -> None:
         try:

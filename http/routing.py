@@ -64,7 +64,6 @@ class Routes(list[Route]):
         refuses_in_text: bool = False,
         express: bool = False,
         parks: bool = False,
-        vital: bool = False,
     ) -> Callable[[_Operation], _Operation]:
         """`about` replaces the docstring. `Route` and `Description` explain the other options."""
         method, path = line.split()
@@ -84,7 +83,7 @@ class Routes(list[Route]):
                 method,
                 path,
                 access,
-                _guarded(access, operation),
+                _guarded(access, operation, parks),
                 description,
                 body_limit=body_limit,
                 drops_body=drops_body,
@@ -92,7 +91,6 @@ class Routes(list[Route]):
                 explain=as_text if refuses_in_text else as_json,
                 express=express,
                 parks=parks,
-                vital=vital,
             )
             self.append(route)
             return operation
@@ -100,8 +98,19 @@ class Routes(list[Route]):
         return declare
 
 
-def _guarded(access: Access[Any], operation: Callable[..., Outcome]) -> Operation:
-    if not access.needs_token:
-        return operation
-    admit = access.admit
-    return lambda api, request: operation(api, request, admit(api.gate, request.headers))
+def _guarded(access: Access[Any], operation: Callable[..., Outcome], parks: bool) -> Operation:
+    # One that parks takes its seat itself, since it needs none if it can answer at once.
+    admit, needs_seat = access.admit, access.in_organization and not parks
+
+    def guarded(api: Api, request: Request) -> Outcome:
+        caller: Any = admit(api.gate, request.headers)
+        capacity = api.capacity
+        if (
+            needs_seat
+            and len(capacity.clients) > capacity.few
+            and not request.take_seat(capacity, caller.owner.organization)
+        ):
+            raise capacity.refusal()
+        return operation(api, request, caller)
+
+    return guarded if access.needs_token else operation

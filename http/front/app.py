@@ -1,7 +1,7 @@
 """The Quart-Trio application, which serves every route."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ import trio
 from quart.wrappers.response import IterableBody
 from quart_trio import QuartTrio
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
-from werkzeug.routing import MapAdapter
+from werkzeug.routing import BaseConverter, MapAdapter
 
 from tocsin.actors.refusals import NotFound, Refusal
 from tocsin.http.access.gate import ORGANIZATION_HEADER
@@ -24,9 +24,9 @@ from tocsin.http.exchange import (
     Request,
     Route,
 )
-from tocsin.http.front.allowance import Allowance
 from tocsin.http.front.hypercorn_link import Peer
 from tocsin.http.front.hypercorn_protocols import head_too_large
+from tocsin.http.front.memory import MemoryShares
 from tocsin.http.front.upload import Upload
 from tocsin.http.replies import Download, Head, NotAllowed, Response, TooSlow, as_json, as_text
 from tocsin.wire.output import OutputTail
@@ -36,13 +36,19 @@ _ORIGIN = re.compile(r"\A(?:\w+://[^/]*)?/?")
 _LARGE_REPLY_BYTES = 4 * 1024 * 1024
 
 
+class _AnyText(BaseConverter):
+    """An organization's name, which may have slashes. It can only end a path."""
+
+    regex, part_isolating = ".+", False
+
+
 class _App(QuartTrio):
     def __init__(self) -> None:
         super().__init__("tocsin", static_folder=None)
-        self.uploads = Allowance(
+        self.uploads = MemoryShares(
             "uploads_unfinished", "of your requests are under way; finish them"
         )
-        self.replies = Allowance("replies_unread", "of your replies are still unread; read them")
+        self.replies = MemoryShares("replies_unread", "of your replies are still unread; read them")
 
     async def asgi_app(self, scope: Any, receive: Any, send: Any) -> None:
         """A target may be a whole URL, or any text at all, and Quart fails on some."""
@@ -66,9 +72,10 @@ def create_app(api: Api, routes: Sequence[Route]) -> QuartTrio:
     app = _App()
     app.config.update(RESPONSE_TIMEOUT=SEND_SECONDS)
     app.url_map.merge_slashes = app.url_map.strict_slashes = False  # never redirect
+    app.url_map.converters["any_text"] = _AnyText
     for route in routes:
         app.add_url_rule(
-            route.path,
+            route.path.replace("<organization>", "<any_text:organization>"),
             f"{route.method} {route.path}",
             partial(_serve, app, api, route),
             methods=[route.method],
@@ -84,6 +91,8 @@ class _QuartRequest(Request):
 
     def __init__(self, route: Route, values: Sequence[bytes], scope: Any) -> None:
         self.route, self.values, self.gone = route, values, False
+        self.seat = None
+        self.peer: Peer = scope["state"]["peer"]
         self.method, self.query = scope["method"], scope["query_string"]
         headers: dict[bytes, bytes] = {}
         for name, value in scope["headers"]:  # Quart's own view of them is decoded as latin-1
@@ -91,6 +100,9 @@ class _QuartRequest(Request):
         self.headers = headers
         self.render = lambda response: response
         self.responded = trio.Event()
+
+    def connection(self) -> Hashable:
+        return self.peer
 
     def respond(self, head: Head, body: bytes) -> None:
         self.response = head, body
@@ -100,30 +112,36 @@ class _QuartRequest(Request):
 async def _serve(app: _App, api: Api, route: Route, **values: str) -> quart.Response:
     scope: Any = quart.request.scope
     request = _QuartRequest(route, [value.encode() for value in values.values()], scope)
-    peer: Peer = scope["state"]["peer"]
     upload: Upload = scope["upload"]
     # A client that leaves cancels this task; a message already sent runs its course regardless.
-    with peer.waiting(partial(api.actors.runtime.abandon, request)):
+    with request.peer.waiting(partial(api.actors.runtime.abandon, request)):
         try:
             keeper = _keeper(api, request)
             with upload.wanted(quart.request.content_length, route.body_limit, keeper):
                 _check_head_size(scope)
-                await _operate(app, api, request, upload, peer)
+                await _operate(app, api, request, upload)
+            with request.peer.working():
+                await request.responded.wait()
         except Refusal as refusal:
             request.answer(refusal)
         except Exception:
             request.answer(request.failure())
-        await request.responded.wait()
+        finally:
+            if request.seat:
+                api.capacity.release(request.seat)
     if (size := len(request.response[1])) > _LARGE_REPLY_BYTES:
         try:
             _hold(app.replies.taking(request.headers.get(ORGANIZATION_HEADER), size))
         except Refusal as refusal:
             request.answer(refusal)
-    return _for_quart(request.response)
+    response = _for_quart(request.response)
+    if len(api.capacity.clients) > api.capacity.many and scope["http_version"] != "2":
+        response.headers["connection"] = "close"
+    return response
 
 
-async def _operate(app: _App, api: Api, request: _QuartRequest, upload: Upload, peer: Peer) -> None:
-    route, unread = request.route, True
+async def _operate(app: _App, api: Api, request: _QuartRequest, upload: Upload) -> None:
+    route, peer, unread = request.route, request.peer, True
     while True:
         try:
             if unread:
@@ -133,7 +151,8 @@ async def _operate(app: _App, api: Api, request: _QuartRequest, upload: Upload, 
                     _hold(app.uploads.taking(api.gate.identify(request.headers).sender, size))
                 request.body, unread = await _read_body(upload, peer), False
             if (response := route.operation(api, request)) is not None:
-                request.answer(await response)
+                with peer.working():
+                    request.answer(await response)
             return
         except Postponed as postponed:
             await postponed.wait()
@@ -163,10 +182,10 @@ def _most_kept(route: Route) -> int:
     return route.body_limit if declared is None else min(declared, route.body_limit)
 
 
-def _hold(allowance: AbstractContextManager[None]) -> None:
+def _hold(share: AbstractContextManager[None]) -> None:
     """Until the reply has been sent, or given up on."""
     scope: Any = quart.request.scope
-    scope["until_sent"].enter_context(allowance)
+    scope["until_sent"].enter_context(share)
 
 
 async def _read_body(upload: Upload, peer: Peer) -> bytes | None:

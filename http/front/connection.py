@@ -2,15 +2,13 @@
 
 import socket
 from selectors import EVENT_READ, EVENT_WRITE
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from tocsin.actors.refusals import Refusal
-from tocsin.http.exchange import JSON_BYTES, Postponed, Request, Route
-from tocsin.http.front.heads import LANE_HEAD_BYTES, read_fields
+from tocsin.http.capacity import Capacity, Wait
+from tocsin.http.exchange import JSON_BYTES, Api, Postponed, Request, Route
+from tocsin.http.front.heads import LANE_HEAD_BYTES, Matcher, read_fields
 from tocsin.http.replies import Head
-
-if TYPE_CHECKING:
-    from tocsin.http.front.lane import Lane
 
 # One for all connections: to read into a new buffer costs a tenth of a whole heartbeat.
 _BUFFER = memoryview(bytearray(256 * 1024))
@@ -19,28 +17,51 @@ _DONT_WAIT = int(socket.MSG_DONTWAIT)  # saves a call to make each new socket no
 _LARGE_BYTES = 8 * 1024
 
 
+class Home(Protocol):
+    """What a connection needs of the lane."""
+
+    api: Api
+    capacity: Capacity
+    request_lines: dict[int, list[tuple[Matcher, Route]]]
+    # For whatever begins now: a wait within a request, a wait between two, and a reply's head.
+    midway: Wait
+    idle: Wait
+    usual_fields: bytes
+    closing_fields: bytes
+
+    def watch(self, connection: "Connection", events: int) -> None: ...
+    def queue(self, connection: "Connection") -> None: ...
+    def has_room_for_upload(self, connection: "Connection") -> bool: ...
+    def hand_over(self, connection: "Connection", data: bytes) -> None: ...
+    def forget(self, connection: "Connection") -> None: ...
+
+
 class Connection(Request):
     """It has one request under way at most, and is that request's caller."""
 
     __slots__ = (
         "busy",
         "closing",
-        "deadline",
         "lane",
         "needed",
         "sock",
         "unread",
         "unsent",
+        "waiting",
         "watched",
     )
 
-    def __init__(self, lane: "Lane", sock: socket.SocketType, deadline: float) -> None:
-        self.lane, self.sock, self.deadline = lane, sock, deadline
+    def __init__(self, lane: Home, sock: socket.SocketType, waiting: Wait) -> None:
+        self.lane, self.sock, self.waiting = lane, sock, waiting
         self.unread = b""
         self.unsent: bytes | memoryview = b""
         self.needed = 0  # the size of a request whose body is still arriving
         self.watched = 0
         self.busy = self.closing = self.gone = False
+        self.seat = None
+
+    def wait(self) -> Wait | None:
+        return self.waiting if self.unsent or not self.busy else None
 
     def begin(self) -> None:
         """Take a request that came with the connection. One that ends it needs no selector."""
@@ -112,7 +133,7 @@ class Connection(Request):
         ):
             return lane.hand_over(self, data)
         if end > len(data):
-            self.unread, self.needed, self.deadline = data, end, lane.request_deadline
+            self.unread, self.needed, self.waiting = data, end, lane.midway
             return None
         id, query, minor_version = line.groups(b"")
         self.route, self.method, self.values, self.query = route, route.method, (id,), query
@@ -140,7 +161,13 @@ class Connection(Request):
 
     def respond(self, head: Head, body: bytes) -> None:
         lane = self.lane
-        closing = self.closing = self.closing or lane.api.stopping
+        capacity = lane.capacity
+        if self.seat:
+            capacity.release(self.seat)
+            self.seat = None
+        closing = self.closing = (
+            self.closing or lane.api.stopping or len(capacity.clients) > capacity.many
+        )
         ending = lane.closing_fields if closing else lane.usual_fields
         if head.has_length:
             data = b"%bcontent-length: %d\r\n%b%b" % (head.wire, len(body), ending, body)
@@ -153,12 +180,12 @@ class Connection(Request):
         except OSError:
             return self.close()
         if sent < len(data):
-            self.unsent, self.deadline = memoryview(data)[sent:], lane.request_deadline
+            self.unsent, self.waiting = memoryview(data)[sent:], lane.midway
             lane.watch(self, EVENT_WRITE)
         elif closing or self.unread or self.gone:
             self._after_reply()
         else:
-            self.busy, self.deadline = False, lane.idle_deadline
+            self.busy, self.waiting = False, lane.idle
         return None
 
     def _flush(self) -> None:
@@ -173,7 +200,7 @@ class Connection(Request):
             self._after_reply()
 
     def _after_reply(self) -> None:
-        self.busy, self.deadline = False, self.lane.idle_deadline
+        self.busy, self.waiting = False, self.lane.idle
         if self.closing or (self.gone and not self.unread):
             self.close()
         elif self.unread:

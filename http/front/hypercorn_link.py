@@ -21,6 +21,7 @@ from hypercorn.trio.task_group import TaskGroup
 from hypercorn.trio.worker_context import WorkerContext
 from hypercorn.typing import ConnectionState
 
+from tocsin.http.capacity import Wait
 from tocsin.http.exchange import KEEP_ALIVE_SECONDS, SEND_SECONDS
 from tocsin.http.front.hypercorn_protocols import Http1, Protocols
 from tocsin.http.replies import VERSION_FIELD
@@ -32,7 +33,9 @@ _BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError, OSError)
 
 
 def tls_context(certfile: str, keyfile: str) -> ssl.SSLContext | None:
-    return Config.from_mapping(certfile=certfile, keyfile=keyfile).create_ssl_context()
+    """Without a password, an encrypted key would have OpenSSL wait at the terminal for one."""
+    config = Config.from_mapping(certfile=certfile, keyfile=keyfile, keyfile_password="")
+    return config.create_ssl_context()
 
 
 class Peer:
@@ -40,6 +43,8 @@ class Peer:
 
     def __init__(self) -> None:
         self.request_deadline = math.inf
+        self.at_work = 0  # requests that have arrived whole and have no answer yet
+        self.waiting_since = trio.current_time()
         self._left = False
         self._on_leaving: set[Callable[[], None]] = set()
 
@@ -54,6 +59,15 @@ class Peer:
         finally:
             self._on_leaving.remove(on_leaving)
             on_leaving()
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        self.at_work += 1
+        try:
+            yield
+        finally:
+            self.at_work -= 1
+            self.waiting_since = trio.current_time()
 
     def leave(self) -> None:
         self._left = True
@@ -106,10 +120,14 @@ class Link:
             self._unread = None
         finally:
             if self._unread is None:
-                self.abort()
+                self.close()
         return self._unread
 
-    def abort(self) -> None:
+    def wait(self) -> Wait | None:
+        peer = self._peer
+        return None if peer.at_work else Wait(peer.waiting_since, self._between_requests)
+
+    def close(self) -> None:
         self._reading.cancel()
         self._socket.close()
 
@@ -143,7 +161,7 @@ class Link:
                 self._unread += data
                 return
             if self._between_requests and self._is_http1():
-                self._between_requests = False
+                self._between_requests, self._peer.waiting_since = False, trio.current_time()
                 self._reading.deadline = trio.current_time() + SEND_SECONDS
             if not data:
                 self._peer.leave()
@@ -167,7 +185,7 @@ class Link:
         elif isinstance(event, Updated):
             self._set_busy(not event.idle)
         else:
-            self.busy = False
+            self.busy, self._between_requests = False, True
             self._reading.cancel()
 
     def _set_busy(self, busy: bool) -> None:
@@ -190,7 +208,7 @@ class Link:
             async with self._writing:
                 await self._stream.send_all(data)
             return
-        self.abort()
+        self.close()
 
     async def _linger(self) -> None:
         """Closing on unread input sends a reset, which can overtake an early refusal."""

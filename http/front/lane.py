@@ -2,28 +2,31 @@
 
 It holds no rule of the API: it calls the same operations as Quart does. A request that it does
 not fully understand goes to Hypercorn untouched, and the connection comes back afterwards.
+
+At the limit of connections none is refused. Newcomers stay in the kernel's queue for a moment,
+while the connections that have kept the server waiting longest are closed.
 """
 
 import logging
+import math
 import selectors
 import socket
 import time
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import formatdate
 from typing import cast
 
 import trio
 
-from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.doorbell import Doorbell
+from tocsin.http.capacity import Wait
 from tocsin.http.exchange import KEEP_ALIVE_SECONDS, SEND_SECONDS, Api, Route
 from tocsin.http.front.connection import Connection
 from tocsin.http.front.heads import request_lines
 from tocsin.http.front.hypercorn_link import Hypercorn, Link
-from tocsin.http.replies import VERSION_FIELD, as_json
+from tocsin.http.replies import VERSION_FIELD
 
 log = logging.getLogger(__name__)
 
@@ -31,31 +34,30 @@ _ACCEPTS_PER_ROUND = 128
 _LOOKS_PER_ROUND = 3
 _MOST_UPLOADS = 128
 _QUEUED_BYTES_PER_ROUND = 64 * 1024
+# How long a client may keep the server waiting when connections run short, and when none is left.
+_CROWDED_PATIENCE_SECONDS = 5
+_FULL_PATIENCE_SECONDS = 0.5
+_FULL_PAUSE_SECONDS = 0.02
+_PAUSE_SECONDS_PER_CONNECTION = 5e-6  # making room looks at every one
 
 
 @dataclass(frozen=True)
 class LaneStatistics:
     connections: int
     with_hypercorn: int
-    turned_away: int
+    closed_for_room: int
 
 
 class Lane:
     def __init__(
-        self,
-        api: Api,
-        routes: Sequence[Route],
-        hypercorn: Hypercorn,
-        *,
-        express: bool,
-        most_connections: int,
+        self, api: Api, routes: Sequence[Route], hypercorn: Hypercorn, *, express: bool
     ) -> None:
-        self.api, self.request_lines = api, request_lines(routes)
-        self._hypercorn, self._express = hypercorn, express and not hypercorn.tls
-        self._most_connections, self._turned_away = most_connections, 0
+        self.api, self.capacity, self.request_lines = api, api.capacity, request_lines(routes)
+        self.hypercorn, self._express = hypercorn, express and not hypercorn.tls
         self._selector = selectors.DefaultSelector()
-        self._connections: set[Connection] = set()
-        self._links: set[Link] = set()
+        self._clients = api.capacity.clients
+        self._links = self._closed_for_room = 0
+        self._full_since, self._warned_at = math.inf, -math.inf
         self._queued: deque[Connection] = deque()
         self._uploads: set[Connection] = set()
         self._queue_bell = Doorbell()
@@ -71,10 +73,8 @@ class Lane:
                     await trio.lowlevel.wait_readable(self._selector.fileno())  # type: ignore[attr-defined,unused-ignore]
                     self.api.actors.runtime.round_after(self._serve_the_ready)
             finally:
-                for link in self._links:
-                    link.abort()
-                for connection in list(self._connections):
-                    connection.close()
+                for client in list(self._clients):
+                    client.close()
                 self._selector.close()
 
     def _serve_the_ready(self) -> None:
@@ -100,15 +100,19 @@ class Lane:
 
     async def drain(self) -> None:
         """Wait until no request is under way."""
-        await self._hypercorn.context.terminated.set()
-        while any(each.busy for each in self._connections) or any(
-            each.busy for each in self._links
-        ):
+        await self.hypercorn.context.terminated.set()
+        while any(client.busy for client in self._clients):
             await trio.sleep(0.02)
 
     def _accept(self, listener: socket.socket) -> None:
-        family = listener.family
-        for _ in range(_ACCEPTS_PER_ROUND):
+        family, clients, capacity = listener.family, len(self._clients), self.capacity
+        if clients >= capacity.most:
+            self._on_full(listener)
+            return
+        self._full_since = math.inf
+        if clients > capacity.few:
+            self._note_the_time()  # a newcomer must not look a second older than it is
+        for _ in range(min(_ACCEPTS_PER_ROUND, capacity.most - clients)):
             try:
                 # `accept` wraps this in a Python-level socket, which takes as long as a request.
                 descriptor, _ = listener._accept()  # type: ignore[attr-defined]
@@ -118,14 +122,12 @@ class Lane:
                 continue
             except OSError as error:
                 log.warning("cannot accept connections for the moment: %s", error)
-                self._selector.unregister(listener)
-                self._nursery.start_soon(self._listen_again, listener)
+                self.api.actors.runtime.turned_away()
+                self._pause(listener, 1)
                 return
             sock = socket.SocketType(family, socket.SOCK_STREAM, 0, descriptor)
-            if len(self._connections) + len(self._links) >= self._most_connections:
-                self._turn_away(sock)
-            elif self._express:
-                connection = self._admit(sock, self.request_deadline)
+            if self._express:
+                connection = self._admit(sock, self.midway)
                 try:
                     connection.begin()
                 except Exception:
@@ -133,23 +135,36 @@ class Lane:
             else:
                 self._link(sock, b"")
 
-    async def _listen_again(self, listener: socket.socket) -> None:
-        await trio.sleep(1)
-        self._selector.register(listener, selectors.EVENT_READ)
+    def _on_full(self, listener: socket.socket) -> None:
+        now, most = trio.current_time(), self.capacity.most
+        if now - self._warned_at > 60:
+            self._warned_at = now
+            log.warning("all %d connections are in use; raise ulimit -n", most)
+        self._full_since = min(self._full_since, now)
+        # Clients that never rest would otherwise keep their places for ever.
+        stuck = now - self._full_since > 2 * _FULL_PATIENCE_SECONDS
+        if not self._make_room(0 if stuck else _FULL_PATIENCE_SECONDS):
+            self.api.actors.runtime.turned_away()
+        self._pause(listener, _FULL_PAUSE_SECONDS + most * _PAUSE_SECONDS_PER_CONNECTION)
 
-    def _turn_away(self, accepted: socket.SocketType) -> None:
-        self._turned_away += 1
-        advice = f"the server is at its limit of {self._most_connections} connections (ulimit -n)"
-        head, body = as_json(Unavailable("connection_limit", advice))
-        with socket.socket(fileno=accepted.detach()) as sock, suppress(OSError):
-            sock.setblocking(False)
-            if not self._hypercorn.tls:
-                sock.send(head.wire + self.closing_fields + body)
-                sock.recv(65_536)  # closing on unread input would reset the connection
+    def _make_room(self, patience: float) -> bool:
+        ended = self.capacity.make_room(trio.current_time() - patience)
+        self._closed_for_room += len(ended)
+        if not all(wait.idle for wait in ended):
+            self.api.actors.runtime.turned_away()
+        return bool(ended)
 
-    def _admit(self, sock: socket.SocketType, deadline: float) -> Connection:
-        connection = Connection(self, sock, deadline)
-        self._connections.add(connection)
+    def _pause(self, listener: socket.socket, seconds: float) -> None:
+        async def listen_again() -> None:
+            await trio.sleep(seconds)
+            self._selector.register(listener, selectors.EVENT_READ)
+
+        self._selector.unregister(listener)
+        self._nursery.start_soon(listen_again)
+
+    def _admit(self, sock: socket.SocketType, waiting: Wait) -> Connection:
+        connection = Connection(self, sock, waiting)
+        self._clients.add(connection)
         return connection
 
     def watch(self, connection: Connection, events: int) -> None:
@@ -165,11 +180,11 @@ class Lane:
 
     def forget(self, connection: Connection) -> None:
         self.watch(connection, 0)
-        self._connections.discard(connection)
+        self._clients.discard(connection)
 
     def has_room_for_upload(self, connection: Connection) -> bool:
         """Large bodies beyond these go to Quart, which gives each sender a share of memory."""
-        self._uploads = {each for each in self._uploads & self._connections if each.needed}
+        self._uploads = {each for each in self._uploads & self._clients if each.needed}
         if len(self._uploads) < _MOST_UPLOADS:
             self._uploads.add(connection)
         return connection in self._uploads
@@ -181,17 +196,19 @@ class Lane:
 
     def _link(self, accepted: socket.SocketType, data: bytes) -> None:
         sock = socket.socket(fileno=accepted.detach())
-        link = Link(self._hypercorn, sock, gives_back=self._express)
-        self._links.add(link)
+        link = Link(self.hypercorn, sock, gives_back=self._express)
+        self._clients.add(link)
+        self._links += 1
         self._nursery.start_soon(self._serve_link, link, sock, data)
 
     async def _serve_link(self, link: Link, sock: socket.socket, data: bytes) -> None:
         try:
             unread = await link.serve(data)
         finally:
-            self._links.remove(link)
+            self._clients.remove(link)
+            self._links -= 1
         if unread is not None and sock.fileno() >= 0:
-            connection = self._admit(sock, self.idle_deadline)
+            connection = self._admit(sock, self.idle)
             if unread:
                 connection.unread = unread
                 connection.go_on()
@@ -224,15 +241,16 @@ class Lane:
             await trio.sleep(1)
             self._note_the_time()
             now = trio.current_time()
-            late = [each for each in self._connections if each.deadline < now]
+            late = [it for it in self._clients if type(it) is Connection and _is_late(it, now)]
             for connection in late:
-                if connection.unsent or not connection.busy:
-                    connection.close()
+                connection.close()
+            if len(self._clients) > self.capacity.many:
+                self._make_room(_CROWDED_PATIENCE_SECONDS)
 
     def _note_the_time(self) -> None:
         """What every reply needs of the clock, worked out once a second."""
         now = trio.current_time()
-        self.request_deadline, self.idle_deadline = now + SEND_SECONDS, now + KEEP_ALIVE_SECONDS
+        self.midway, self.idle = Wait(now, idle=False), Wait(now, idle=True)
         date = formatdate(time.time(), usegmt=True).encode()
         fields = b"date: %b\r\n%b: %b\r\n" % (date, *VERSION_FIELD)
         self.usual_fields, self.closing_fields = (
@@ -241,5 +259,10 @@ class Lane:
         )
 
     def statistics(self) -> LaneStatistics:
-        links = len(self._links)
-        return LaneStatistics(len(self._connections) + links, links, self._turned_away)
+        return LaneStatistics(len(self._clients), self._links, self._closed_for_room)
+
+
+def _is_late(connection: Connection, now: float) -> bool:
+    since, idle = connection.waiting
+    allowed = KEEP_ALIVE_SECONDS if idle else SEND_SECONDS
+    return now - since > allowed and connection.wait() is not None

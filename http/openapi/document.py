@@ -99,6 +99,8 @@ def _usual_refusals(route: Route) -> dict[int, Reply]:
         causes[401] = "The token is missing, unknown, revoked or expired."
     if route.access.permissions:
         causes[403] = "The token does not allow this."
+    if route.access.in_organization:
+        causes[429] = "The organization has too many requests open."
     if route.description.body not in (None, bytes):
         causes[413] = "The body is too large, or has too many items."
         causes[415] = "The body is not declared as application/json."

@@ -12,7 +12,7 @@ from tests.http.front.http2 import Http2
 from tests.http.front.wire import BEAT, KEY, LIVE, Wire, call, pass_seconds, poll, request, until
 from tests.overload import crowds
 from tests.support.in_process import running_server
-from tocsin.http.front import allowance
+from tocsin.http.front import memory
 
 AT_ONCE = 40
 
@@ -106,7 +106,7 @@ async def test_garbage_on_http2_ends_only_its_connection(tmp_path, mock_clock):
 
 
 async def test_large_replies_that_nobody_reads_are_bounded(tmp_path, mock_clock, monkeypatch):
-    monkeypatch.setattr(allowance, "ALLOWED_BYTES", 1)
+    monkeypatch.setattr(memory, "ALLOWED_BYTES", 1)
     async with running_server(tmp_path) as server:
         accounts = [server.account(org=org) for org in ("acme", "other")]
         for account in accounts:

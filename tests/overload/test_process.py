@@ -134,15 +134,15 @@ def test_running_out_of_descriptors(tmp_path):
     with capped(tmp_path, "--snapshot-after", 1024, preexec_fn=few_descriptors) as server:
         at_rest = descriptors(server)
         with ExitStack() as stack:
-            first, *_, last = [stack.enter_context(connect(server)) for _ in range(400)]
-            turned_away = ask(last)
-            assert (turned_away.status, turned_away.fields["retry-after"]) == (503, "1")
-            assert "limit of 172 connections" in turned_away.json()["error"]
+            oldest, *_ = [stack.enter_context(connect(server)) for _ in range(400)]
+            assert oldest.recv(1) == b""
+            assert "all 172 connections are in use" in server.log()
             # The log still has descriptors for its next files.
             snapshots = set(server.data.rglob("snap*"))
             wait_until(
                 lambda: (
-                    ask(first, BEAT).status == 200 and set(server.data.rglob("snap*")) - snapshots
+                    server.http.post(f"/{KEY}").raise_for_status()
+                    and set(server.data.rglob("snap*")) - snapshots
                 )
             )
         wait_until(lambda: descriptors(server) <= at_rest + 2)

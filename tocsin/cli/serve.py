@@ -1,6 +1,7 @@
 """`tocsin serve`."""
 
 import dataclasses
+import signal
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -109,6 +110,7 @@ def serve(no_express: bool, **options: Any) -> None:
     Every option is also TOCSIN_<NAME> in the environment. A duration is seconds, or 90s, 5m, 2h
     or 35d.
     """
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # while starting and stopping; between, a reload
     from tocsin.server.serving import (
         serve_until_signalled,  # half a second that --help can do without
     )

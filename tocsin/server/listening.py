@@ -1,12 +1,15 @@
 """The listening socket, its certificate, and how many connections it may have."""
 
+import logging
 import resource
 import socket
 import ssl
 from contextlib import suppress
 
-from tocsin.http.front.hypercorn_link import tls_context
+from tocsin.http.front.hypercorn_link import Hypercorn, tls_context
 from tocsin.server.settings import Settings, SettingsError
+
+log = logging.getLogger(__name__)
 
 _MOST_DESCRIPTORS = 1_048_576
 # Kept from clients, so that a flood of them cannot stop the log from opening its next file.
@@ -44,6 +47,16 @@ def load_tls(settings: Settings) -> ssl.SSLContext | None:
         raise SettingsError(
             f"--certfile and --keyfile are not a certificate and its key, in PEM: {error}"
         ) from error
+
+
+def reload_tls(settings: Settings, hypercorn: Hypercorn) -> None:
+    """Open connections keep the certificate that they began with."""
+    try:
+        hypercorn.tls = load_tls(settings)
+    except SettingsError as error:
+        log.error("keeping the present certificate: %s", error)
+    else:
+        log.info("reloaded the certificate" if hypercorn.tls else "no certificate to reload")
 
 
 def connection_limit() -> int:

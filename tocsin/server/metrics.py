@@ -72,7 +72,7 @@ class Metrics(Collector):
         yield counter("requests", "Requests answered.", answered, "method", "route", "status")
         lane = self._lane.statistics()
         yield gauge("connections", "Open connections.", lane.connections)
-        yield counter("connections_refused", "Connections over the limit.", lane.turned_away)
+        yield counter("connections_refused", "Those closed to make room.", lane.closed_for_room)
 
     def _storage(self) -> Iterator[Metric]:
         store, writable = self._runtime.store.statistics(), self._runtime.writable_since is not None

@@ -21,6 +21,7 @@ from tocsin.actors.runtime.system import Runtime
 from tocsin.http.access.gate import Gate
 from tocsin.http.access.records import AccessRecords, access_register
 from tocsin.http.api.routes import ROUTES
+from tocsin.http.capacity import Capacity
 from tocsin.http.exchange import Api
 from tocsin.http.front.app import create_app
 from tocsin.http.front.hypercorn_link import Hypercorn
@@ -45,7 +46,7 @@ async def serve_until_signalled(settings: Settings) -> None:
     tls = listening.load_tls(settings)
     prepare_directory(settings.data)
     with (
-        trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals,
+        trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals,
         locked(settings.data),
         listening.bind(*settings.bind) as listener,
     ):
@@ -66,7 +67,8 @@ async def serve_until_signalled(settings: Settings) -> None:
             log.info("serving %s from %s", url, settings.data)
             if first:
                 print(first_start.welcome(settings.data, url), flush=True)
-            await anext(signals)
+            while await anext(signals) == signal.SIGHUP:
+                listening.reload_tls(settings, lane.hypercorn)
             log.info("stopping")
             _exit_at_the_latest_in(_STOP_SECONDS)
 
@@ -110,7 +112,8 @@ async def serving(
         from tocsin.http.access.oidc.verifier import Verifier  # loads cryptography
 
         oidc = Verifier(settings.oidc, clock)
-    api = Api(actors, Gate(clock, oidc), settings.poll_wait, settings.ack_wait)
+    capacity = Capacity(listening.connection_limit())
+    api = Api(actors, Gate(clock, oidc), settings.poll_wait, settings.ack_wait, capacity)
 
     def adopt(records: AccessRecords) -> None:
         api.gate.adopt(records)
@@ -120,8 +123,7 @@ async def serving(
     adopt(access.read())
     targets = load_targets(settings.data)
     hypercorn = Hypercorn(create_app(api, ROUTES), tls)
-    most = listening.connection_limit()
-    lane = Lane(api, ROUTES, hypercorn, express=settings.express, most_connections=most)
+    lane = Lane(api, ROUTES, hypercorn, express=settings.express)
     api.metrics = Metrics(lane, ROUTES, oidc.keys if oidc else None).exposition
     children = [
         Child("access", partial(access.follow, adopt)),

@@ -1,7 +1,7 @@
 """Polling for events, and acknowledging them."""
 
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from tocsin.actors.notifications.messages import Acknowledge, Handout, Poll
 from tocsin.actors.notifications.names import receipt_digits
@@ -17,6 +17,7 @@ from tocsin.http.api.notifications.subscriptions import (
     SUBSCRIBER,
     subscription_id,
 )
+from tocsin.http.capacity import Capacity
 from tocsin.http.decoding import BatchBody, JsonBody, single_values, whole_number
 from tocsin.http.exchange import BATCH_BYTES, Api, Request
 from tocsin.http.replies import JSON_OK, NO_CONTENT, Response, as_json
@@ -67,8 +68,14 @@ def poll(api: Api, request: Request, member: Member) -> None:
     most, lease, wait = _poll_options(request.query, api.ack_wait, api.poll_wait)
     if request.method == "HEAD":  # it would never see what it took
         most = wait = 0
-    runtime = api.actors.runtime
+    runtime, capacity = api.actors.runtime, api.capacity
     request.render = _batch
+    if (
+        wait
+        and len(capacity.clients) > capacity.few
+        and not request.take_seat(capacity, member.owner.organization)
+    ):
+        wait, request.render = 0, partial(_batch_without_waiting, capacity)
     message = Poll(member, most, lease, runtime.clock.now() + wait)
     runtime.send(api.actors.subscriptions, id, message, request)
 
@@ -81,6 +88,11 @@ def _poll_options(query: bytes, lease: int, wait: int) -> tuple[int, int, int]:
         whole_number("lease", values["lease"], 1, 3600) * SECOND if "lease" in values else lease,
         whole_number("wait", values["wait"], 0, 60) * SECOND if "wait" in values else wait,
     )
+
+
+def _batch_without_waiting(capacity: Capacity, handout: Handout) -> Response:
+    """An empty 200 would have the client ask again at once."""
+    return _batch(handout) if handout.positions else as_json(capacity.refusal())
 
 
 def _batch(handout: Handout) -> Response:

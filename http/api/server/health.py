@@ -13,7 +13,7 @@ from tocsin.http.routing import PUBLIC, Routes
 ROUTES = Routes()
 
 
-@ROUTES.add("GET /health/live", "live", PUBLIC, replies={204: doc.Reply("It does.")}, vital=True)
+@ROUTES.add("GET /health/live", "live", PUBLIC, replies={204: doc.Reply("It does.")})
 async def live(api: Api, request: Request) -> Response:
     """Whether the process answers."""
     return NO_CONTENT
@@ -25,7 +25,6 @@ async def live(api: Api, request: Request) -> Response:
     PUBLIC,
     parameters=[doc.query("for", Literal["keys"], "Leave the broker out of it.")],
     replies={204: doc.Reply("It can.")},
-    vital=True,
 )
 async def ready(api: Api, request: Request) -> Response:
     """Whether the server can do its work.

@@ -16,7 +16,6 @@ _EXPOSITION = Head(200, "text/plain; version=0.0.4; charset=utf-8")
     "getMetrics",
     server_wide("metrics"),
     replies={200: doc.text("Those of the whole process, in the text exposition format.")},
-    vital=True,
 )
 async def scrape(api: Api, request: Request, holder: Principal) -> Response:
     """Metrics for Prometheus."""

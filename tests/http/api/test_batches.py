@@ -1,5 +1,6 @@
 """The batch routes: each item fares as it would alone."""
 
+import json
 import uuid
 
 from tests.support.accounts import any_scope, change
@@ -100,3 +101,33 @@ async def test_a_batch_is_1_to_1000_items_in_a_mebibyte(server):
         ]:
             assert refusal(await acme.request("POST", path, {name: items, **more})) == expected
     assert await acme.deliveries(subscription) == []
+
+
+async def test_a_malformed_item_fails_alone_in_every_batch(acme):
+    subscription = await acme.subscription(events=1)
+    [delivery] = await acme.deliveries(subscription)
+    event = json.dumps(keyed("a", any_scope()))
+    epoch = f'"epoch":"{subscription["epoch"]}",'
+    acks = f"/v1/subscriptions/{subscription['id']}/acks/batch"
+    watch = '{"name":"job","every":60}'
+    batches = [
+        ("/v1/batch/beats", '"keys"', f'"{uuid.uuid4()}"', 200, []),
+        (acks, f'{epoch}"receipts"', f'"{delivery["receipt"]}"', 204, []),
+        ("/v1/batch/events", '"events"', event, 201, [event.replace('"shop"', '"a","source":"b"')]),
+        ("/v1/batch/watches", '"watches"', watch, 201, ['{"name":"a","name":"b","every":60}']),
+    ]
+
+    def send(path, text):
+        return acme.request(
+            "POST", path, content=text, headers={"Content-Type": "application/json"}
+        )
+
+    for path, field, good, status, more in batches:
+        bad = ["null", "1e999", "[]", '{"a":1,"a":2}', *more]
+        results = outcomes(await send(path, f"{{{field}:[{','.join([*bad, good])}]}}"))
+        assert results == [(422, "field_invalid")] * len(bad) + [(status, "")], path
+        # A mistake outside the items is the whole request's.
+        for outside in (f"{field}:[null],", '"other":1,'):
+            assert refusal(await send(path, f"{{{outside}{field}:[null]}}"))[0] == 422
+        assert refusal(await send(path, f"{{{field}:[]}}"))[0] == 400
+        assert refusal(await send(path, f"{{{field}:[{'null,' * 1000}{good}]}}"))[0] == 413

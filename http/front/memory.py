@@ -9,7 +9,7 @@ from tocsin.actors.refusals import TooMany
 ALLOWED_BYTES = 64 * 1024 * 1024
 
 
-class Allowance:
+class MemoryShares:
     """The body that crosses the limit is let through, so that none is too large to go alone."""
 
     def __init__(self, code: str, advice: str) -> None:
