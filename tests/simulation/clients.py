@@ -8,7 +8,7 @@ class Clients:
 
     def __init__(self, disk, tally):
         self.actors = None
-        self.moment = self.waiting = 0
+        self.moment = self.waiting = self.stalled_until = 0
         self.violation = None
         self.tally, self._disk = tally, disk
 

@@ -80,6 +80,7 @@ class SimulatedDisk(Disk):
     def start(self, crash_after=math.inf, fault_rate=0, slow=False, hang_rate=0):
         """Serve a new process."""
         self.crashed_at, self._crash_step = None, self.steps + crash_after
+        self.hanging = False
         self._fault_rate, self._failing_until = fault_rate, 0
         self._slow, self._watch, self._hang_rate = slow, 0, hang_rate
 
@@ -165,8 +166,9 @@ class SimulatedDisk(Disk):
             return work()
 
         async def late():
-            self.hangs += 1
+            self.hangs, self.hanging = self.hangs + 1, True
             await trio.sleep(self.chance.choice((0.1, 1, 2.99, 3, 4)))
+            self.hanging = False
             work()
 
         return late

@@ -11,11 +11,9 @@ import pytest
 from tests.simulation.disk import SimulatedFile
 from tests.simulation.world import CRASHES_PER_SEED, Violation, simulate
 from tests.support.processes import environment
-from tocsin.actors.notifications.messages import Lose
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.pump.intake import Intake
 from tocsin.actors.runtime.journal import Journal
-from tocsin.actors.runtime.kind import NOTHING
 from tocsin.persistence import documents
 from tocsin.persistence.store import Store
 
@@ -29,7 +27,7 @@ MUST_HAPPEN = {
     *(f"crash: {step} {file}" for file, steps in _FILES.items() for step in steps),
     *("crash: read MANIFEST", "crash: sync directory", "clean stops", "shard failures"),
     *("reset: backlog", "reset: retention", "reset: log gap", "refused", "delivered"),
-    *("watch events", "inline commits", "offloaded commits"),
+    *("watch events", "inline commits", "offloaded commits", "stalls", "hung writes"),
 }
 
 
@@ -80,10 +78,8 @@ def answer_at_once(journal, commit=Journal.commit):
     commit(journal)
 
 
-def never_too_far_behind(subscriptions, id, state, message, now, tidy=Subscriptions._tidy):
-    if message in (Lose("backlog"), Lose("retention")):
-        return NOTHING
-    return tidy(subscriptions, id, state, message, now)
+def never_too_far_behind(subscriptions, id, state, cause, lose=Subscriptions._lose):
+    return () if cause in ("backlog", "retention") else lose(subscriptions, id, state, cause)
 
 
 async def ignore(*_):
@@ -100,7 +96,7 @@ MUTATIONS = {
     "no sync of a commit": (Store, "_write", commit_without_syncing, LOSS),
     "no sync of a manifest or snapshot": (SimulatedFile, "sync", lambda _: None, "Damage"),
     "no directory sync": (documents, "replace_file", replace_without_syncing_the_directory, LOSS),
-    "no gap check in a channel": (Subscriptions, "_tidy", never_too_far_behind, "gap|actor failed"),
+    "no gap check in a channel": (Subscriptions, "_lose", never_too_far_behind, "gap|actor failed"),
     "no gap check in the pump": (Intake, "_lose", ignore, "silent gap"),
     "replies before the commit": (Journal, "commit", answer_at_once, LOSS),
     "trust in the page cache": (Store, "_secure_last_frame", lambda _: None, LOSS),

@@ -91,7 +91,7 @@ class World:
             if first_crash_after is not None and not self.tally["crashes"]:
                 steps = first_crash_after
             slow = chance.random() < 0.5
-            disk.start(steps, chance.choice((0, 0, 0.01, 0.05)), slow)
+            disk.start(steps, chance.choice((0, 0, 0.01, 0.05)), slow, chance.choice((0, 0.05)))
             await self._live(rounds=chance.choice((8, 1_000, 1_000, 1_000)))
             if disk.crashed_at:
                 self.tally.update(["crashes", f"crash: {disk.crashed_at}"])
@@ -105,7 +105,7 @@ class World:
         disk.start(math.inf)
         await self._live(rounds=3, last=True)
         assert set(store_files(disk)) == read_manifest(disk).names(), "files were left behind"
-        self.tally["steps"] = disk.steps
+        self.tally.update({"steps": disk.steps, "hung writes": disk.hangs})
 
     async def _live(self, rounds, last=False):
         try:
@@ -132,6 +132,15 @@ class World:
         if self._stream:
             self._stream.excuse_if_purged()
 
+    def _stall(self, runtime, seconds):
+        """Time passes and no task runs. The pulse is taken only around it, which saves time."""
+        runtime.hearing.pulse()
+        trio.lowlevel.current_clock().jump(seconds)
+        runtime.hearing.pulse()
+        runtime.hearing._pulsed_at = None
+        self._clients.stalled_until = self._clients.now
+        self.tally["stalls"] += 1
+
     async def _use(self, runtime, rounds, last):
         chance, clients = self._chance, self._clients
         if last or chance.random() < 0.5:
@@ -150,9 +159,13 @@ class World:
                 self.tally["shard failures"] += 1
             if not clients.writable or chance.random() < 0.1:
                 await trio.sleep(chance.uniform(0, 1.2))
+            elif chance.random() < 0.02:
+                self._stall(runtime, chance.uniform(0.5, 12))
             for _ in range(chance.randint(1, 3)):
                 await trio.lowlevel.checkpoint()
         await trio.sleep(0.2)
+        while clients.waiting and self._disk.hanging:
+            await trio.sleep(0.2)
         assert not clients.waiting, "a caller was never answered"
         assert clients.writable or not last, "a sound disk takes no writes"
         failed = [name for name in runtime.supervisor.restarts if not name.startswith("shard")]

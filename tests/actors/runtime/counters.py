@@ -31,6 +31,11 @@ class WaitFor(Value, frozen=True):
     until: int
 
 
+class Effects:
+    def __init__(self, *effects):
+        self.effects = effects
+
+
 class Counters(Kind):
     name, events, state_type = "counter", (Add,), tuple[int, int | None]
     queries = (str, WaitFor)
@@ -42,6 +47,8 @@ class Counters(Kind):
                 return (), total
             case Add():
                 return (message, Wake(id)), None
+            case Effects():
+                return message.effects, None
             case Tick():
                 return (Add(100), Wake(id)), None
             case Then(other, told):

@@ -1,12 +1,16 @@
+from functools import partial
+
 import pytest
 import trio
 from trio.testing import wait_all_tasks_blocked
 
-from tests.actors.runtime.counters import A, Add, B, C, Caller, GatedDisk, running
+from tests.actors.runtime.counters import A, Add, B, C, Caller, Effects, GatedDisk, running
 from tests.support.driving import Driver
 from tests.support.in_process import running_actors
 from tocsin.actors.keys import MISSING, Beat, Delete
-from tocsin.actors.refusals import Unavailable
+from tocsin.actors.refusals import Failed, Unavailable
+from tocsin.actors.runtime.journal import HANG_SECONDS
+from tocsin.actors.runtime.kind import AfterCommit
 from tocsin.actors.runtime.system import BATCHED_MESSAGES, MAILBOX_MESSAGES
 
 
@@ -97,3 +101,64 @@ async def test_while_the_disk_fails_even_a_write_that_changes_nothing_is_refused
             with pytest.raises(Unavailable):
                 await Driver(actors).key(0, message)
         assert await Driver(actors).finding(0) == MISSING
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+async def test_a_write_that_hangs_is_refused_and_stays_undone_when_it_returns(
+    autojump_clock, restarted
+):
+    async with running(disk := GatedDisk()) as system:
+        replies = [await hold_a_commit(system, disk), system.send(A, Add(10))]
+        await trio.sleep(1)
+        assert system.runtime.listening_since == system.runtime.clock.now()
+        await trio.sleep(HANG_SECONDS)
+        assert [type(reply) for [reply] in replies] == [Unavailable, Unavailable]
+        assert (system.runtime.writable_since, await system.ask(A, "read")) == (None, 1)
+        disk.gate.set()
+        await trio.sleep(2)
+        if not restarted:
+            await system.ask(A, Add(100))
+    async with running(disk) as system:
+        assert await system.ask(A, "read") == (1 if restarted else 101)
+
+
+async def test_a_stall_is_noticed_before_the_pulse_that_follows_it(mock_clock):
+    async with running(GatedDisk()) as system:
+        runtime, began = system.runtime, system.runtime.listening_since
+        for _ in range(20):
+            runtime.hearing.pulse()
+            mock_clock.jump(0.1)
+        assert runtime.listening_since == began
+        mock_clock.jump(12)
+        assert runtime.listening_since == runtime.clock.now()
+
+
+async def test_what_follows_a_commit_follows_no_refused_turn_and_no_failed_write(autojump_clock):
+    done = []
+
+    def note(name):
+        return AfterCommit(partial(done.append, name))
+
+    async with running(disk := GatedDisk()) as system:
+        await system.ask(A, Effects(note("stored"), Add(1)))
+        with pytest.raises(Failed):
+            await system.ask(A, Effects(note("turn failed"), Add(-1)))
+        disk.fail_for(1)
+        with pytest.raises(Unavailable):
+            await system.ask(A, Effects(note("write failed"), Add(1)))
+        await trio.sleep(3)
+        await system.ask(A, Add(1))
+    assert done == ["stored"]
+
+
+async def test_the_disk_shrinks_within_minutes_once_much_is_deleted(tmp_path, autojump_clock):
+    async with running_actors(tmp_path) as actors:
+        runtime, ids = actors.runtime, [number.to_bytes(16) for number in range(40_000)]
+        await runtime.ask_all([(actors.keys, id, Beat()) for id in ids])
+        await trio.sleep(130)
+        full, snapshots = (it := runtime.store.statistics()).disk_bytes, it.snapshots
+        await trio.sleep(130)
+        assert runtime.store.statistics().snapshots == snapshots == 1
+        await runtime.ask_all([(actors.keys, id, Delete()) for id in ids])
+        await trio.sleep(130)
+        assert sum(path.stat().st_size for path in tmp_path.iterdir()) < full / 4
