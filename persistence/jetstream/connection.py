@@ -76,9 +76,6 @@ class Connection:
 
     async def _open(self, address: Address, credentials: dict[str, Any]) -> None:
         options = {**address.login, **credentials}
-        wants_tls = "tls" in options or address.url.startswith("tls:")
-        # If TLS first fails with a broker that is there, the next try is in the usual order again.
-        tls_first, address.tls_first = address.tls_first, False
         connecting = self._client.connect(
             address.url,
             name="tocsin",
@@ -89,23 +86,25 @@ class Connection:
             error_cb=self._on_error,
             closed_cb=self._on_closed,
             skip_subject_validation=True,
-            tls_handshake_first=tls_first,
+            tls_handshake_first=address.tls_first,
             **options,
         )
         try:
             await self._call(connecting)
-        except _Silence as silence:
-            if tls_first or not wants_tls:
-                raise
-            # A broker with `handshake_first` waits for us, while we wait for its greeting.
-            address.tls_first = True
-            raise LinkError(f"{silence}; the next try begins with the TLS handshake") from None
-        except LinkError:
-            address.tls_first = tls_first and isinstance(self._last_error, ConnectionRefusedError)
+        except LinkError as error:
+            if "tls" in options or address.url.startswith("tls:"):
+                self._choose_next_order(address, error)
             raise
         except Exception as error:  # from a damaged seed, or a peer that is no NATS server
             raise LinkError(f"the handshake failed: {type(error).__name__}") from None
-        address.tls_first = tls_first
+
+    def _choose_next_order(self, address: Address, error: LinkError) -> None:
+        """A broker with `handshake_first` sends no greeting: it waits for TLS, then hangs up."""
+        if address.tls_first:
+            address.tls_first = isinstance(self._last_error, ConnectionRefusedError)
+        elif isinstance(error, _Silence) or "expecting INFO" in str(error):
+            address.tls_first = True
+            error.args = (f"{error}; the next try begins with the TLS handshake",)
 
     async def _on_error(self, error: Exception) -> None:
         self._last_error = error

@@ -163,7 +163,10 @@ async def test_a_tls_url_never_falls_back_to_plain_text(tmp_path, stream, caplog
     await is_turned_away(tmp_path, stream.settings(url), caplog, "secure connection")
 
 
-async def test_a_broker_that_wants_the_tls_handshake_first(tmp_path, stream, monkeypatch):
+@pytest.mark.parametrize("hangs_up_after", [0.3, 30])
+async def test_a_broker_that_wants_the_tls_handshake_first(
+    tmp_path, stream, monkeypatch, hangs_up_after
+):
     """The oldest broker that is supported has no such setting, so a TLS relay stands before it."""
     monkeypatch.setattr(connection, "ANSWER_SECONDS", 0.5)
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -178,6 +181,10 @@ async def test_a_broker_that_wants_the_tls_handshake_first(tmp_path, stream, mon
         scope.cancel()
 
     async def relay(client):
+        with trio.move_on_after(hangs_up_after) as waiting, suppress(trio.BrokenResourceError):
+            await client.do_handshake()
+        if waiting.cancelled_caught:
+            return
         broker = await trio.open_tcp_stream("127.0.0.1", stream.broker.port)
         async with broker, trio.open_nursery() as both:
             both.start_soon(copy, client, broker, both.cancel_scope)
