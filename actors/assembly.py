@@ -8,7 +8,11 @@ from typing import Any
 
 from tocsin.actors import format_1
 from tocsin.actors.access.audit import Audit
+from tocsin.actors.access.first_token import FirstToken
+from tocsin.actors.access.grants import Grants
 from tocsin.actors.access.organizations import Organizations
+from tocsin.actors.access.revocations import Revocations
+from tocsin.actors.access.tokens import Tokens
 from tocsin.actors.alerts.office import Alerts
 from tocsin.actors.housekeeping import Housekeeper, Retention
 from tocsin.actors.keys import Keys, refresh_of
@@ -38,6 +42,10 @@ class Actors:
     ) -> None:
         self.runtime, self.issuer = runtime, issuer
         self.audit = Audit(runtime.clock)
+        self.revocations = Revocations()
+        self.tokens = Tokens(runtime.clock, self.audit, self.revocations)
+        self.grants = Grants(runtime.clock, self.audit, self.revocations)
+        self.first_token = FirstToken(self.tokens)
         self.organizations = Organizations(limits, self.audit)
         self.limits = limits = self.organizations.limits
         self.keys = Keys(limits)
@@ -53,6 +61,10 @@ class Actors:
         self.timekeeper = Timekeeper(runtime)
         self.kinds: list[Kind[Any]] = [
             self.audit,
+            self.revocations,
+            self.tokens,
+            self.grants,
+            self.first_token,
             self.organizations,
             self.keys,
             self.subscriptions,

@@ -2,18 +2,25 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import trio
+
 from tocsin.actors.access.audit import Author
+from tocsin.actors.access.grants import Grant
+from tocsin.actors.access.tokens import Token, Used, hash_token
+from tocsin.actors.assembly import Actors
 from tocsin.actors.notifications.names import RESERVED_SOURCE, AnyScope, Owner
-from tocsin.actors.refusals import Forbidden, Invalid, Unauthenticated
-from tocsin.actors.runtime.clock import Clock
-from tocsin.http.access.records import AccessRecords, Grant, Token, hash_token
+from tocsin.actors.refusals import Forbidden, Invalid, Refusal, Unauthenticated, Unavailable
+from tocsin.actors.runtime.clock import HOUR, MINUTE, SECOND, Clock
+from tocsin.actors.runtime.system import Awaited
 
 ORGANIZATION_HEADER = b"x-eventcanon-organization"
 # Fixed, unlike the issuer that events name: changing a setting must not orphan subscriptions.
 LOCAL_ISSUER = "local"
+DIRECTORY_ISSUER = "(directory)"
 _MOST_CACHED = 16_384
 
 Headers = Mapping[bytes, bytes]
@@ -28,8 +35,8 @@ class Principal:
     permissions: Mapping[str, frozenset[str]]  # by organization
     sources: frozenset[str] = frozenset()  # none means all
     expires_at: float = math.inf
-    revoked: bool = False
     token_id: str | None = None
+    ended: Callable[[], Refusal] | None = None  # what its requests get from now on
 
     @property
     def author(self) -> Author:
@@ -40,10 +47,10 @@ class Principal:
         """Whose share its requests take. Two organizations may well name a subject alike."""
         return self.issuer, self.subject, frozenset(self.permissions)
 
-    def check_valid(self, now: int) -> None:
-        if self.revoked:
-            raise _unknown_token()
-        if now >= self.expires_at:
+    def check_valid(self, clock: Clock) -> None:
+        if self.ended:
+            raise self.ended()
+        if self.expires_at is not math.inf and clock.wall() >= self.expires_at:
             raise expired_token()
 
 
@@ -82,32 +89,73 @@ class Member:
             )
 
     def check_reading(self, scope: AnyScope, now: int) -> None:
-        self.principal.check_valid(now)
+        self.principal.check_valid(self.gate.clock)
         self.check_scope(scope, "subscribe")
 
 
+class Vouched(dict[bytes, bytes]):
+    """The headers of a request from the data directory's owner, who needs no token."""
+
+    def __init__(self, user: str, headers: Headers) -> None:
+        super().__init__(headers)
+        self.principal = Principal(DIRECTORY_ISSUER, user, {"": frozenset({"admin"})})
+
+
 class Gate:
+    """It goes by the tokens and grants that are durable, and so keeps lookups of its own."""
+
     def __init__(
-        self, clock: Clock, verify_jwt: Callable[[bytes], Principal] | None = None
+        self, actors: Actors, verify_jwt: Callable[[bytes], Principal] | None = None
     ) -> None:
         """`verify_jwt` may raise Postponed, and so then may every check that takes headers."""
-        self._clock, self._verify_jwt = clock, verify_jwt
-        self._by_hash: dict[str, Principal] = {}
+        self.clock = actors.runtime.clock
+        self._actors, self._verify_jwt = actors, verify_jwt
+        self._by_hash: dict[bytes, Principal] = {}
         self._grants: dict[str, dict[tuple[str, str, str | None], list[Grant]]] = {}
         self._members: dict[tuple[bytes | None, bytes | None], Member] = {}
+        actors.tokens.followers.append(self.token_changed)
+        actors.grants.followers.append(self._grant_changed)
 
-    def adopt(self, records: AccessRecords) -> None:
-        known, self._by_hash = self._by_hash, {}
-        for token in records.tokens:
-            same = token.hash in known
-            self._by_hash[token.hash] = known.pop(token.hash) if same else _principal(token)
-        for principal in known.values():
-            principal.revoked = True  # parked polls still hold it
-        self._grants = {}
-        for grant in records.grants:
-            granted = self._grants.setdefault(grant.to, {})
-            granted.setdefault((grant.owner, grant.source, grant.resource), []).append(grant)
-        self._members.clear()
+    def load(self) -> None:
+        """Start from the actors' states, at a moment when all of them are durable."""
+        self._by_hash = {hash: _principal(token) for hash, token in self._actors.tokens.all()}
+        self._grants, self._members = {}, {}
+        for id, grant in self._actors.grants.all():
+            self._grant_changed(id, None, grant)
+
+    def token_changed(self, hash: bytes, old: Token | None, new: Token | None) -> None:
+        if old is not None:
+            # Parked polls still hold the principal.
+            self._by_hash.pop(hash).ended = _unknown_token if new is None else _changed_token
+            self._members.clear()
+            self._actors.runtime.wake_parked()
+        if new is not None:
+            self._by_hash.setdefault(hash, _principal(new))
+
+    def _grant_changed(self, _id: bytes, old: Grant | None, new: Grant | None) -> None:
+        if new is not None:
+            granted = self._grants.setdefault(new.to, {})
+            granted.setdefault((new.owner, new.source, new.resource), []).append(new)
+        elif old is not None:
+            granted, opened = self._grants[old.to], (old.owner, old.source, old.resource)
+            granted[opened].remove(old)
+            if not granted[opened]:
+                del granted[opened]
+            if not granted:
+                del self._grants[old.to]
+            self._actors.runtime.wake_parked()
+
+    async def notice_each_hours_use(self) -> None:
+        """Use is noted only when a token is looked up, which spares the hot routes a clock."""
+        while True:
+            await trio.sleep(min(HOUR - self.clock.wall() % HOUR, MINUTE) / SECOND)
+            self._members.clear()
+
+    def _note_use(self, hash: bytes) -> None:
+        tokens, hour = self._actors.tokens, self.clock.wall() // HOUR * HOUR
+        if (token := tokens.get(hash)) and token.used_at != hour:
+            with suppress(Unavailable):
+                self._actors.runtime.send(tokens, hash, Used(hour), Awaited())
 
     def grants_for(self, organization: str, scope: AnyScope) -> list[Grant]:
         granted = self._grants.get(organization, {})
@@ -118,15 +166,18 @@ class Gate:
         return {owner for owner, _, _ in self._grants.get(organization, ())}
 
     def identify(self, headers: Headers) -> Principal:
+        if type(headers) is Vouched:
+            return headers.principal
         scheme, _, text = headers.get(b"authorization", b"").partition(b" ")
         if scheme.lower() != b"bearer" or not (text := text.strip()):
             raise Unauthenticated("token_missing", "send the header Authorization: Bearer TOKEN")
-        principal = self._by_hash.get(hash_token(text))
+        principal = self._by_hash.get(hash := hash_token(text))
         if principal is None:
             if self._verify_jwt is None or text.count(b".") != 2:
                 raise _unknown_token()
             principal = self._verify_jwt(text)
-        principal.check_valid(self._clock.now())
+        principal.check_valid(self.clock)
+        self._note_use(hash)
         return principal
 
     def admit_anywhere(self, headers: Headers, permission: str) -> Principal:
@@ -146,7 +197,7 @@ class Gate:
                 self._members.clear()
             self._members[credentials] = member
         elif member.principal.expires_at is not math.inf:
-            member.principal.check_valid(self._clock.now())
+            member.principal.check_valid(self.clock)
         if permission not in member.permissions and member.permissions.isdisjoint(or_else):
             raise _missing(permission)
         return member
@@ -173,12 +224,14 @@ class Gate:
 
 
 def _principal(token: Token) -> Principal:
+    terms = token.terms
     return Principal(
         LOCAL_ISSUER,
-        token.subject,
-        {token.organization: frozenset(token.allow)},
-        frozenset(token.sources),
-        math.inf if token.expires_at is None else token.expires_at,
+        terms.subject,
+        {terms.organization: frozenset(terms.permissions)},
+        frozenset(terms.sources),
+        math.inf if terms.expires_at is None else terms.expires_at,
+        token.id,
     )
 
 
@@ -188,6 +241,10 @@ def _missing(permission: str) -> Forbidden:
 
 def expired_token() -> Unauthenticated:
     return Unauthenticated("token_expired", "the token has expired; get a new one")
+
+
+def _changed_token() -> Unavailable:
+    return Unavailable("token_changed", "what the token allows has just changed; try again")
 
 
 def _unknown_token() -> Unauthenticated:

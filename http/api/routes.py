@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 from tocsin.http import description as doc
+from tocsin.http.api.admin import routes as admin
 from tocsin.http.api.healthchecks import pings
 from tocsin.http.api.keys import signals
 from tocsin.http.api.notifications import delivery, events, inspection, subscriptions
@@ -53,6 +54,7 @@ GROUPS = (
         "The pages for people, and what they need to sign in.",
         files.ROUTES + identity.ROUTES,
     ),
+    Group("admin", "The operator's, for the whole server.", admin.ROUTES),
     Group("server", "Health, metrics and this document.", health.ROUTES + metrics.ROUTES + _OWN),
 )
 ROUTES = tuple(route for group in GROUPS for route in group.routes)

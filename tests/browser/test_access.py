@@ -1,7 +1,8 @@
 import pytest
 
 from tests.browser.chromium import copied, press, sign_in
-from tocsin.http.access.records import access_register
+from tests.support.accounts import administer
+from tocsin.wire.admin import Tokens
 
 pytestmark = pytest.mark.browser
 
@@ -27,8 +28,8 @@ def test_the_token_is_checked_kept_for_the_tab_and_forgotten(page, server, accou
 
 def test_a_token_that_is_revoked_takes_the_page_with_it(page, server, account, expect):
     sign_in(page, server.url, account.token)
-    with access_register(server.data).editing() as records:
-        records.tokens.pop()
+    newest = administer(server.data, "GET", "/v1/admin/tokens", reply=Tokens).tokens[-1]
+    administer(server.data, "DELETE", f"/v1/admin/tokens/{newest.id}")
     expect(page.get_by_text("unknown or revoked")).to_be_visible()
     expect(page.get_by_role("navigation")).to_have_count(0)
 

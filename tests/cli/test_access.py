@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
 import pytest
+from click.testing import CliRunner
 
 from tests.support.accounts import Account, any_scope, change, issue_token
 from tests.support.processes import wait_until
+from tocsin.cli import tocsin
 
 TOKEN = {"--subject": "orders", "--org": "acme", "--allow": "publish"}
 GRANT = {"--owner": "acme", "--to": "partner", "--source": "shop", "--allow": "subscribe"}
@@ -129,10 +131,29 @@ def test_a_running_server_follows_tokens_and_grants(run, server):
 )
 def test_an_edit_in_the_wrong_folder_does_not_pass_unnoticed(cli, tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
-    assert "no tocsin-data in this folder" in cli(*command.split(), expect=1).stderr
+    assert "no tocsin-data in this folder" in CliRunner().invoke(tocsin, command).stderr
     assert list(tmp_path.iterdir()) == []
     assert "no server has used" in cli(*command.split(), "--data", "typo").stderr
 
 
 def test_an_edit_of_a_served_directory_gets_no_note(run, server):
     assert run("token create", TOKEN, data=server.data).stderr == ""
+
+
+def test_with_a_url_the_same_commands_need_an_admin_token(cli, server):
+    words = [word for pair in (TOKEN | {"--org": "remote"}).items() for word in pair]
+    assert "allows admin" in cli("token", "create", *words, expect=1).stderr
+    root = "--token", server.account("root", "ops", allow=["admin"]).token
+    holder = Account(server.http, cli("token", "create", *words, *root).stdout.strip(), "remote")
+    holder.publish(any_scope("remote"))
+    rows = json.loads(cli("token", "list", "--json", *root).stdout)
+    [row] = [row for row in rows if row["org"] == "remote"]
+    assert row["used"].endswith(":00:00Z")
+    cli("token", "revoke", row["id"], *root)
+    holder.expect(401, "GET", "/v1/whoami")
+    assert "no token has that id" in cli("token", "revoke", row["id"], *root, expect=1).stderr
+
+
+def test_a_wrong_destination_is_one_line(cli, dead_url, data):
+    assert "no answer from" in cli("token", "list", "--url", dead_url, expect=1).stderr
+    assert "not both" in cli("token", "list", "--url", dead_url, "--data", data, expect=2).stderr

@@ -24,7 +24,6 @@ from tocsin.actors.runtime.kind import Sweep
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.watches.messages import Remove
 from tocsin.actors.watches.rules import Rules
-from tocsin.http.access.records import Grant, Token, access_register, hash_token
 from tocsin.maintenance.history import history
 from tocsin.persistence.directory import prepare_directory
 from tocsin.persistence.documents import FORMAT
@@ -35,10 +34,6 @@ _RULES = Rules(86_400_000, 7_200_000, None, "0 3 * * *", "Europe/Oslo", 60_000, 
 
 
 def _write_registers(data):
-    with access_register(data).editing() as records:
-        hashed = hash_token(b"an example")
-        records.tokens = [Token("tok_1", hashed, "orders", "acme", ("publish",), (), _START, None)]
-        records.grants = [Grant("grant_1", "acme", "partner", "shop", None, ("subscribe",))]
     with target_register(data).editing() as records:
         records.targets = [Target("7" * 30, "acme", "pager", "https://a.invalid/", None, _START)]
 

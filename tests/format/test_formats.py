@@ -8,11 +8,11 @@ import pytest
 
 from tests.support.driving import MEMBER, Driver, key_of, revisions_of, scope_of
 from tests.support.in_process import running_actors, trio_clock
+from tocsin.actors.access.tokens import hash_token
 from tocsin.actors.alerts.targets import target_register
 from tocsin.actors.keys import MISSING, NORMAL, Check
 from tocsin.actors.notifications.messages import Acknowledge
 from tocsin.actors.watches.messages import Describe
-from tocsin.http.access.records import access_register, hash_token
 
 HERE = Path(__file__).parent
 
@@ -22,15 +22,11 @@ def folder(request, tmp_path):
     return shutil.copytree(HERE / str(request.param), tmp_path / "copy")
 
 
-def test_tokens_grants_and_targets_are_there(folder):
-    access, alerts = (
-        access_register(folder / "data").read(),
-        target_register(folder / "data").read(),
-    )
-    assert [(each.hash, each.subject) for each in access.tokens] == [
-        (hash_token(b"an example"), "orders")
-    ]
-    assert [(each.owner, each.to) for each in access.grants] == [("acme", "partner")]
+async def test_tokens_grants_and_targets_are_there(folder, autojump_clock):
+    alerts = target_register(folder / "data").read()
+    async with running_actors(folder / "data") as actors:
+        assert actors.tokens.get(hash_token(b"an example")).terms.subject == "orders"
+        assert [(it.owner, it.to) for _, it in actors.grants.all()] == [("acme", "partner")]
     assert [(each.name, each.url) for each in alerts.targets] == [("pager", "https://a.invalid/")]
 
 

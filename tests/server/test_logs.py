@@ -9,12 +9,12 @@ import uuid
 import pytest
 
 from tests.support.processes import environment
-from tocsin.http.access.records import AccessRecords
+from tocsin.actors.access.tokens import new_token
 
 TRICKY = "a\nb\r\x1b[2J\u2028\x85\u202e\\n é"
 SECRETS = [
     str(uuid.uuid4()),
-    AccessRecords().issue("a", "b", (), 0),
+    new_token(),
     "eyJhbGciOiJFUzI1NiJ9.eyJzdWIiOiJhIn0.c2lnbmF0dXJl",
     "nats://user:p@ss@127.0.0.1:4222",
 ]

@@ -1,17 +1,31 @@
 """Tokens, and the notification API as the holder of one calls it."""
 
 import secrets
-import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import httpx
 
-from tocsin.http.access.records import PERMISSIONS, access_register
+from tocsin.cli.admin import Admin
+from tocsin.wire.admin import PERMISSIONS, NewToken
+
+ALL_BUT_ADMIN = tuple(name for name in PERMISSIONS if name != "admin")
 
 
-def issue_token(data, subject, org, allow=PERMISSIONS, **details):
-    with access_register(data).editing() as records:
-        return records.issue(subject, org, allow, int(time.time() * 1000), **details)
+def administer(data, *call, **details):
+    """Call an admin route as a command with --data does. It may need a Trio run of its own."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(_Quiet(data, creates=True).call, *call, **details).result()
+
+
+class _Quiet(Admin):
+    def _note(self, text):
+        pass
+
+
+def issue_token(data, subject, org, allow=ALL_BUT_ADMIN, **details):
+    terms = {"subject": subject, "organization": org, "permissions": ["access", *allow], **details}
+    return administer(data, "POST", "/v1/admin/tokens", terms, reply=NewToken).token
 
 
 def any_resource(prefix="order"):

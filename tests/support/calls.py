@@ -22,6 +22,19 @@ async def acme(server):
     return User(server.account())
 
 
+@pytest.fixture
+async def admin(server):
+    return admin_of(server)
+
+
+def admin_of(server):
+    """Calls the routes under /v1/admin."""
+    headers = {"Authorization": f"Bearer {server.account('root', 'ops', ['admin']).token}"}
+    return lambda method, path, json=None: server.http.request(
+        method, f"/v1/admin{path}", json=json, headers=headers
+    )
+
+
 async def skip(clock, seconds):
     await trio.testing.wait_all_tasks_blocked()
     clock.jump(seconds)

@@ -9,17 +9,17 @@ from unittest import mock
 import httpx
 import trio
 
-from tests.support.accounts import Account, issue_token
+from tests.support.accounts import ALL_BUT_ADMIN, Account
+from tocsin.actors.access.audit import Author
+from tocsin.actors.access.tokens import Issue, Terms, hash_token, new_token
 from tocsin.actors.assembly import Actors
 from tocsin.actors.limits import Limits
 from tocsin.actors.runtime.clock import Clock
-from tocsin.actors.runtime.system import Runtime
-from tocsin.http.access.records import access_register
+from tocsin.actors.runtime.system import Awaited, Runtime
 from tocsin.http.front.lane import Lane
 from tocsin.persistence.disk import Disk
 from tocsin.persistence.store import Store
 from tocsin.server import listening
-from tocsin.server.first_start import issue_admin_token
 from tocsin.server.serving import serving
 from tocsin.server.settings import Settings
 
@@ -75,9 +75,14 @@ class Running:
     port: int
     http: httpx.AsyncClient
 
-    def account(self, subject="orders", org="acme", **details):
-        token = issue_token(self.settings.data, subject, org, **details)
-        self.lane.api.gate.adopt(access_register(self.settings.data).read())
+    def account(self, subject="orders", org="acme", allow=ALL_BUT_ADMIN, sources=(), **details):
+        """The gate is told ahead of the commit, so that the caller need not wait for it."""
+        api, token = self.lane.api, new_token()
+        runtime, hash = api.actors.runtime, hash_token(token.encode())
+        terms = Terms(subject, org, tuple(allow), tuple(sources), **details)
+        issue = Issue(Author("local", "tests"), terms, runtime.clock.wall())
+        runtime.send_ahead([(api.actors.tokens, hash, issue)], Awaited())
+        api.gate.token_changed(hash, None, api.actors.tokens.get(hash))
         return Account(self.http, token, org)
 
 
@@ -85,9 +90,8 @@ class Running:
 async def running_server(folder, *, disk=None, clock=None, **settings):
     """On real sockets: use `mock_clock` and `jump`, never `autojump_clock`."""
     settings = Settings(folder, **settings)
-    issue_admin_token(folder)
     store = Store(disk or ThreadlessDisk(folder), SEGMENT_BYTES)
-    # In a thread, a read of the tokens could end after a later `account`, and undo it.
+    # In a thread, a read of the targets would let a mock clock jump.
     registers = mock.patch("tocsin.persistence.register.Disk", ThreadlessDisk)
     with registers, listening.bind("127.0.0.1", 0) as listener:
         url, port = listening.url_of(listener, settings), listener.getsockname()[1]

@@ -132,11 +132,7 @@ class Server(_Process):
             return None
 
     def account(self, subject="orders", org="acme", **details):
-        """A new token. It is quickest before the start; afterwards this waits until it works."""
-        account = Account(self.http, issue_token(self.data, subject, org, **details), org)
-        if self.process and self.process.poll() is None:
-            wait_until(lambda: account.request("GET", "/v1/subscriptions/x").status_code != 401)
-        return account
+        return Account(self.http, issue_token(self.data, subject, org, **details), org)
 
     def __exit__(self, *_):
         self.http.close()

@@ -1,36 +1,16 @@
 """`tocsin token` and `tocsin grant`."""
 
-import re
-import secrets
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
 import msgspec
 
-from tocsin.cli.data_directory import (
-    note_if_never_served,
-    refuse_absent_default,
-    require_directory,
-)
+from tocsin.cli.admin import Admin, segment, with_admin
 from tocsin.cli.display import print_json, print_table
-from tocsin.cli.errors import one_line
-from tocsin.cli.options import Duration, data_option, option
-from tocsin.http.access.records import (
-    GRANTABLE,
-    MOST_RECORDS,
-    PERMISSIONS,
-    AccessRecords,
-    Grant,
-    access_register,
-)
-from tocsin.wire import notifications as wire
-from tocsin.wire.times import format_second
-
-_CONTROL = re.compile(r"[\x00-\x1f\x7f]").search
+from tocsin.cli.options import Duration, option
+from tocsin.wire import admin as wire
+from tocsin.wire.notifications import Resource, Source
 
 
 class Checked(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -43,19 +23,17 @@ class Checked(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         try:
             value.encode()
             text: str = msgspec.convert(value, self._type)
+            msgspec.convert(text, wire.Name)
         except (msgspec.ValidationError, UnicodeError):
-            text = ""
-        # A header cannot carry control characters, and loses the spaces at its ends.
-        if not text or text != text.strip(" ") or _CONTROL(text):
             self.fail(f"{value!r} is not {self._form}", param, ctx)
         return text
 
 
-_TEXT = "1 to 200 characters, with no control characters and no space at either end"
-ORGANIZATION = Checked("org", wire.Organization, _TEXT)
-_SUBJECT = Checked("name", wire.Organization, _TEXT)
-_SOURCE = Checked("source", wire.Source, "1 to 64 of a-z, 0-9 and -")
-_RESOURCE = Checked("resource", wire.Resource, "1 to 12 of a-z, an underscore and 30 digits")
+ORGANIZATION = Checked("org", wire.Name, wire.NAME_FORM)
+SOURCE = Checked("source", Source, "1 to 64 of a-z, 0-9 and -")
+_SUBJECT = Checked("name", wire.Name, wire.NAME_FORM)
+_ID = Checked("id", wire.Name, "an id from the list")
+_RESOURCE = Checked("resource", Resource, "1 to 12 of a-z, an underscore and 30 digits")
 
 
 def _allow_option(choices: Sequence[str]) -> Callable[[Any], Any]:
@@ -64,7 +42,7 @@ def _allow_option(choices: Sequence[str]) -> Callable[[Any], Any]:
         names = {word.removeprefix("eventcanon.") for word in words}
         if not names or (names := names - {"access"}).difference(choices):
             raise click.BadParameter(f"{','.join(given)!r} is not some of {','.join(choices)}")
-        return [name for name in choices if name in names]
+        return ["access", *names]
 
     help = f"Some of {','.join(choices)}."
     return option(
@@ -86,31 +64,8 @@ def _show(rows: list[dict[str, Any]], as_json: bool) -> None:
         print_table([heading, *([*map(cell, row.values())] for row in rows)])
 
 
-@contextmanager
-def _editing(data: Path) -> Iterator[AccessRecords]:
-    refuse_absent_default(data)
-    with one_line(), access_register(data).editing() as records:
-        yield records
-        if max(len(records.tokens), len(records.grants)) > MOST_RECORDS:
-            raise click.ClickException(f"the limit is {MOST_RECORDS}; remove some first")
-    note_if_never_served(data)
-
-
-def _read(data: Path) -> AccessRecords:
-    refuse_absent_default(data)
-    with one_line():
-        if not data.is_dir():
-            click.echo(f"{data} does not exist yet; see --data", err=True)
-        return access_register(data).read()
-
-
-def _remove(data: Path, group: str, id: str) -> None:
-    require_directory(data)
-    with _editing(data) as records:
-        entries = getattr(records, f"{group}s")
-        if all(each.id != id for each in entries):
-            raise click.ClickException(f"no {group} has that id; see `tocsin {group} list`")
-        entries[:] = [each for each in entries if each.id != id]
+def _to_the_second(time: str | None) -> str | None:
+    return time and f"{time.partition('.')[0]}Z"
 
 
 @click.group()
@@ -119,54 +74,47 @@ def token() -> None:
 
 
 @token.command("create")
-@data_option
+@with_admin(creates=True)
 @option("--subject", required=True, type=_SUBJECT, help="Who holds it; owns its subscriptions.")
 @option("--org", required=True, type=ORGANIZATION, help="The organization that it acts in.")
-@_allow_option(PERMISSIONS)
-@option("--source", multiple=True, type=_SOURCE, help="Limit it to this source; may be repeated.")
+@_allow_option(wire.PERMISSIONS)
+@option("--source", multiple=True, type=SOURCE, help="Limit it to this source; may be repeated.")
 @option("--expires", type=Duration(1), help="How long it lasts.  [default: for ever]")
 def create_token(
-    data: Path,
-    subject: str,
-    org: str,
-    allow: list[str],
-    source: Sequence[str],
-    expires: float | None,
+    admin: Admin, subject: str, org: str, allow: Any, source: Sequence[str], expires: float | None
 ) -> None:
     """Print a new token. Only its hash is kept, so it cannot be shown again."""
-    now = time.time_ns() // 10**6
-    expires_at = None if expires is None else now + round(expires * 1000)
-    with _editing(data) as records:
-        text = records.issue(subject, org, allow, now, source, expires_at)
-    click.echo(text)
+    terms = wire.TokenTerms(subject, org, allow, list(source), expires)
+    click.echo(admin.call("POST", "/v1/admin/tokens", terms, reply=wire.NewToken).token)
 
 
 @token.command("list")
-@data_option
+@with_admin()
 @_json_option
-def list_tokens(data: Path, as_json: bool) -> None:
+def list_tokens(admin: Admin, as_json: bool) -> None:
     """Show the tokens, without their secrets."""
     rows = [
         {
             "id": each.id,
             "subject": each.subject,
             "org": each.organization,
-            "allow": each.allow,
+            "allow": each.permissions,
             "sources": each.sources,
-            "created": f"{format_second(each.created_at // 1000)}Z",
-            "expires": each.expires_at and f"{format_second(each.expires_at // 1000)}Z",
+            "created": _to_the_second(each.created_at),
+            "expires": _to_the_second(each.expires_at),
+            "used": _to_the_second(each.last_used_at),
         }
-        for each in _read(data).tokens
+        for each in admin.call("GET", "/v1/admin/tokens", reply=wire.Tokens).tokens
     ]
     _show(rows, as_json)
 
 
 @token.command("revoke")
-@data_option
-@click.argument("id")
-def revoke_token(data: Path, id: str) -> None:
-    """End a token; a running server follows within 2 s."""
-    _remove(data, "token", id)
+@with_admin()
+@click.argument("id", type=_ID)
+def revoke_token(admin: Admin, id: str) -> None:
+    """End a token, at once."""
+    admin.call("DELETE", f"/v1/admin/tokens/{segment(id)}")
 
 
 @click.group()
@@ -175,35 +123,35 @@ def grant() -> None:
 
 
 @grant.command("add")
-@data_option
+@with_admin(creates=True)
 @option("--owner", required=True, type=ORGANIZATION, help="The organization that owns the source.")
 @option("--to", required=True, type=ORGANIZATION, help="The organization that is let in.")
-@option("--source", required=True, type=_SOURCE, help="The source.")
+@option("--source", required=True, type=SOURCE, help="The source.")
 @option("--resource", type=_RESOURCE, help="Only this resource of it.")
-@_allow_option(GRANTABLE)
+@_allow_option(wire.GRANTABLE)
 def add_grant(
-    data: Path, owner: str, to: str, source: str, resource: str | None, allow: list[str]
+    admin: Admin, owner: str, to: str, source: str, resource: str | None, allow: Any
 ) -> None:
     """Add a grant, and print its id."""
-    new = Grant(f"grant_{secrets.token_hex(6)}", owner, to, source, resource, tuple(allow))
-    with _editing(data) as records:
-        # Two alike would leave the door open after one of them has been removed.
-        alike = [each for each in records.grants if msgspec.structs.replace(each, id=new.id) == new]
-        records.grants += [] if alike else [new]
-    click.echo((alike or [new])[0].id)
+    terms = wire.GrantTerms(owner, to, source, allow, resource)
+    click.echo(admin.call("POST", "/v1/admin/grants", terms, reply=wire.Grant).id)
 
 
 @grant.command("list")
-@data_option
+@with_admin()
 @_json_option
-def list_grants(data: Path, as_json: bool) -> None:
+def list_grants(admin: Admin, as_json: bool) -> None:
     """Show the grants."""
-    _show([msgspec.structs.asdict(each) for each in _read(data).grants], as_json)
+    grants = admin.call("GET", "/v1/admin/grants", reply=wire.Grants).grants
+    rows = [msgspec.structs.asdict(each) for each in grants]
+    for row in rows:
+        row["allow"] = row.pop("permissions")
+    _show(rows, as_json)
 
 
 @grant.command("remove")
-@data_option
-@click.argument("id")
-def remove_grant(data: Path, id: str) -> None:
-    """End a grant; a running server follows within 2 s."""
-    _remove(data, "grant", id)
+@with_admin()
+@click.argument("id", type=_ID)
+def remove_grant(admin: Admin, id: str) -> None:
+    """End a grant, at once."""
+    admin.call("DELETE", f"/v1/admin/grants/{segment(id)}")

@@ -19,6 +19,7 @@ from tocsin.actors.alerts.targets import (
 )
 from tocsin.actors.notifications.names import random_digits
 from tocsin.cli.access import ORGANIZATION, Checked
+from tocsin.cli.admin import Admin
 from tocsin.cli.data_directory import (
     note_if_never_served,
     refuse_absent_default,
@@ -27,7 +28,7 @@ from tocsin.cli.data_directory import (
 from tocsin.cli.display import print_json, print_table
 from tocsin.cli.errors import one_line
 from tocsin.cli.options import data_option, option
-from tocsin.http.access.records import access_register
+from tocsin.wire.admin import Tokens
 from tocsin.wire.times import format_second, format_time
 from tocsin.wire.watches import TargetName
 
@@ -136,8 +137,8 @@ def add_target(
 
 def _note_if_unknown(data: Path, org: str) -> None:
     """No refusal, since an organization may exist only in an OIDC provider's claims."""
-    with one_line():
-        known = {each.organization for each in access_register(data).read().tokens}
+    tokens = Admin(data).call("GET", "/v1/admin/tokens", reply=Tokens).tokens
+    known = {each.organization for each in tokens}
     if known and org not in known:
         click.echo(f"Note: no token here is for {org!r}; check the spelling of --org", err=True)
 

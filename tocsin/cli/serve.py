@@ -11,6 +11,7 @@ import trio
 
 from tocsin.actors.limits import Limits
 from tocsin.actors.refusals import Unavailable
+from tocsin.cli.admin_token_options import admin_token_options, take_admin_token
 from tocsin.cli.errors import one_line
 from tocsin.cli.heartbeat_options import heartbeat_options
 from tocsin.cli.log_options import log_options
@@ -102,6 +103,7 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
     help="Log between snapshots.  [default: 16 MiB, or the snapshots' size]",
 )
 @heartbeat_options
+@admin_token_options
 @oidc_options
 @log_options
 def serve(no_express: bool, **options: Any) -> None:
@@ -118,6 +120,7 @@ def serve(no_express: bool, **options: Any) -> None:
     names = options.keys() & {each.name for each in dataclasses.fields(Limits)}
     limits = Limits(**{name: options.pop(name) for name in names})
     options["broker"] = take_broker(options)
+    options["admin_token"] = take_admin_token(options)
     options["oidc"] = take_oidc(options)
     configure_logging(options.pop("log_format"), options.pop("log_level"))
     with one_line(SettingsError, Unavailable):

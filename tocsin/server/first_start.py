@@ -1,26 +1,38 @@
-"""What a first `serve` leaves for its operator: a token, and something to try."""
+"""How the first operator gets in: with a token from the settings, or one that is left in a file."""
 
+import logging
 import shlex
-import time
 from pathlib import Path
 
-from tocsin.http.access.records import PERMISSIONS, access_register
-from tocsin.persistence.disk import Disk
+from tocsin.actors.access.first_token import ID, Provide
+from tocsin.actors.access.tokens import hash_token, new_token
+from tocsin.actors.assembly import Actors
 from tocsin.persistence.documents import replace_file
+
+log = logging.getLogger(__name__)
 
 ADMIN_TOKEN_FILE = "admin.token"
 
 
-def issue_admin_token(directory: Path) -> bool:
-    """Once in a directory's life, so that revoking it lasts. Returns whether that was now."""
-    register = access_register(directory)
-    if register.read().admin_issued:
+async def provide_admin_token(actors: Actors, given: str | None = None) -> bool:
+    """Returns whether it wrote the file, which is once in a directory's life."""
+    runtime, text = actors.runtime, given or new_token()
+    hash = hash_token(text.encode())
+    if given is None:
+        if actors.first_token.get(ID):
+            return False
+        # The file first: after a crash in between, the next start begins again.
+        replace_file(runtime.store.disk, ADMIN_TOKEN_FILE, f"{text}\n".encode())
+    elif actors.revocations.get(hash):
+        log.warning("the admin token that was given has been revoked, and stays so; give a new one")
         return False
-    with register.editing() as records:
-        text = records.issue("admin", "default", PERMISSIONS, now=time.time_ns() // 10**6)
-        replace_file(Disk(directory), ADMIN_TOKEN_FILE, f"{text}\n".encode())
-        records.admin_issued = True
-    return True
+    elif known := actors.tokens.get(hash):
+        if "admin" not in known.terms.permissions:
+            log.warning("the admin token that was given is %s, which gains nothing", known.id)
+        return False
+    provide = Provide(hash, from_settings=given is not None, at=runtime.clock.wall())
+    await runtime.ask(actors.first_token, ID, provide)
+    return given is None
 
 
 def welcome(directory: Path, url: str) -> str:

@@ -19,19 +19,18 @@ from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.supervisor import Child
 from tocsin.actors.runtime.system import Runtime
 from tocsin.http.access.gate import Gate
-from tocsin.http.access.records import AccessRecords, access_register
 from tocsin.http.api.routes import ROUTES
 from tocsin.http.capacity import Capacity
 from tocsin.http.exchange import Api
 from tocsin.http.front.app import create_app
 from tocsin.http.front.hypercorn_link import Hypercorn
 from tocsin.http.front.lane import Lane
-from tocsin.persistence.directory import locked, prepare_directory
+from tocsin.persistence.directory import prepare_directory
 from tocsin.persistence.disk import Disk
 from tocsin.persistence.manifest import mark_as_restored
 from tocsin.persistence.store import Store
 from tocsin.persistence.tenure import OwnedDisk
-from tocsin.server import first_start, listening
+from tocsin.server import control, first_start, listening
 from tocsin.server.metrics import Metrics
 from tocsin.server.own_heartbeat import ping_while_ready
 from tocsin.server.settings import Settings
@@ -46,27 +45,24 @@ async def serve_until_signalled(settings: Settings) -> None:
     tls = listening.load_tls(settings)
     prepare_directory(settings.data)
     with (
+        control.taken_over(settings.data) as control_socket,
         trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals,
-        locked(settings.data),
         listening.bind(*settings.bind) as listener,
     ):
         if settings.restored:
             mark_as_restored(Disk(settings.data))
         store = Store(disk := OwnedDisk(settings.data, "LOCK"))
-        first = first_start.issue_admin_token(settings.data)
         # States hold no cycles, and a full collection would walk every one of them.
         gc.disable()
         async with (
             serving(settings, store, Clock(), listener, tls) as lane,
             _guarded(lane.api.actors.runtime, disk),
+            control.taking_calls(lane.api, control_socket),
         ):
             gc.freeze()
             gc.set_threshold(20_000, 20, 50)
             gc.enable()
-            url = listening.url_of(listener, settings)
-            log.info("serving %s from %s", url, settings.data)
-            if first:
-                print(first_start.welcome(settings.data, url), flush=True)
+            log.info("serving %s from %s", listening.url_of(listener, settings), settings.data)
             while await anext(signals) == signal.SIGHUP:
                 listening.reload_tls(settings, lane.hypercorn)
             log.info("stopping")
@@ -96,6 +92,15 @@ def _exit_at_the_latest_in(seconds: float) -> None:
 
 
 @asynccontextmanager
+async def _admitting(api: Api, settings: Settings, url: str) -> AsyncIterator[None]:
+    """Open the gate to the tokens that were stored, and see that an operator has one."""
+    api.gate.load()
+    if await first_start.provide_admin_token(api.actors, settings.admin_token):
+        print(first_start.welcome(settings.data, url), flush=True)
+    yield
+
+
+@asynccontextmanager
 async def serving(
     settings: Settings,
     store: Store,
@@ -113,20 +118,13 @@ async def serving(
 
         oidc = Verifier(settings.oidc, clock)
     capacity = Capacity(listening.connection_limit())
-    api = Api(actors, Gate(clock, oidc), settings.poll_wait, settings.ack_wait, capacity)
-
-    def adopt(records: AccessRecords) -> None:
-        api.gate.adopt(records)
-        runtime.wake_parked()
-
-    access = access_register(settings.data)
-    adopt(access.read())
+    api = Api(actors, Gate(actors, oidc), settings.poll_wait, settings.ack_wait, capacity)
     targets = load_targets(settings.data)
     hypercorn = Hypercorn(create_app(api, ROUTES), tls)
     lane = Lane(api, ROUTES, hypercorn, express=settings.express)
     api.metrics = Metrics(lane, ROUTES, oidc.keys if oidc else None).exposition
     children = [
-        Child("access", partial(access.follow, adopt)),
+        Child("token use", api.gate.notice_each_hours_use),
         Child("http", partial(lane.serve, listener), most_restarts=0),
         Child("alert targets", partial(target_register(settings.data).follow, actors.alerts.adopt)),
         Child(
@@ -140,6 +138,7 @@ async def serving(
         )
     async with (
         actors.running(),
+        _admitting(api, settings, listening.url_of(listener, settings)),
         actors.alerts.running(targets),
         runtime.supervisor.running(children),
     ):

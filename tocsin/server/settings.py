@@ -23,6 +23,7 @@ class Settings:
     broker: BrokerSettings | None = None
     heartbeat_url: str | None = field(default=None, repr=False)
     heartbeat_every: int = 60_000
+    admin_token: str | None = field(default=None, repr=False)
     oidc: OidcSettings | None = None
     limits: Limits = field(default_factory=Limits)
 

@@ -1,5 +1,6 @@
 """What a token's claims say of its holder, in the shapes that providers give them."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ from tocsin.actors.refusals import Unauthenticated
 from tocsin.actors.runtime.clock import MINUTE, SECOND
 from tocsin.http.access.gate import expired_token
 from tocsin.http.access.oidc.settings import OidcSettings
-from tocsin.http.access.records import PERMISSIONS
+from tocsin.wire.admin import PERMISSIONS
 
 Claims = Mapping[str, Any]
 
@@ -15,6 +16,14 @@ _LONGEST_SUBJECT = 255  # as OpenID Connect has it
 _LAST_SECOND = 2**40
 # The provider's clock may be ahead of ours, and its newest tokens must work.
 _EARLY_MS = MINUTE
+# A role called "admin" is common, and often a tenant's to hand out. Only a rule gives ours.
+_CLAIMABLE = frozenset(PERMISSIONS) - {"admin"}
+
+# The claims in which providers say what a token is for, and what they say there or in `typ`.
+_USE_CLAIMS = ("typ", "token_use", "token_type", "tokenName", "type")
+_FOR_ACCESS = {"at", "access", "bearer"}
+_NOT_FOR_ACCESS = {"id", "refresh", "rt", "offline", "logout", "secevent"}
+_USE = re.compile(r"(?:application/)?(.*?)(?:[-_ ]?token)?(?:\+jwt)?", re.DOTALL)
 
 
 def invalid(cause: str) -> Unauthenticated:
@@ -39,6 +48,20 @@ def check_claims(claims: Claims, settings: OidcSettings, now: int) -> int:
     return expires_at
 
 
+def check_use(header: Claims, claims: Claims) -> None:
+    """An ID or refresh token is signed alike, but is shown to others and lives by other rules."""
+    said = [header.get("typ"), *map(claims.get, _USE_CLAIMS)]
+    uses = {
+        use[1] for text in said if isinstance(text, str) and (use := _USE.fullmatch(text.lower()))
+    }
+    # Most ID tokens name no use, but have claims that OpenID Connect gives only to them.
+    like_id_token = not claims.keys().isdisjoint(("at_hash", "c_hash", "s_hash")) or (
+        "nonce" in claims and claims.keys().isdisjoint(("scope", "scp"))
+    )
+    if uses & _NOT_FOR_ACCESS or (like_id_token and not uses & _FOR_ACCESS):
+        raise invalid("the token is an ID, refresh or logout token; send an access token")
+
+
 def _time(claims: Claims, name: str) -> int:
     seconds: Any = claims.get(name)
     if type(seconds) not in (int, float) or not 0 <= seconds < _LAST_SECOND:
@@ -46,7 +69,38 @@ def _time(claims: Claims, name: str) -> int:
     return int(seconds * SECOND)
 
 
-def read_permissions(claims: Claims, settings: OidcSettings) -> dict[str, frozenset[str]]:
+def read_rights(
+    claims: Claims, settings: OidcSettings
+) -> tuple[dict[str, frozenset[str]], frozenset[str]]:
+    """The permissions by organization, and the sources that they are limited to, if any."""
+    permissions, sources = (
+        _claimed_permissions(claims, settings),
+        _claimed_sources(claims, settings),
+    )
+    groups = _names(_find(claims, settings.groups_claim))
+    rules = [rule for rule in settings.rules if rule.matches(claims["sub"], groups)]
+    # One rule only: merged, the permissions of one would reach the sources of another.
+    first = next((rule for rule in rules if rule.permissions & _CLAIMABLE), None)
+    if first and not any(permissions.values()):
+        permissions[first.organization] = first.permissions
+        if first.sources:
+            sources = first.sources if sources is None else first.sources & sources
+    for rule in rules:
+        if "admin" in rule.permissions:
+            held = permissions.get(rule.organization, frozenset())
+            permissions[rule.organization] = held | {"admin"}
+    if sources is not None and not sources:
+        raise invalid(f"the token's {settings.sources_claim} claim leaves it no source to use")
+    return permissions, sources or frozenset()
+
+
+def _claimed_sources(claims: Claims, settings: OidcSettings) -> frozenset[str] | None:
+    """None if there is no such claim. One that can't be read must not stand for all sources."""
+    claim = _find(claims, settings.sources_claim)
+    return None if claim is None else _words(claim)
+
+
+def _claimed_permissions(claims: Claims, settings: OidcSettings) -> dict[str, frozenset[str]]:
     """By organization; one where the holder lacks `eventcanon.access` is left out."""
     granted = _find(claims, settings.permissions_claim)
     if isinstance(granted, dict):
@@ -54,7 +108,7 @@ def read_permissions(claims: Claims, settings: OidcSettings) -> dict[str, frozen
     else:
         orgs = [settings.org] if settings.org else _names(_find(claims, settings.org_claim))
         words = dict.fromkeys(orgs, _words(granted))
-    return {org: held.intersection(PERMISSIONS) for org, held in words.items() if "access" in held}
+    return {org: held & _CLAIMABLE for org, held in words.items() if "access" in held}
 
 
 def _find(claims: Any, name: str) -> Any:
@@ -64,7 +118,8 @@ def _find(claims: Any, name: str) -> Any:
     if name in claims:
         return claims[name]
     for outer, inner in claims.items():
-        if name.startswith(f"{outer}.") and (found := _find(inner, name[len(outer) + 1 :])):
+        found = _find(inner, name[len(outer) + 1 :]) if name.startswith(f"{outer}.") else None
+        if found is not None:
             return found
     return None
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from tocsin.http.access.oidc.rules import Rule
 from tocsin.wire.loopback import is_loopback
 
 
@@ -13,6 +14,9 @@ class OidcSettings:
     org_claim: str = "org"
     permissions_claim: str = "permissions"
     org: str | None = None  # the organization of every token, in place of a claim
+    sources_claim: str = "sources"
+    groups_claim: str = "groups"
+    rules: tuple[Rule, ...] = ()
 
     def __post_init__(self) -> None:
         # Being a URL also keeps it apart from the issuer of local tokens and the server's own.

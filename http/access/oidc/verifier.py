@@ -10,12 +10,12 @@ from joserfc import jws
 from joserfc.errors import JoseError, SecurityWarning
 from joserfc.jwk import Key
 
+from tocsin.actors.access.tokens import hash_token
 from tocsin.actors.runtime.clock import Clock
 from tocsin.http.access.gate import Principal
-from tocsin.http.access.oidc.claims import Claims, check_claims, invalid, read_permissions
+from tocsin.http.access.oidc.claims import Claims, check_claims, check_use, invalid, read_rights
 from tocsin.http.access.oidc.keys import ProviderKeys
 from tocsin.http.access.oidc.settings import OidcSettings
-from tocsin.http.access.records import hash_token
 from tocsin.http.exchange import HEAD_BYTES
 
 ALGORITHMS = (
@@ -36,10 +36,10 @@ class _Signed(Principal):
     thumbprint: str
     keys: ProviderKeys = field(repr=False)
 
-    def check_valid(self, now: int) -> None:
+    def check_valid(self, clock: Clock) -> None:
         if self.thumbprint not in self.keys.thumbprints:
             raise invalid("the issuer has withdrawn the token's key; get a new token")
-        super().check_valid(now)
+        super().check_valid(clock)
 
 
 class Verifier:
@@ -47,7 +47,7 @@ class Verifier:
         self.keys = ProviderKeys(settings)
         self._settings, self._clock = settings, clock
         self._registry = _Registry(algorithms=ALGORITHMS, strict_check_header=False)
-        self._verified: OrderedDict[str, Principal] = OrderedDict()
+        self._verified: OrderedDict[bytes, Principal] = OrderedDict()
         # Providers still use this name for Ed25519, and an operator can do nothing about it.
         warnings.filterwarnings("ignore", "EdDSA is deprecated", SecurityWarning)
 
@@ -64,12 +64,15 @@ class Verifier:
     def _verify(self, text: bytes) -> Principal:
         token, claims = self._read(text)
         # Before the signature, so that another service's token causes no fetch.
-        expires_at = check_claims(claims, self._settings, self._clock.now())
+        expires_at = check_claims(claims, self._settings, self._clock.wall())
+        check_use(token.headers(), claims)
         key = self._signer(token)
+        permissions, sources = read_rights(claims, self._settings)
         return _Signed(
             self._settings.name,
             claims["sub"],
-            read_permissions(claims, self._settings),
+            permissions,
+            sources,
             expires_at=expires_at,
             thumbprint=key.thumbprint(),
             keys=self.keys,

@@ -1,1 +1,1 @@
-from tests.support.calls import acme, server  # noqa: F401
+from tests.support.calls import acme, admin, server  # noqa: F401

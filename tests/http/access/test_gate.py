@@ -5,7 +5,7 @@ import pytest
 from tests.support.accounts import any_scope
 from tests.support.calls import User, body, refusal, skip
 from tests.support.in_process import NEW_YEAR
-from tocsin.http.access.records import PERMISSIONS
+from tocsin.wire.admin import PERMISSIONS
 
 ORGANIZATION = "X-EventCanon-Organization"
 RECEIPT = "edlv_" + "0" * 30

@@ -45,8 +45,10 @@ async def provider():
 @pytest.fixture
 def serve(tmp_path, provider, mock_clock, nursery):
     @asynccontextmanager
-    async def serve(**settings):
-        async with running_server(tmp_path, oidc=provider.settings(), **settings) as server:
+    async def serve(rules=(), **settings):
+        async with running_server(
+            tmp_path, oidc=provider.settings(rules=rules), **settings
+        ) as server:
             await trio.testing.wait_all_tasks_blocked()
             yield Site(server, mock_clock, nursery)
 

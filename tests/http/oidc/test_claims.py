@@ -2,14 +2,14 @@
 
 import pytest
 
-from tocsin.http.access.oidc.claims import read_permissions
+from tocsin.http.access.oidc.claims import read_rights
 from tocsin.http.access.oidc.settings import OidcSettings
 
 BOTH = ["eventcanon.access", "eventcanon.publish"]
 
 
 def permissions(claims, **details):
-    return read_permissions(claims, OidcSettings("https://127.0.0.1", "tocsin", **details))
+    return read_rights(claims, OidcSettings("https://127.0.0.1", "tocsin", **details))[0]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,61 @@
+"""Rules that give permissions to a JWT that brings none, as a Kubernetes service account's."""
+
+import shlex
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import msgspec
+
+from tocsin.wire.admin import Name, Permission, in_order
+from tocsin.wire.notifications import Source
+
+FORM = "subject=NAME or group=NAME, then org=ORG, allow=LIST and, if you like, sources=LIST"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """For a subject or for a group. A subject that ends in `*` stands for all that begin so."""
+
+    subject: str | None
+    group: str | None
+    organization: str
+    permissions: frozenset[str]
+    sources: frozenset[str] = frozenset()  # none means all
+
+    def matches(self, subject: str, groups: Collection[str]) -> bool:
+        if self.subject is None:
+            return self.group in groups
+        return subject == self.subject or (
+            self.subject.endswith("*") and subject.startswith(self.subject[:-1])
+        )
+
+
+class _Words(msgspec.Struct, forbid_unknown_fields=True):
+    org: Name
+    allow: list[Permission]
+    sources: list[Source] | None = None
+    subject: str | None = None
+    group: str | None = None
+
+
+def read_rule(text: str) -> Rule:
+    """From words as a shell splits them, or a ValueError."""
+    pairs = [word.partition("=")[::2] for word in shlex.split(text)]
+    given = {
+        name: value.replace(",", " ").split() if name in ("allow", "sources") else value
+        for name, value in pairs
+    }
+    if (
+        len(given) < len(pairs)
+        or not all(given.values())
+        or len({"subject", "group"} & {*given}) != 1
+    ):
+        raise ValueError(f"write {FORM}")
+    try:
+        words = msgspec.convert(given, _Words)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"{error}; write {FORM}") from None
+    permissions = frozenset(in_order(words.allow))
+    if "admin" in permissions and (words.subject or "").endswith("*"):
+        raise ValueError("admin is for a whole subject or a group, and not for a pattern")
+    return Rule(words.subject, words.group, words.org, permissions, frozenset(words.sources or ()))

@@ -1,0 +1,1 @@
+"""The operator's routes, under /v1/admin."""

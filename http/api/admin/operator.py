@@ -1,0 +1,45 @@
+"""What the admin routes share: who may call them, and how a list is paged."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from tocsin.actors.refusals import Invalid
+from tocsin.http import description as doc
+from tocsin.http.decoding import single_values, whole_number
+from tocsin.http.exchange import Request
+from tocsin.http.routing import server_wide
+from tocsin.wire.admin import MOST_PAGE_ITEMS
+
+_Item = TypeVar("_Item")
+
+ADMIN = server_wide("admin")
+ID = doc.Parameter("id", "path", str, "As the list shows it.")
+ORGANIZATION = doc.query("organization", str, "Only this organization's.")
+PAGING = (
+    doc.query("limit", doc.number(1, MOST_PAGE_ITEMS), "A page's size; 100 by default."),
+    doc.query("after", str, "The `next` of the page before."),
+)
+
+
+def query_of(request: Request) -> dict[str, str]:
+    """The values of the parameters that the route declares."""
+    declared = request.route.description.parameters
+    return single_values(request.query, [each.name for each in declared if each.place == "query"])
+
+
+def page_size(query: dict[str, str]) -> int:
+    return whole_number("limit", query.get("limit", "100"), 1, MOST_PAGE_ITEMS)
+
+
+def page(
+    found: Sequence[_Item], size: int, place_of: Callable[[_Item], str]
+) -> tuple[list[_Item], str | None]:
+    """Given one item more than fits, if there is one: the page, and its `next`."""
+    return list(found[:size]), place_of(found[size - 1]) if len(found) > size else None
+
+
+def flag(query: dict[str, str], name: str) -> bool:
+    value = query.get(name, "false").lower()
+    if value not in ("true", "false", "1", "0", ""):
+        raise Invalid("parameter_invalid", f"{name} must be true or false")
+    return value in ("true", "1", "")
