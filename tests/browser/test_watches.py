@@ -75,6 +75,18 @@ def test_saving_an_untouched_form_changes_no_rule(page, server, account, expect,
     assert account.expect(200, "GET", path("job")) == before
 
 
+def test_a_schedule_s_own_zone_outranks_the_browser_s(page, server, account, expect):
+    sign_in(page, server.url, account.token)
+    press(page, "New watch")
+    page.get_by_label("Name", exact=True).fill("job")
+    page.get_by_label("Cron expression").fill("CRON_TZ=Europe/Oslo 0 21 ? * fri-sun")
+    page.get_by_label("Grace").first.fill("1h 30m")
+    press(page, "Create")
+    expect(page.locator(".heading .pill")).to_have_text("new")
+    watch = account.expect(200, "GET", path("job"))
+    assert (watch["timezone"], watch["grace"]) == ("Europe/Oslo", 5400)
+
+
 def test_a_new_watch_never_replaces_one_of_the_same_name(page, server, account, expect):
     before = account.expect(201, "PUT", path("job"), {"every": "1d"})
     sign_in(page, server.url, account.token)

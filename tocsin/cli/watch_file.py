@@ -50,11 +50,12 @@ def read_text(file: IO[bytes]) -> str:
     if len(content) > _MOST_BYTES:
         raise ValueError(f"it is over the limit of {_MOST_BYTES:,} bytes")
     try:
-        return webencodings.decode(content, "utf-8", errors="strict")[0]
+        text, _ = webencodings.decode(content, "utf-8", errors="strict")
     except UnicodeDecodeError as error:
         raise ValueError(
             f"byte {error.start:,} is not {error.encoding}: save it as UTF-8"
         ) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _check_all(found: list[_Unchecked]) -> list[Entry]:

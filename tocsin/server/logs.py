@@ -8,21 +8,14 @@ import threading
 from types import TracebackType
 
 from tocsin.wire.notifications import RANDOM_UUID_FORM
+from tocsin.wire.output import MASK, mask_credentials
 from tocsin.wire.times import format_time
 
 FORMATS = ("text", "json")
 LEVELS = ("debug", "info", "warning", "error")
 
 # No message of ours holds a secret, but an exception's text may quote anything.
-_SECRETS = re.compile(
-    rf"""
-      {RANDOM_UUID_FORM}           # a key
-    | tocsin_[\w-]{{43}}           # a token
-    | \beyJ[\w-]+\.[\w-]+\.[\w-]*  # a JWT
-    | (?<=://)[^\s/]+(?=@)         # a URL's credentials
-    """,
-    re.VERBOSE | re.IGNORECASE | re.ASCII,
-)
+_KEY = re.compile(RANDOM_UUID_FORM, re.IGNORECASE)
 
 
 class _Json(logging.Formatter):
@@ -38,7 +31,7 @@ class _Json(logging.Formatter):
         }
         if record.exc_info:
             fields["exception"] = self.formatException(record.exc_info)
-        return {name: _SECRETS.sub("<secret>", text) for name, text in fields.items()}
+        return {name: mask_credentials(_KEY.sub(MASK, text)) for name, text in fields.items()}
 
 
 class _Text(_Json):

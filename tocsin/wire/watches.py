@@ -17,7 +17,6 @@ WATCH_SOURCE = "tocsin"
 ALL_WATCHES = "watches_" + "0" * 30
 EVENT_TYPE_PREFIX = "tocsin.watch."
 MOST_OUTPUT_BYTES = 10_000
-OUTPUT_BYTES_KEPT = MOST_OUTPUT_BYTES + 36  # until it is masked, so that no key is cut in two
 MOST_PAGE_ITEMS = 500
 MOST_LABELS = 20
 
