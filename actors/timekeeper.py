@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from tocsin.actors.refusals import Refusal
 from tocsin.actors.runtime.clock import DAY, MINUTE, SECOND
-from tocsin.actors.runtime.kind import Addressed, Decision, Event, Kind, Shift, Value
+from tocsin.actors.runtime.kind import Addressed, AnyKind, Decision, Event, Kind, Shift, Value
 from tocsin.actors.runtime.system import Awaited, Runtime
 
 log = logging.getLogger(__name__)
@@ -49,6 +49,7 @@ class Reading(Event, frozen=True, tag="time.read"):
     skew: int
     unconfirmed: int = 0  # time that has passed only by the system clock's word
     stops: tuple[Stop, ...] = ()
+    migrated: bool = False  # from format 1, where a stamp may be later than the present
 
 
 class Readings(Kind[Reading, Reading]):
@@ -69,7 +70,6 @@ class Timekeeper:
         self._runtime, self._clock = runtime, runtime.clock
         self._reading = Reading(self._clock.now(), 0)
         self._skew_at_start = 0
-        self._stored_in_frame = -1
 
     def surely_come(self) -> int:
         """Deleting goes by this time, which gains on a stop only as fast as the server runs.
@@ -80,16 +80,18 @@ class Timekeeper:
 
     async def start(self) -> None:
         """Set the clock. Call it before anything else takes a turn."""
-        clock = self._clock
-        if last := self.readings.get(ID):
-            self._reading = last
+        clock, last = self._clock, self.readings.get(ID)
+        migrated = last is not None and last.migrated
+        if last:
+            self._reading = last = replace(last, migrated=False)
             self._runtime.move_clock(last.at - clock.now())
             if not await self._measure_a_stop_again():
                 self._count_the_stop(last)
         self._skew_at_start = clock.skew
+        self._runtime.date_commits_with(self._present_reading)
+        await self._commit([*(self._pull_backs() if migrated else ()), self._present_reading()])
         if clock.skew:
             await self._runtime.ask_deadlines_again()
-        await self.store()
 
     def _count_the_stop(self, last: Reading) -> None:
         clock = self._clock
@@ -126,17 +128,17 @@ class Timekeeper:
             self._doubt(Stop(now, None, self._skew_at_start))
         if step or corrected:
             await self._runtime.ask_deadlines_again()
-        if step or self._runtime.store.next_frame != self._stored_in_frame:
-            await self.store()
+            await self._commit([self._present_reading()])
 
     def _doubt(self, stop: Stop) -> None:
         self._reading = replace(self._reading, stops=(*self._reading.stops, stop)[-_MOST_STOPS:])
 
-    async def store(self) -> None:
-        """Unless the disk takes no writes, in which case no stamp is made either."""
-        reading = replace(self._reading, at=self._clock.now(), skew=self._clock.skew)
-        if await self._commit([(self.readings, ID, reading)]):
-            self._stored_in_frame = self._runtime.store.next_frame
+    def _present_reading(self) -> Addressed:
+        return (
+            self.readings,
+            ID,
+            replace(self._reading, at=self._clock.now(), skew=self._clock.skew),
+        )
 
     async def _measure_a_stop_again(self) -> bool:
         """Whether the system clock, as it is now, has corrected the length of one."""
@@ -147,25 +149,30 @@ class Timekeeper:
         else:
             return False
         shift = Shift(stop.ended_at - 1, error)
+        shifts = [(kind, id, shift) for kind, id, _ in self._later_than(shift.after) if error]
         rest = None if stop.length is None else stop.length + error
         left = (Stop(stop.ended_at + error, rest, stop.skew),) if rest and rest > MINUTE else ()
         earlier = before.stops[: before.stops.index(stop)]
         self._runtime.move_clock(error)
         unconfirmed = max(before.unconfirmed + error, 0)
         self._reading = Reading(clock.now(), clock.skew, unconfirmed, (*earlier, *left))
-        if not await self._commit([*self._shifts(shift), (self.readings, ID, self._reading)]):
+        if not await self._commit([*shifts, self._present_reading()]):
             self._runtime.move_clock(-error)
             self._reading = before
         elif abs(error) >= _LEAST_ERROR:
             log.warning("the system clock was wrong at a start; corrected by %+.0f s", error / 1e3)
         return True
 
-    def _shifts(self, shift: Shift) -> Iterator[Addressed]:
-        for kind in self._runtime.kinds if shift.by else ():
+    def _pull_backs(self) -> list[Addressed]:
+        now = self._clock.now()
+        return [(kind, id, Shift(now, now - latest)) for kind, id, latest in self._later_than(now)]
+
+    def _later_than(self, time: int) -> Iterator[tuple[AnyKind, bytes, int]]:
+        for kind in self._runtime.kinds:
             for table in kind.tables:
                 for id, state in table.items():
-                    if kind.latest(state) > shift.after:
-                        yield kind, id, shift
+                    if (latest := kind.latest(state)) > time:
+                        yield kind, id, latest
 
     async def _commit(self, messages: list[Addressed]) -> bool:
         caller = Awaited()

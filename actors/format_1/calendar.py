@@ -7,7 +7,7 @@ from tocsin.actors import timekeeper
 
 
 def _reading(settled: list[Any]) -> list[Any]:
-    return ["time.read", settled[1], 0]
+    return ["time.read", settled[1], 0, 0, [], True]
 
 
 RECORDS: dict[str, Callable[[list[Any]], list[Any] | None]] = {"calendar.settled": _reading}

@@ -43,6 +43,9 @@ class Scheduler:
         self.stash = Stash(self.shards, self.wake)
         self.turns = Turns(store, clock, hearing, self.shards, self.stash)
         self.paused, self.fires_timers = True, True
+        # Gives a message that records the time. It joins a commit, once a second at most.
+        self.dating: Callable[[], Addressed] | None = None
+        self._dated_at = 0
         self._clock, self._journal = clock, self.turns.journal
         self._bell = Doorbell()
         self._in_a_round = False
@@ -99,6 +102,13 @@ class Scheduler:
         for shard in self.shards:
             if shard.woken:
                 _unless_failed(shard, self._retry_parked, now)
+        if self._journal.next.records and abs(now - self._dated_at) >= SECOND:
+            self.date(now)
+
+    def date(self, now: int) -> None:
+        if self.dating:
+            self._dated_at = now
+            self.turns.take(*self.dating(), now)
 
     def _read_mail(self, shard: Shard, now: int) -> None:
         mailbox, take, replies = shard.mailbox, self.turns.take, self._journal.next.replies

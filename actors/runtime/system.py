@@ -169,6 +169,10 @@ class Runtime:
         self._stash.wake_all(dismiss=True)
         self._scheduler.wake()
 
+    def date_commits_with(self, message: Callable[[], Addressed]) -> None:
+        """Handle this message in a commit of each second that has any, and at a clean stop."""
+        self._scheduler.dating = message
+
     async def ask_deadlines_again(self) -> None:
         """For when the clock has changed under them."""
         for kind in self.kinds:
@@ -213,6 +217,7 @@ class Runtime:
             self._scheduler.resume()
             async with self.supervisor.running(children):
                 yield
+                self._scheduler.date(self.clock.now())
                 await self._pause()
             if self.writable_since is not None:
                 try:

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from contextlib import contextmanager
 
 import pytest
 
@@ -14,7 +15,7 @@ from tests.support.processes import environment
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.pump.intake import Intake
 from tocsin.actors.runtime.journal import Journal
-from tocsin.persistence import documents
+from tocsin.persistence import manifest
 from tocsin.persistence.store import Store
 
 _FILES = {
@@ -62,8 +63,10 @@ def test_a_seed_replays_in_another_process():
     assert printed == f"{sorted(simulate(3).items())}\n"
 
 
-def replace_without_syncing_the_directory(disk, name, data):
-    documents.write_file(disk, f"{name}.new", data)
+@contextmanager
+def replace_without_syncing_the_directory(disk, name):
+    yield (file := disk.create(f"{name}.new"))
+    file.sync()
     disk.rename(f"{name}.new", name)
 
 
@@ -95,7 +98,7 @@ LOSS = "should be one of|silent gap|which it acknowledged|forgotten|not announce
 MUTATIONS = {
     "no sync of a commit": (Store, "_write", commit_without_syncing, LOSS),
     "no sync of a manifest or snapshot": (SimulatedFile, "sync", lambda _: None, "Damage"),
-    "no directory sync": (documents, "replace_file", replace_without_syncing_the_directory, LOSS),
+    "no directory sync": (manifest, "replacing", replace_without_syncing_the_directory, LOSS),
     "no gap check in a channel": (Subscriptions, "_lose", never_too_far_behind, "gap|actor failed"),
     "no gap check in the pump": (Intake, "_lose", ignore, "silent gap"),
     "replies before the commit": (Journal, "commit", answer_at_once, LOSS),

@@ -41,7 +41,6 @@ async def test_a_start_a_year_ahead_leaves_nothing_behind(tmp_path, autojump_clo
         during = await Tenant(actors).publish(2, key="during")
         await trio.sleep(5)
         assert list(await Tenant(actors).poll(id)) == [1, 2]
-        await trio.sleep(2)
         if not restart:
             error = 0
             await trio.sleep(3)

@@ -154,11 +154,11 @@ async def test_what_follows_a_commit_follows_no_refused_turn_and_no_failed_write
 async def test_the_disk_shrinks_within_minutes_once_much_is_deleted(tmp_path, autojump_clock):
     async with running_actors(tmp_path) as actors:
         runtime, ids = actors.runtime, [number.to_bytes(16) for number in range(40_000)]
-        await runtime.ask_all([(actors.keys, id, Beat()) for id in ids])
+        await runtime.tell_many([(actors.keys, id, Beat()) for id in ids])
         await trio.sleep(130)
         full, snapshots = (it := runtime.store.statistics()).disk_bytes, it.snapshots
         await trio.sleep(130)
         assert runtime.store.statistics().snapshots == snapshots == 1
-        await runtime.ask_all([(actors.keys, id, Delete()) for id in ids])
+        await runtime.tell_many([(actors.keys, id, Delete()) for id in ids])
         await trio.sleep(130)
         assert sum(path.stat().st_size for path in tmp_path.iterdir()) < full / 4
