@@ -1,6 +1,5 @@
 """Asks a provider for its public keys."""
 
-import ssl
 import warnings
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -12,7 +11,9 @@ from joserfc.errors import JoseError, SecurityWarning
 from joserfc.jwk import JWKRegistry, Key
 
 from tocsin.http.access.oidc.settings import OidcSettings
+from tocsin.wire.authorities import trusting_context
 from tocsin.wire.loopback import is_loopback
+from tocsin.wire.proxies import proxy_for
 
 _Document = TypeVar("_Document")
 
@@ -36,10 +37,10 @@ class _KeySet(msgspec.Struct):
 
 
 def provider_client(settings: OidcSettings) -> httpx.AsyncClient:
-    """It trusts the system's authorities, where an operator would add a private one."""
     return httpx.AsyncClient(
-        verify=ssl.create_default_context(),
-        trust_env=not settings.on_loopback,
+        verify=trusting_context(),
+        proxy=proxy_for(settings.issuer),
+        trust_env=False,
         timeout=None,
         headers={"accept": "application/json", "accept-encoding": "identity"},
     )
