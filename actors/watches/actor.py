@@ -55,8 +55,8 @@ class Watches(Kind[Watch, Message]):
         self.directories: dict[str, Directory] = {}  # by organization
         self.by_key: dict[bytes, Watcher] = {}
         self._addresses: dict[str, bytes] = {}  # by public id and by status id
-        # Called with the old and the new watch once a change is durable: for a creation, a removal,
-        # new rules, and any step of a watch that is or was announced as being in trouble.
+        # Called with the old and the new watch once a change is durable. It is spared the steps
+        # of a watch that neither is nor was announced as being in trouble.
         self.on_commit: Callable[[Watch | None, Watch | None], None] | None = None
         self._limits, self._runtime, self._clock = limits, runtime, runtime.clock
         self._keys, self._announcer, self._audit = keys, announcer, audit
@@ -93,7 +93,8 @@ class Watches(Kind[Watch, Message]):
         if type(message) is Describe:
             return (), self.up_to_date(watch)
         if type(message) is DropOutput:
-            return (OutputDropped(),), None
+            without = replace(watch, history=watch.history.without_output())
+            return (OutputDropped(), *self._report(watch, without)), None
         if type(message) is Shift:
             return self._shift(watch, message, now), None
         if self._is_behind_the_clock(watch):

@@ -5,10 +5,11 @@ import uuid
 import pytest
 import trio
 
-from tests.support.in_process import FillingDisk, running_actors, trio_clock
+from tests.support.driving import Driver, key_of
+from tests.support.in_process import NEW_YEAR, FillingDisk, running_actors, trio_clock
 from tocsin.actors.keys import MISSING, Beat, Check, Delete
 from tocsin.actors.refusals import Unavailable
-from tocsin.actors.runtime.clock import DAY
+from tocsin.actors.runtime.clock import DAY, Clock
 from tocsin.actors.runtime.kind import Sweep
 from tocsin.actors.watches.messages import Describe, Identity, Put
 from tocsin.actors.watches.rules import Rules
@@ -66,9 +67,9 @@ async def test_restarts_delay_an_alarm_for_a_while_and_never_repeat_it(tmp_path,
     async with running_actors(tmp_path) as actors:
         await create(actors)
     await trio.sleep(3600)
-    for events in ([], [], ["expired"], ["expired"]):
+    for seconds, events in (25, []), (25, []), (40, ["expired"]), (90, ["expired"]):
         async with running_actors(tmp_path) as actors:
-            assert await events_after(actors, 25) == events
+            assert await events_after(actors, seconds) == events
 
 
 async def test_a_signal_during_the_wait_prevents_the_alarm(tmp_path, autojump_clock):
@@ -157,3 +158,71 @@ async def test_restarts_do_not_renew_a_beat_from_a_clock_that_was_ahead(tmp_path
             await create(actors)
             events = await events_after(actors, 45)
     assert events == ["started", "expired"]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+async def test_a_start_under_a_wrong_clock_leaves_nothing_behind(tmp_path, autojump_clock, restart):
+    async with running_actors(tmp_path) as actors:
+        await create(actors, Rules(cron="@monthly"))
+        await signal(actors, Delete(run="a"))
+        before = await describe(actors)
+    error = 365 * 86_400
+
+    def clock():
+        return Clock(lambda: NEW_YEAR + error + trio.current_time(), trio.current_time)
+
+    async with running_actors(tmp_path, clock=clock()) as actors:
+        assert await events_after(actors, 301) == ["finished", "missed"]
+        if not restart:
+            error = 0
+            await trio.sleep(2)
+    error = 0
+    async with running_actors(tmp_path, clock=clock()) as actors:
+        assert await events_after(actors, 400) == ["finished", "missed", "recovered"]
+        watch = await describe(actors)
+        assert watch.status.slot_ms == pytest.approx(before.status.slot_ms, abs=1)
+        times = [entry.time_ms for entry, _ in watch.history.entries()]
+        assert actors.runtime.clock.now() > times[0] >= times[1] > times[2]
+
+
+async def test_past_the_limit_the_oldest_failures_lose_their_output(tmp_path, autojump_clock):
+    def kept(actors):
+        watches = (it for table in actors.watches.tables for it in table.values())
+        return sorted(it.name for it in watches if it.history.output_bytes)
+
+    async def fail(actors, number, size=9_000):
+        await trio.sleep(1)
+        await Driver(actors).key(number, Delete(True, 1, "🔔".encode() * (size // 4)))
+
+    async with running_actors(tmp_path, max_output_bytes=30_000) as actors:
+        await actors.runtime.ask(
+            actors.watches,
+            address("other", "theirs"),
+            Put("other", "theirs", MINUTE_OF_SILENCE, key_of(9), Identity.random()),
+        )
+        await fail(actors, 9)
+        for number in range(5):
+            await Driver(actors).put_watch(f"job{number}", number, MINUTE_OF_SILENCE)
+            await fail(actors, number)
+        assert kept(actors) == ["job2", "job3", "job4", "theirs"]
+    async with running_actors(tmp_path, max_output_bytes=30_000) as actors:
+        await fail(actors, 2)
+        await fail(actors, 0, size=100)
+        assert kept(actors) == ["job0", "job2", "job4", "theirs"]
+        assert actors.watches.directory("acme").output_bytes == 3 * 9_200 + 300
+        assert actors.watches.directory("acme").counts()["failed"] == 5
+
+
+async def test_only_durable_changes_are_reported(tmp_path, autojump_clock):
+    disk, reports = FillingDisk(tmp_path), []
+    async with running_actors(tmp_path, disk=disk) as actors:
+        actors.watches.on_commit = lambda *both: reports.append(
+            [it and it.status.state for it in both]
+        )
+        await create(actors)
+        await signal(actors, Beat())
+        await signal(actors, Delete(True, 1))
+        disk.full = True
+        with pytest.raises(Unavailable):
+            await signal(actors, Delete())
+    assert reports == [[None, "new"], ["running", "failed"]]

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.actors.watches.job import Job, ms
 
 
@@ -150,3 +152,56 @@ def test_on_demand_ends_an_expiry_between_runs():
     job.wait("1h")
     job.change(expire=60, on_demand=True)
     assert (job.state, job.events()) == ("idle", ["finished", "expired", "recovered"])
+
+
+@pytest.mark.parametrize("own", [None, "1h"])
+def test_no_pause_or_resume_by_tag_shortens_a_watchs_own(own):
+    job = Job(expire=60)
+    job.pause(own)
+    until = job.status.paused_until_ms
+    job.pause(2, tag="db")
+    job.wait(10)
+    job.pause(tag="db")
+    job.resume(tag="db")
+    assert (job.state, job.status.paused_until_ms) == ("paused", until)
+
+
+def test_a_watch_is_paused_until_the_last_of_its_pauses_ends():
+    job = Job(expire=60)
+    job.pause("1h", tag="db")
+    job.pause("2h", tag="eu")
+    job.pause(2)
+    job.wait("90m")
+    job.resume(tag="db")
+    assert job.state == "paused"
+    job.wait("30m")
+    assert (job.state, job.deadline) == ("new", job.now + 60_000)
+
+
+def test_a_watchs_own_resume_ends_every_pause():
+    job = Job(expire=60)
+    job.pause(tag="db")
+    job.pause()
+    job.resume()
+    assert job.state == "new"
+
+
+def test_a_tags_pause_goes_with_the_tag():
+    job = Job(expire=60, tags=("db", "eu"))
+    job.pause(tag="db")
+    job.wait("1h")
+    job.change(expire=60, tags=("db",))
+    assert job.state == "paused"
+    job.change(expire=60)
+    assert (job.state, job.deadline) == ("new", job.now + 60_000)
+
+
+def test_a_run_that_died_in_a_pause_and_was_followed_by_a_success_raises_nothing():
+    job = Job(every="1h")
+    job.pause()
+    job.start("killed")
+    job.wait("10m")
+    job.finish("next")
+    job.resume()
+    job.wait("30m")
+    assert (job.state, job.events()) == ("idle", [])
