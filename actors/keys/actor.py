@@ -48,19 +48,22 @@ class Keys(Kind[Stamps, Message]):
         if type(message) is Check:
             return (), self._check(state, message, now)
         watcher = self.watchers.get(id)
-        if type(message) is Beat or type(message) is Delete:
+        if type(message) is Beat:
             if watcher is None:
                 if state is None or self._limits.watched_keys_only:
                     self._admit(message)
-            elif (
-                type(message) is not Beat
-                or message.reset is not None
-                or message.run != watcher.steady_run
-            ):
+            elif message.reset is not None or message.run != watcher.steady_run:
                 return (Tell(watcher.kind, watcher.id, message),), True
-            return self._changes(state, message, now), watcher is not None
+            return (self._beaten(state, message, now),), watcher is not None
+        if type(message) is Delete:
+            if watcher is not None:
+                return (Tell(watcher.kind, watcher.id, message),), True
+            self._admit(message)
+            return () if state is None else (Deleted(),), False
         if type(message) is Accepted:
-            return self._changes(state, message.signal, now), None
+            if type(message.signal) is Beat:
+                return (self._beaten(state, message.signal, now),), None
+            return NOTHING if state is None else ((Deleted(),), None)
         if type(message) is IfWatched:
             if watcher is None:
                 raise NotFound(*_NO_WATCH)
@@ -87,15 +90,12 @@ class Keys(Kind[Stamps, Message]):
                 "key_limit", f"the server holds its limit of {most} keys (--max-keys)"
             )
 
-    def _changes(
-        self, state: Stamps | None, signal: Beat | Delete, now: int
-    ) -> tuple[Beaten | Deleted, ...]:
-        if type(signal) is not Beat:
-            return () if state is None else (Deleted(),)
-        if signal.reset is not None:
-            return (Beaten(now, min(signal.reset, now)),)
-        is_new = state is None or now - refresh_of(state) >= self._limits.key_retention
-        return (Beaten(now, now if is_new else None),)
+    def _beaten(self, state: Stamps | None, beat: Beat, now: int) -> Beaten:
+        if beat.reset is not None:
+            return Beaten(now, min(beat.reset, now))
+        if state is None or now - refresh_of(state) >= self._limits.key_retention:
+            return Beaten(now, now)  # the key is new, or was as good as gone
+        return Beaten(now, None)
 
     def _check(self, state: Stamps | None, check: Check, now: int) -> tuple[int, int, int]:
         if state is None:

@@ -10,6 +10,7 @@ YEAR_ONE = -62_135_596_800_000  # the earliest `reset`
 
 _REFRESH_BITS = 45
 _REFRESH_MASK = (1 << _REFRESH_BITS) - 1
+_RESET_MASK = ~_REFRESH_MASK
 _PACKED_BYTES = 12
 
 
@@ -18,7 +19,7 @@ def pack(reset: int, refresh: int) -> Stamps:
 
 
 def refreshed(stamps: Stamps, refresh: int) -> Stamps:
-    return stamps & ~_REFRESH_MASK | refresh
+    return stamps & _RESET_MASK | refresh
 
 
 def refresh_of(stamps: Stamps) -> int:

@@ -1,6 +1,12 @@
-"""Watched jobs, and one subscriber to them: each change makes one event, and none comes twice."""
+"""Watched jobs, and one subscriber to them.
+
+Each change makes one event, and none comes twice. A run ends once, and only by its own finish or
+after it has fallen silent. No alarm goes off at the end of a stall.
+"""
 
 import json
+from collections import Counter
+from dataclasses import dataclass
 
 from tests.simulation.clients import Cell
 from tests.support.driving import MEMBER, epoch_of, key_of, subscription_of
@@ -15,6 +21,22 @@ from tocsin.actors.watches.state import address
 
 _KEYS = {"backup": key_of(100), "report": key_of(101)}
 _SUBSCRIPTION = subscription_of(100)
+_EXPIRE = 300
+
+
+@dataclass
+class _Run:
+    name: str  # of its watch
+    number: int  # also its exit code, which tells its entry from all others
+    sent_at: int
+    failed: bool
+    finish_sent: bool = False
+    started_in: str | None = None  # the id of the watch that has confirmed it
+    ended_in: str | None = None
+
+    @property
+    def id(self):
+        return f"{self.number:036}"  # as long as a UUID, and so spent for as long
 
 
 class Watchers:
@@ -26,7 +48,8 @@ class Watchers:
         self._newest_entries = {}  # by watch id
         self._start = None  # of the subscription's epoch, once that is sure
         self._revisions_at_start, self._positions, self._acks_sent = {}, {}, set()
-        self.moves = [self._signal] * 3 + [self._replace, self.audit, self.audit]
+        self._runs, self._stall_ends = [], set()
+        self.moves = [self._signal, self._run] * 2 + [self._replace, self.audit, self.audit]
 
     def _to_watch(self, name, message):
         return self._clients.actors.watches, address("acme", name), message
@@ -39,7 +62,7 @@ class Watchers:
             return
         name, moment = self._chance.choice(list(_KEYS)), self._clients.tick()
         identity = Identity(f"watch_{moment:030}", _KEYS[name], f"status {moment}")
-        put = Put("acme", name, Rules(expire_ms=300, retire_ms=900), None, identity)
+        put = Put("acme", name, Rules(expire_ms=_EXPIRE, retire_ms=900), None, identity)
         self._cells[name].sent(moment, identity.id)
         batch = [self._to_watch(name, Remove()), self._to_watch(name, put)]
         self._clients.send_all(batch, lambda _: self._cells[name].confirmed(moment))
@@ -52,6 +75,44 @@ class Watchers:
             message = self._to_watch(name, self._chance.choice([Pause(), Resume(), Resume()]))
         self._ask([message], lambda *_: None)
 
+    def _run(self):
+        """A signal of a new run or of a recent one, whatever that has sent before."""
+        clients, chance = self._clients, self._chance
+        self._runs = [run for run in self._runs[-4:] if clients.now - run.sent_at < 60_000]
+        if not self._runs or chance.random() < 0.3:
+            name, failed = chance.choice(list(_KEYS)), chance.random() < 0.5
+            self._runs.append(_Run(name, clients.tick(), clients.now, failed))
+        run = chance.choice(self._runs)
+        finish = Delete(run.failed, run.number, None, run.id)
+        signal = chance.choice([Beat(2**62, None, run.id), Beat(None, 0, run.id), finish])
+        run.finish_sent |= signal is finish
+
+        def confirmed(watch, _):
+            if isinstance(watch, Refusal):
+                return
+            if signal is finish:
+                clients.tally["retried finishes"] += run.ended_in == watch.id
+                run.ended_in = watch.id
+            else:
+                clients.tally["overlapping runs"] += len(watch.status.runs) > 1
+                run.started_in = watch.id
+            self._check_runs(watch)
+
+        batch = [
+            (clients.actors.keys, _KEYS[run.name], signal),
+            self._to_watch(run.name, Describe()),
+        ]
+        self._ask(batch, confirmed)
+
+    def _check_runs(self, watch):
+        for run in self._runs:
+            is_open = watch.status.run(run.id) is not None
+            if run.ended_in == watch.id:
+                assert not is_open, f"the end of run {run.number} is forgotten"
+            elif run.started_in == watch.id and not run.finish_sent:
+                may_be_dead = self._clients.now - run.sent_at >= _EXPIRE
+                assert is_open or may_be_dead, f"open run {run.number} is forgotten"
+
     def _ask(self, batch, then):
         """The batch, and then a look at each watch."""
         moment = self._clients.tick()
@@ -62,6 +123,7 @@ class Watchers:
                 cell.seen(moment, None if isinstance(watch, Refusal) else watch.id, settled)
                 if not isinstance(watch, Refusal):
                     self._check_history(watch, settled)
+                    self._check_runs(watch)
                     watches[watch.id] = watch.status.revision
             if settled:
                 then(replies[len(batch) - 1], watches)
@@ -73,6 +135,11 @@ class Watchers:
         entries = [entry for entry, _ in watch.history.entries()]
         known = self._newest_entries.get(watch.id, entries[0])
         assert known in entries, f"watch {watch.name} has forgotten {known}"
+        endings = Counter(entry.exit_code for entry in entries if entry.exit_code)
+        assert max(endings.values(), default=1) == 1, f"a run has ended twice: {endings}"
+        self._stall_ends.add(self._clients.stalled_until)
+        alarms = {entry.time_ms for entry in entries if entry.cause == "expired"}
+        assert not alarms & self._stall_ends, "an alarm went off at the end of a stall"
         if settled:
             self._newest_entries[watch.id] = entries[0]
 

@@ -54,6 +54,13 @@ def print_watch(watch: Watch, server: str) -> None:
         "Badge": server + watch.badge_url,
     }
     print_table(fact for fact in facts.items() if fact[1] is not None)
+    if watch.open_runs:
+        rows = (
+            (run.id, run.state, local_time(run.started_at), local_time(run.last_signal))
+            for run in watch.open_runs
+        )
+        click.echo()
+        print_table([("OPEN RUN", "STATE", "STARTED", "LAST SIGNAL"), *rows])
 
 
 def print_history(history: History) -> None:
