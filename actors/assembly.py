@@ -13,7 +13,9 @@ from tocsin.actors.access.grants import Grants
 from tocsin.actors.access.organizations import Organizations
 from tocsin.actors.access.revocations import Revocations
 from tocsin.actors.access.tokens import Tokens
-from tocsin.actors.alerts.office import Alerts
+from tocsin.actors.alerts.deliveries import Deliveries
+from tocsin.actors.alerts.dispatcher import Alerts
+from tocsin.actors.alerts.targets import Targets
 from tocsin.actors.housekeeping import Housekeeper, Retention
 from tocsin.actors.keys import Keys, refresh_of
 from tocsin.actors.limits import Limits
@@ -57,7 +59,11 @@ class Actors:
         announcer = Announcer(self.channels, issuer, runtime.clock)
         self.watches = Watches(limits, runtime, self.keys, announcer, self.audit)
         self.keys.watchers = self.watches.by_key
-        self.alerts = Alerts(limits, runtime, self.subscriptions, self.watches)
+        self.deliveries = Deliveries(self.subscriptions)
+        self.targets = Targets(self.deliveries, self.audit, self.revocations, runtime.clock.wall)
+        self.alerts = Alerts(
+            limits, runtime, self.subscriptions, self.watches, self.targets, self.deliveries
+        )
         self.timekeeper = Timekeeper(runtime)
         self.kinds: list[Kind[Any]] = [
             self.audit,
@@ -73,7 +79,8 @@ class Actors:
             self.idempotency.coverage,
             self._logs.checkpoints,
             self.watches,
-            self.alerts.progresses,
+            self.targets,
+            self.deliveries,
             self.timekeeper.readings,
         ]
         retentions = [

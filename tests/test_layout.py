@@ -8,11 +8,12 @@ import pytest
 ROOT = Path(__file__).parents[1]
 # Each layer, and those below it that it may import. Every one may import `wire`.
 MAY_IMPORT = {
-    "tocsin/cli": {"maintenance", "server", "http", "actors", "persistence", "client"},
-    "tocsin/maintenance": {"server", "http", "actors", "persistence"},
-    "tocsin/server": {"http", "actors", "persistence"},
-    "http": {"actors", "persistence"},
-    "actors": {"persistence"},
+    "tocsin/cli": {"maintenance", "server", "http", "actors", "persistence", "client", "senders"},
+    "tocsin/maintenance": {"server", "http", "actors", "persistence", "senders"},
+    "tocsin/server": {"http", "actors", "persistence", "senders"},
+    "http": {"actors", "persistence", "senders"},
+    "actors": {"persistence", "senders"},
+    "tocsin/senders": set(),
     "persistence": set(),
     "tocsin/client": set(),
     "tocsin/wire": set(),

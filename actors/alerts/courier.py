@@ -2,17 +2,14 @@
 
 import logging
 import math
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import trio
 
-from tocsin.actors.alerts import pace
-from tocsin.actors.alerts.inbox import Inbox, commit
-from tocsin.actors.alerts.notices import NotDelivered, Notice, Sender
+from tocsin.actors.alerts.deliveries import Reminded, Resolved, Ticketed, Triggering
+from tocsin.actors.alerts.inbox import Inbox
 from tocsin.actors.alerts.planner import Planner, Round
-from tocsin.actors.alerts.progress import Progress, Progresses, Reminded, Resolved, Triggering
 from tocsin.actors.alerts.reminders import Reminders
 from tocsin.actors.alerts.roster import Roster
 from tocsin.actors.alerts.targets import Target
@@ -20,20 +17,23 @@ from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.actors.runtime.doorbell import Doorbell
-from tocsin.actors.runtime.kind import Addressed
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.watches.state import Watch
+from tocsin.senders.notices import NotDelivered, Notice, Sender
+from tocsin.senders.paging import KEYLESS
 from tocsin.wire.alerts import TargetHealth
 
 log = logging.getLogger(__name__)
 
+_LONGEST_BACKOFF_SECONDS = 300
+_NEW_TROUBLE_BACKOFF_SECONDS = 10  # the longest, while a webhook has trouble not yet tried
 _FAILURES_BEFORE_TRYING_WITHOUT_OUTPUT = 3
 _FAILURES_PER_LOG_LINE = 12  # an hour's worth
 
 
 @dataclass(frozen=True)
 class TargetStatistics:
-    """Counts and times go back to the start of the process."""
+    """Counts and times go back to the start of the process. The times are the system clock's."""
 
     organization: str
     name: str
@@ -53,7 +53,7 @@ class TargetStatistics:
 class _Failing:
     since: int
     attempts: int = 0
-    retry_at: int = 0
+    last_at: float = -math.inf  # in Trio's time
 
 
 class Courier:
@@ -63,38 +63,36 @@ class Courier:
         roster: Roster,
         inbox: Inbox,
         runtime: Runtime,
-        progresses: Progresses,
-        window: int,
+        largest_digest: int,
         sender_for: Callable[[Target], Sender],
     ) -> None:
         self.target = target
-        self._id, self._roster, self._inbox = target.id.encode(), roster, inbox
-        self._runtime, self._progresses, self._sender_for = runtime, progresses, sender_for
-        self._reminders = Reminders(min(self._progress.reminded_until, runtime.clock.now()))
-        self._planner = Planner(target, roster, inbox, self._reminders, window)
+        self._roster, self._inbox, self._runtime = roster, inbox, runtime
+        self._clock, self._sender_for = runtime.clock, sender_for
+        self._reminders = Reminders(lambda: inbox.delivery.reminded_until)
+        self._planner = Planner(target, roster, inbox, self._reminders, self._clock, largest_digest)
         self._bell = Doorbell()
-        self._sender: Sender | None = None
-        self._sending = trio.CancelScope()
-        self._rerouted, self._retargeted = True, False
+        self._sender = sender_for(target)
+        self._sending: set[trio.CancelScope] = set()
+        self._watches_unreviewed = True
         self._taken: set[str] = set()  # of a round that has failed part of the way
         self._failing: _Failing | None = None
+        self._asked_to_wait_until = -math.inf
         self._last_error: str | None = None
         self._last_sent_at: int | None = None
         self._sent = self._failed_attempts = self._resets = 0
 
-    @property
-    def _progress(self) -> Progress:
-        progress = self._progresses.get(self._id)
-        assert progress is not None
-        return progress
-
     def retarget(self, target: Target) -> None:
-        """Take up a new URL, and try it at once."""
-        self.target = self._planner.target = target
-        if self._failing:
-            self._failing.retry_at = 0
-        self._retargeted = True
-        self._sending.cancel()
+        """Take up a new URL or secret, if it is one, and try it at once."""
+        if target != self.target:
+            self.target = self._planner.target = target
+            self._sender = self._sender_for(target)
+            for scope in self._sending:
+                scope.cancel()
+            self.forget_failures()
+
+    def forget_failures(self) -> None:
+        self._failing, self._asked_to_wait_until = None, -math.inf
         self._bell.ring()
 
     def watch_changed(self, old: Watch | None, new: Watch | None, id: str) -> None:
@@ -104,138 +102,153 @@ class Courier:
             self._reminders.drop(id)
             self._planner.review = True
         elif old is not None and not routes(old.rules, name):
-            self._reminders.set(new, extra_at=self._runtime.clock.now() + 1)
+            self._reminders.set(new, extra_at=self._clock.now() + 1)
         elif new.rules.remind_ms or (old and old.rules.remind_ms):
             self._reminders.set(new)
         else:
             return
         self._bell.ring()
 
-    def reroute(self) -> None:
-        """The organization's targets have changed, and so may the watches that use this one."""
-        self._rerouted = True
+    def review_watches(self) -> None:
+        """Which watches use this target may have changed, or when their reminders are due."""
+        self._watches_unreviewed = True
         self._bell.ring()
 
     async def run(self) -> None:
-        try:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._inbox.collect, self._bell.ring)
-                await self._deliver()
-        finally:
-            await self._hang_up()
+        self._planner.under_way.clear()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._inbox.collect, self._bell.ring)
+            while True:
+                await self._until_a_round_is_due()
+                try:
+                    await self._begin_round(nursery)
+                except Unavailable:
+                    await trio.sleep(1)
 
-    async def _hang_up(self) -> None:
-        sender, self._sender = self._sender, None
-        if sender is not None:
-            with trio.move_on_after(1, shield=True):
-                await sender.aclose()
-
-    async def _deliver(self) -> None:
+    async def _until_a_round_is_due(self) -> None:
+        planner = self._planner
         while True:
-            if self._rerouted:
-                self._rerouted, self._planner.review = False, True
+            if self._watches_unreviewed:
+                self._watches_unreviewed, planner.review = False, True
                 async for watches in self._roster.troubled_for(self.target.name):
                     for watch in watches:
                         self._reminders.set(watch)
-            now = self._runtime.clock.now()
-            ready_at = self._planner.ready_at(now)
-            if ready_at is not None and self._failing:
-                ready_at = max(ready_at, self._failing.retry_at)
-            if ready_at is None or ready_at > now:
-                # Half a millisecond over: the clock's reading is rounded down.
-                wait = math.inf if ready_at is None else (ready_at - now + 0.5) / SECOND
-                with trio.move_on_after(wait):
-                    await self._bell.wait()
-                continue
-            with suppress(Unavailable):
-                await self._make_round()
-                continue
-            await trio.sleep(1)
+            if not (planner.has_work or planner.under_way):
+                self._failing = None  # what failed is no longer to be sent
+            ready_at = max(planner.ready_at(), self._retry_at())
+            if self._failing and planner.under_way:
+                ready_at = math.inf
+            if ready_at <= trio.current_time():
+                return
+            with trio.move_on_at(ready_at):
+                await self._bell.wait()
 
-    async def _make_round(self) -> None:
-        if self._retargeted:
-            self._retargeted = False
-            await self._hang_up()
-        sender = self._sender = self._sender or self._sender_for(self.target)
-        if self._planner.overflowed:
-            cause = self._inbox.subscription.lost or "a burst"
-            log.warning(
-                "%r gets a summary in place of the alerts that waited: %s", self.target, cause
-            )
+    def _retry_at(self) -> float:
+        if self._failing is None:
+            return self._asked_to_wait_until
+        urgent = self._planner.for_programs and self._inbox.waiting.untried_trouble
+        longest = _NEW_TROUBLE_BACKOFF_SECONDS if urgent else _LONGEST_BACKOFF_SECONDS
+        backoff: int = min(2 ** min(self._failing.attempts - 1, 20), longest)
+        return max(self._failing.last_at + backoff, self._asked_to_wait_until)
+
+    async def _begin_round(self, nursery: trio.Nursery) -> None:
+        inbox, planner, target = self._inbox, self._planner, self.target
+        if planner.overflowed:
+            if planner.under_way:
+                return await self._bell.wait()
+            cause = inbox.subscription.lost or "a burst"
+            log.warning("%r gets a summary in place of the alerts that waited: %s", target, cause)
             self._resets += 1
-            await self._inbox.reset()
-        now, subscription = self._runtime.clock.now(), self._inbox.subscription
-        round = await self._planner.next_round(self._progress, now)
-        opening = [each.incident for each in round.notices if each.incident and each.alerts]
-        if opening:
-            await self._runtime.ask(self._progresses, self._id, Triggering(now, opening))
+            await inbox.reset()
+        now, subscription = self._clock.now(), inbox.subscription
+        round = await planner.next_round(now, failing=self._failing is not None)
+        if opening := [each.incident for each in round.notices if each.incident and each.alerts]:
+            await self._runtime.ask(*inbox.reporting(Triggering(now, opening)))
         elif round.notices:
-            await self._runtime.barrier()
-        if self._retargeted:
-            return
+            await self._runtime.read(lambda: None)  # tell nobody of what may yet be undone
+        if target is self.target:
+            planner.under_way.add(round)
+            nursery.start_soon(self._carry, round, subscription, now)
+        return None
+
+    async def _carry(self, round: Round, subscription: Subscription, made_at: int) -> None:
+        began, sending = trio.current_time(), trio.CancelScope()
+        self._sending.add(sending)
         try:
-            with trio.CancelScope() as self._sending:
+            with sending:
                 for notice in round.notices:
-                    if notice.id not in self._taken:
-                        await self._send(sender, notice)
-                        self._taken.add(notice.id)
+                    await self._send_once(notice, len(round.notices) > 1)
+            if not sending.cancelled_caught:
+                await self._settle(round, subscription, made_at)
         except NotDelivered as error:
-            self._note_failure(error)
+            self._planner.failed(round)
+            self._note_failure(error, began)
+        finally:
+            self._sending.remove(sending)
+            self._planner.under_way.remove(round)
+            self._bell.ring()
+
+    async def _send_once(self, notice: Notice, one_of_several: bool) -> None:
+        inbox = self._inbox
+        opens = notice.incident if notice.alerts and self.target.kind in KEYLESS else None
+        if notice.id in self._taken or opens in inbox.delivery.tickets:
             return
-        if not self._sending.cancelled_caught:
-            await self._settle(round, subscription, now)
-
-    async def _send(self, sender: Sender, notice: Notice) -> None:
-        clock, failing = self._runtime.clock, self._failing
-        try:
-            await sender.send(notice, clock.now())
-        except NotDelivered:
-            # A filter may refuse what one job printed, and all later alerts would wait behind it.
-            stuck = failing and failing.attempts >= _FAILURES_BEFORE_TRYING_WITHOUT_OUTPUT
-            if not (stuck and any(alert.output for alert in notice.alerts)):
-                raise
-            await sender.send(notice.without_output(), clock.now())
-        if failing:
+        tickets = await self._send(notice)
+        if self._failing:
             log.info("%r works again", self.target)
-        self._failing, self._last_sent_at = None, clock.now()
+        self._failing, self._last_sent_at = None, self._clock.now()
         self._sent += 1
+        if one_of_several:
+            self._taken.add(notice.id)
+        if opens:
+            await inbox.commit(inbox.reporting(Ticketed(opens, list(tickets))))
 
-    def _note_failure(self, error: NotDelivered) -> None:
-        now = self._runtime.clock.now()
-        failing = self._failing = self._failing or _Failing(now)
-        if failing.attempts % _FAILURES_PER_LOG_LINE == 0 or str(error) != self._last_error:
-            log.warning("%r is failing, and will be tried again: %s", self.target, error)
-        failing.attempts += 1
-        failing.retry_at = now + pace.backoff(failing.attempts, error.retry_after_seconds)
+    async def _send(self, notice: Notice) -> Sequence[str]:
+        try:
+            return await self._sender.send(notice, self._clock.wall)
+        except NotDelivered as error:
+            # A filter may refuse what one job printed, and its later alerts would wait behind it.
+            failing = self._failing
+            stuck = failing and failing.attempts >= _FAILURES_BEFORE_TRYING_WITHOUT_OUTPUT
+            has_output = any(alert.output for alert in notice.alerts)
+            if error.retry_after_seconds or not (stuck and has_output):
+                raise
+        return await self._sender.send(notice.without_output(), self._clock.wall)
+
+    def _note_failure(self, error: NotDelivered, began: float) -> None:
+        now, cause = trio.current_time(), str(error)
+        failing = self._failing = self._failing or _Failing(self._clock.now())
+        if began > failing.last_at:  # requests that were under way together count as one
+            if failing.attempts % _FAILURES_PER_LOG_LINE == 0 or cause != self._last_error:
+                log.warning("%r is failing, and will be tried again: %s", self.target, cause)
+            failing.attempts += 1
+        failing.last_at, self._last_error = now, cause
+        asked = now + min(error.retry_after_seconds, _LONGEST_BACKOFF_SECONDS)
+        self._asked_to_wait_until = max(self._asked_to_wait_until, asked)
         self._failed_attempts += 1
-        self._last_error = str(error)
 
     async def _settle(self, round: Round, subscription: Subscription, made_at: int) -> None:
-        inbox = self._inbox
-        messages: list[Addressed] = []
+        inbox, messages = self._inbox, []
+        made_at = min(made_at, self._clock.now())  # the time may have been corrected since
         if round.positions:
             messages.append(inbox.acknowledging(round.positions, subscription))
         if round.reconciles:
             messages.append(inbox.reconciling(subscription))
         if round.reminded:
-            messages.append((self._progresses, self._id, Reminded(made_at)))
-        if resolved := [
-            each.incident for each in round.notices if each.incident and not each.alerts
-        ]:
-            messages.append((self._progresses, self._id, Resolved(resolved)))
-        if messages:
-            await commit(self._runtime, messages)
-        for position in round.positions:
-            del inbox.held[position]
-        self._taken.clear()
-        self._planner.done(round, self._runtime.clock.now())
+            messages.append(inbox.reporting(Reminded(made_at)))
+        if resolved := [each.incident for each in round.notices if each.incident and each.resolves]:
+            messages.append(inbox.reporting(Resolved(resolved)))
+        await inbox.commit(*messages)
+        if round.reminded or not self._planner.for_programs:
+            self._taken.clear()
+        self._planner.done(round)
         if round.reminded:
             await self._reminders.advance(made_at)
 
     def statistics(self) -> TargetStatistics:
-        target, failing = self.target, self._failing
+        target, failing, clock = self.target, self._failing, self._clock
         health: TargetHealth = "catching_up" if self._inbox.subscription.reconciling else "ready"
-        waiting = failing and failing.retry_at > self._runtime.clock.now()
+        wait = self._retry_at() - trio.current_time()
         return TargetStatistics(
             target.organization,
             target.name,
@@ -245,8 +258,8 @@ class Courier:
             self._sent,
             self._failed_attempts,
             self._resets,
-            self._last_sent_at,
-            failing.since if failing else None,
+            self._last_sent_at and clock.to_wall(self._last_sent_at),
+            clock.to_wall(failing.since) if failing else None,
             self._last_error,
-            failing.retry_at if failing and waiting else None,
+            clock.wall() + round(wait * SECOND) if failing and wait > 0 else None,
         )

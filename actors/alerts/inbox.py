@@ -1,13 +1,15 @@
 """A target's subscription: it holds the alerts that are to be sent, and acknowledges the rest."""
 
-from collections.abc import Callable, Iterable
+from collections import OrderedDict, deque
+from collections.abc import Callable, Collection, Iterable
+from itertools import chain
 from typing import NamedTuple, get_args
 
 import msgspec
 import trio
 
 from tocsin.actors.alerts import news
-from tocsin.actors.alerts.progress import Insider
+from tocsin.actors.alerts.deliveries import Deliveries, Delivery, Insider, Report
 from tocsin.actors.alerts.roster import Roster
 from tocsin.actors.alerts.targets import Target
 from tocsin.actors.notifications.messages import (
@@ -21,11 +23,12 @@ from tocsin.actors.notifications.messages import (
 from tocsin.actors.notifications.names import receipt_digits
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.notifications.subscriptions import Subscriptions
-from tocsin.actors.refusals import Conflict, Unavailable
+from tocsin.actors.refusals import Conflict, NotFound, Unavailable
 from tocsin.actors.runtime.clock import HOUR
 from tocsin.actors.runtime.kind import Addressed
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.watches.actor import Watches
+from tocsin.actors.watches.state import Watch
 from tocsin.wire.alerts import Alert, Outcome
 from tocsin.wire.notifications import Notification
 from tocsin.wire.watches import EVENT_TYPE_PREFIX
@@ -36,11 +39,60 @@ _decode = msgspec.json.Decoder(Notification).decode
 
 
 class Held(NamedTuple):
+    """An alert to be, with its watch as it was then, which all targets share."""
+
     at: int
-    alert: Alert
+    watch: Watch
+    outcome: Outcome
+    revision: int
+
+
+class Waiting:
+    """The alerts that wait, by position. Only the first of each watch may be sent."""
+
+    def __init__(self) -> None:
+        self.held: OrderedDict[int, Held] = OrderedDict()
+        self.by_watch: dict[str, deque[int]] = {}
+        self.untried_trouble: OrderedDict[int, str] = OrderedDict()  # with its watch's id
+        self._refused: dict[str, None] = {}  # watches whose first alert failed, by when
+
+    def add(self, position: int, held: Held) -> None:
+        self.held[position] = held
+        self.by_watch.setdefault(held.watch.id, deque()).append(position)
+        if held.outcome != "recovered":
+            self.untried_trouble[position] = held.watch.id
+
+    def remove(self, position: int) -> None:
+        id = self.held.pop(position).watch.id
+        self.untried_trouble.pop(position, None)
+        self._refused.pop(id, None)
+        self.by_watch[id].remove(position)
+        if not self.by_watch[id]:
+            del self.by_watch[id]
+
+    def put_last(self, position: int) -> None:
+        """So that an alert that the receiver keeps refusing holds up only its own watch."""
+        id = self.held[position].watch.id
+        self._refused.pop(id, None)
+        self._refused[id] = None
+        for each in self.by_watch[id]:
+            self.untried_trouble.pop(each, None)
+
+    def oldest(self, busy: Collection[str]) -> int | None:
+        ids = (each.watch.id for each in self.held.values())
+        unrefused = (id for id in ids if id not in self._refused)
+        return self._first_of(chain(unrefused, self._refused), busy)
+
+    def newest_trouble(self, busy: Collection[str]) -> int | None:
+        return self._first_of(reversed(self.untried_trouble.values()), busy)
+
+    def _first_of(self, watches: Iterable[str], busy: Collection[str]) -> int | None:
+        return next((self.by_watch[id][0] for id in watches if id not in busy), None)
 
 
 class Inbox:
+    """A removed target's states go a moment before its courier does, so the last ones stand."""
+
     def __init__(
         self,
         target: Target,
@@ -48,58 +100,89 @@ class Inbox:
         runtime: Runtime,
         subscriptions: Subscriptions,
         watches: Watches,
+        deliveries: Deliveries,
     ) -> None:
-        self.held: dict[int, Held] = {}  # by position, in order; as many as may be unacknowledged
+        self.waiting = Waiting()
         self._id, self._name, self._roster = target.id.encode(), target.name, roster
-        self._runtime, self._subscriptions, self._watches = runtime, subscriptions, watches
+        self._runtime, self._subscriptions = runtime, subscriptions
+        self._watches, self._deliveries = watches, deliveries
+        subscription, delivery = subscriptions.get(self._id), deliveries.get(self._id)
+        assert subscription is not None and delivery is not None
+        self._subscription, self._delivery = subscription, delivery
 
     @property
     def subscription(self) -> Subscription:
-        subscription = self._subscriptions.get(self._id)
-        assert subscription is not None
-        return subscription
+        self._subscription = self._subscriptions.get(self._id) or self._subscription
+        return self._subscription
+
+    @property
+    def delivery(self) -> Delivery:
+        self._delivery = self._deliveries.get(self._id) or self._delivery
+        return self._delivery
 
     @property
     def backlog(self) -> int:
         state = self._subscriptions.get(self._id)
         return state.backlog(self._subscriptions.channels.end(state.channel)) if state else 0
 
+    def alert_at(self, position: int) -> Alert:
+        alert = self._alert_of(self.waiting.held[position])
+        assert alert is not None
+        return alert
+
+    def _alert_of(self, held: Held) -> Alert | None:
+        at, watch, outcome, revision = held
+        skew = self._runtime.clock.skew
+        return news.of_event(watch, outcome, revision, at, self._roster.targets, skew)
+
     async def collect(self, ring: Callable[[], None]) -> None:
         """Goes on while the target is slow or dead, so that healthy runs can't overflow it."""
+        await self._take_up_leases()
+        ring()
         while True:
             by = Insider(self.subscription.owner)
             poll = Poll(by, _POLLED_AT_ONCE, HOUR, self._runtime.clock.now() + HOUR)
             try:
                 handout: Handout = await self._runtime.ask(self._subscriptions, self._id, poll)
-            except (Conflict, Unavailable):
+            except (Conflict, NotFound, Unavailable):
                 ring()
                 await trio.sleep(0.25)
                 continue
             idle = self._sort(handout)
             ring()
             if idle:
-                await commit(self._runtime, [self.acknowledging(idle, handout.state)])
+                await self.commit(self.acknowledging(idle, handout.state))
             if not handout.positions:
                 await trio.sleep(0.05)  # no poll waits while the server stops
+
+    async def _take_up_leases(self) -> None:
+        """What an earlier courier in this process was handed would not come again for an hour."""
+        state, now = self.subscription, self._runtime.clock.now()
+        channel = self._subscriptions.channels.get(state.channel)
+        if channel is not None and any(until > now for until in state.leases.values()):
+            positions = list(state.leases)
+            if idle := self._sort(Handout(state, positions, channel.events(positions))):
+                await self.commit(self.acknowledging(idle, state))
 
     def _sort(self, handout: Handout) -> list[int]:
         """Hold what is worth an alert, and return the other positions."""
         current, idle = self.subscription, []
         for position, (at, event) in zip(handout.positions, handout.events, strict=True):
             owed = current.epoch == handout.state.epoch and position in current.leases
-            if owed and position not in self.held:
-                if alert := self._alert_of(_decode(event), at):
-                    self.held[position] = Held(at, alert)
+            if owed and position not in self.waiting.held:
+                if held := self._worth_holding(_decode(event), at):
+                    self.waiting.add(position, held)
                 else:
                     idle.append(position)
         return idle
 
-    def _alert_of(self, event: Notification, at: int) -> Alert | None:
+    def _worth_holding(self, event: Notification, at: int) -> Held | None:
         outcome = _OUTCOMES.get(event.type)
         watch = self._watches.with_id(event.data.resource) if outcome else None
         if not outcome or watch is None or not self._roster.routes(watch.rules, self._name):
             return None
-        return news.of_event(watch, outcome, int(event.data.revision), at, self._roster.targets)
+        held = Held(at, watch, outcome, int(event.data.revision))
+        return held if self._alert_of(held) else None
 
     def acknowledging(self, positions: Iterable[int], state: Subscription) -> Addressed:
         receipts = [receipt_digits(state.secret, position) for position in positions]
@@ -109,22 +192,25 @@ class Inbox:
     def reconciling(self, state: Subscription) -> Addressed:
         return self._subscriptions, self._id, Reconcile(Insider(state.owner), state.epoch)
 
+    def reporting(self, report: Report) -> Addressed:
+        return self._deliveries, self._id, report
+
     async def reset(self) -> None:
         state = self.subscription
         reset = Reset(Insider(state.owner), state.epoch, NewEpoch.random())
-        await commit(self._runtime, [(self._subscriptions, self._id, reset)])
+        await self.commit((self._subscriptions, self._id, reset))
         kept = self.subscription.leases
-        self.held = {position: held for position, held in self.held.items() if position in kept}
+        for position in [each for each in self.waiting.held if each not in kept]:
+            self.waiting.remove(position)
 
-
-async def commit(runtime: Runtime, messages: list[Addressed]) -> None:
-    """Insist while the disk takes no writes. A Conflict means a reset, which is seen elsewhere."""
-    while True:
-        try:
-            for reply in await runtime.ask_all(messages):
-                if isinstance(reply, Exception) and not isinstance(reply, Conflict):
-                    raise reply
-        except Unavailable:
-            await trio.sleep(1)
-        else:
-            return
+    async def commit(self, *messages: Addressed) -> None:
+        """Insist while the disk takes no writes. A reset or a removal is noticed elsewhere."""
+        while messages:
+            try:
+                for reply in await self._runtime.ask_all(messages):
+                    if isinstance(reply, Exception) and not isinstance(reply, Conflict | NotFound):
+                        raise reply
+            except Unavailable:
+                await trio.sleep(1)
+            else:
+                return

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from tocsin.actors.alerts import news
-from tocsin.actors.alerts.notices import Notice, single
 from tocsin.actors.alerts.roster import Roster
 from tocsin.actors.alerts.targets import Target
+from tocsin.senders.notices import Notice
 
 MOST_AT_ONCE = 10
 MOST_OPEN = 100
@@ -22,7 +22,8 @@ async def triggers(
     """A trigger with the key of an open incident pages nobody again."""
     latest = {alert.id: alert for alert in notice.alerts}
     own = [
-        replace(single(target.id, each, notice.time), incident=id) for id, each in latest.items()
+        replace(news.single(target.id, each, notice.time, each.since), incident=id)
+        for id, each in latest.items()
     ]
     fresh = len(latest.keys() - opened.keys()) + notice.omitted
     shared = next((key for key in reversed(list(opened)) if not _is_own(key)), None)

@@ -1,21 +1,29 @@
-"""What there is to say about a watch, read from its history."""
+"""What there is to say about watches: alerts read from their histories, and notices of those."""
 
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from itertools import dropwhile
 
+from msgspec.structs import replace
+
+from tocsin.actors.notifications.names import digest
 from tocsin.actors.watches.history import HistoryEntry
 from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.state import Watch
-from tocsin.wire.alerts import Alert, Outcome
+from tocsin.senders.notices import Notice
+from tocsin.wire.alerts import Alert, Occasion, Outcome
 from tocsin.wire.durations import format_duration
 from tocsin.wire.times import format_time
 from tocsin.wire.watches import TROUBLE
+
+MOST_LISTED = 100
+_EXCERPT_CHARACTERS = 200
 
 _Told = Iterator[tuple[HistoryEntry, bytes | None]]
 
 
 def of_event(
-    watch: Watch, outcome: Outcome, revision: int, at: int, known: Collection[str]
+    watch: Watch, outcome: Outcome, revision: int, at: int, known: Collection[str], skew: int
 ) -> Alert | None:
     """None for a failure that only repeats the last: that is what `remind` is for."""
     told = dropwhile(lambda each: each[0].revision > revision, _events(watch))
@@ -35,17 +43,17 @@ def of_event(
         watch.name,
         watch.rules.tags,
         outcome,
-        format_time(at),
+        format_time(at + skew),
         reason,
         str(revision),
-        trouble_since=None if began is None else format_time(began),
+        trouble_since=None if began is None else format_time(began + skew),
         exit_code=exit_code,
         output=None if output is None else output.decode(),
         unknown_targets=unknown_names(watch.rules, known),
     )
 
 
-def of_standing(watch: Watch, known: Collection[str], *, reminder: bool) -> Alert:
+def of_standing(watch: Watch, known: Collection[str], skew: int, *, reminder: bool) -> Alert:
     """The trouble that the watch is in now."""
     status = watch.status
     assert status.trouble is not None
@@ -60,10 +68,10 @@ def of_standing(watch: Watch, known: Collection[str], *, reminder: bool) -> Aler
         watch.name,
         watch.rules.tags,
         status.trouble,
-        format_time(status.since_ms),
+        format_time(status.since_ms + skew),
         _reason(status.trouble, watch.rules, exit_code),
         str(status.revision),
-        trouble_since=None if began is None else format_time(began),
+        trouble_since=None if began is None else format_time(began + skew),
         reminder=reminder,
         exit_code=exit_code,
         output=None if output is None else output.decode(),
@@ -81,6 +89,31 @@ def announced_by(watch: Watch, time: int) -> bool:
 
 def unknown_names(rules: Rules, known: Collection[str]) -> tuple[str, ...]:
     return tuple(name for name in rules.alerts or () if name not in known)
+
+
+def notice_id(*seed: object) -> str:
+    return f"msg_{digest(*seed).hex()}"
+
+
+def single(target_id: str, alert: Alert, time: str, *seed: object) -> Notice:
+    occasion: Occasion = "recovery" if alert.state == "recovered" else "trouble"
+    id = notice_id(target_id, alert.id, alert.revision, *seed)
+    return Notice(id, "reminder" if alert.reminder else occasion, time, [alert], {alert.state: 1})
+
+
+def several(
+    id: str, occasion: Occasion, time: str, alerts: Sequence[Alert], unlisted: Counter[Outcome]
+) -> Notice:
+    """New trouble is listed first, and each job's output is cut to its last line."""
+    counts = unlisted + Counter(alert.state for alert in alerts)
+    listed = sorted(alerts, key=lambda alert: (alert.state == "recovered", alert.reminder))
+    brief = [replace(alert, output=_last_line(alert.output)) for alert in listed[:MOST_LISTED]]
+    return Notice(id, occasion, time, brief, dict(counts))
+
+
+def _last_line(output: str | None) -> str | None:
+    lines = (output or "").strip().splitlines()
+    return lines[-1][-_EXCERPT_CHARACTERS:] if lines else None
 
 
 def _events(watch: Watch) -> _Told:

@@ -4,6 +4,8 @@ Reminders fall at whole multiples of `remind` after a state began. So one stored
 they have been sent, is all that a restart needs, and any number of missed ones come to one.
 """
 
+from collections.abc import Callable
+
 import trio
 from msgspec import Struct
 from sortedcontainers import SortedList
@@ -13,31 +15,31 @@ from tocsin.actors.watches.state import Watch
 _SLICE = 512
 
 
-class _Entry(Struct, frozen=True, gc=False):
+class _Reminder(Struct, frozen=True, gc=False):
     due: int
     extra_at: int | None
     watch: Watch
 
 
 class Reminders:
-    def __init__(self, sent_until: int) -> None:
+    def __init__(self, sent_until: Callable[[], int]) -> None:
         self._sent_until = sent_until
         self._queue: SortedList[tuple[int, str]] = SortedList()
-        self._entries: dict[str, _Entry] = {}
+        self._by_watch: dict[str, _Reminder] = {}
 
     def set(self, watch: Watch, extra_at: int | None = None) -> None:
         """Follow a watch that is in trouble; `extra_at` asks for one reminder out of turn."""
-        if known := self._entries.get(watch.id):
+        if known := self._by_watch.get(watch.id):
             extra_at = extra_at or known.extra_at
             self.drop(watch.id)
         due = min(filter(None, (self._slot(watch), extra_at)), default=None)
         if due is not None and not watch.status.paused:
-            self._entries[watch.id] = _Entry(due, extra_at, watch)
+            self._by_watch[watch.id] = _Reminder(due, extra_at, watch)
             self._queue.add((due, watch.id))
 
     def drop(self, id: str) -> None:
-        if entry := self._entries.pop(id, None):
-            self._queue.remove((entry.due, id))
+        if known := self._by_watch.pop(id, None):
+            self._queue.remove((known.due, id))
 
     def first(self, after: int = -1) -> int | None:
         return next((due for due, _ in self._queue.irange((after + 1, ""))), None)
@@ -46,14 +48,15 @@ class Reminders:
         return [id for _, id in self._queue.irange(maximum=(now + 1, ""))]
 
     async def advance(self, sent_until: int) -> None:
-        self._sent_until = sent_until
-        while due := [id for time, id in self._queue[:_SLICE] if time <= sent_until]:
-            for id in due:
-                watch = self._entries[id].watch
-                self.drop(id)
-                self.set(watch)
+        """Call it once that time has been stored."""
+        due = self.due(sent_until)
+        for start in range(0, len(due), _SLICE):
+            for id in due[start : start + _SLICE]:
+                if known := self._by_watch.get(id):
+                    self.drop(id)
+                    self.set(known.watch)
             await trio.lowlevel.checkpoint()
 
     def _slot(self, watch: Watch) -> int | None:
         every, since = watch.rules.remind_ms, watch.status.since_ms
-        return every and since + (max(self._sent_until - since, 0) // every + 1) * every
+        return every and since + (max(self._sent_until() - since, 0) // every + 1) * every

@@ -7,7 +7,6 @@ from click.testing import CliRunner
 import tocsin.cli
 from tests.support.accounts import issue_token
 from tests.support.receivers import HttpReceiver, Mailbox
-from tocsin.actors.alerts.targets import target_register
 
 URL = "http://127.0.0.1:1/hunter2"
 
@@ -45,19 +44,19 @@ def test_targets_are_added_listed_and_removed(alert, data):
     assert "has no target 'hook'" in alert("remove", "hook", expect=1).stderr
     listed = json.loads(alert("list", "--org", "acme", "--json").stdout)
     assert [each["name"] for each in listed] == ["pager"]
-    assert target_register(data).read().find("acme", "pager").url == "pagerduty://hunter2@hunter2"
+    alert("add", "pager", "pagerduty://hunter2@hunter2")  # the same URL, or it would be refused
     assert data.stat().st_mode & 0o077 == 0
 
 
-def test_adding_again_changes_nothing_and_replacing_keeps_the_id_and_secret(alert, data):
-    secret = alert("add", "hook", URL).stdout
-    [before] = target_register(data).read().targets
-    assert alert("add", "hook", URL).stdout == secret
-    assert "--replace" in alert("add", "hook", f"{URL}/new", expect=1).stderr
-    assert target_register(data).read().targets == [before]
-    assert alert("add", "--replace", "hook", f"{URL}/new").stdout == secret
-    [after] = target_register(data).read().targets
-    assert (after.id, after.url) == (before.id, f"{URL}/new")
+def test_adding_again_changes_nothing_and_replacing_keeps_the_secret(alert):
+    with HttpReceiver() as receiver:
+        secret = alert("add", "hook", f"{receiver.url}/old").stdout
+        assert alert("add", "hook", f"{receiver.url}/old").stdout == secret
+        assert "--replace" in alert("add", "hook", f"{receiver.url}/new", expect=1).stderr
+        alert("test", "hook")
+        assert alert("add", "--replace", "hook", f"{receiver.url}/new").stdout == secret
+        alert("test", "hook")
+    assert [each.path for each in receiver.requests] == ["/old", "/new"]
 
 
 @pytest.mark.parametrize(
@@ -114,7 +113,7 @@ def test_a_test_incident_is_resolved(alert):
 
 def test_an_organization_that_no_token_has_is_pointed_out(alert, data):
     issue_token(data, "orders", "acme")
-    assert "--org" not in alert("add", "hook", URL).stderr
+    assert "no token" not in alert("add", "hook", URL).stderr
     assert "no token here is for 'acne'" in alert("add", "--org", "acne", "hook", URL).stderr
 
 

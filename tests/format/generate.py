@@ -12,8 +12,7 @@ import trio.testing
 
 from tests.support.driving import MEMBER, Driver, epoch_of, scope_of
 from tests.support.in_process import NEW_YEAR, ThreadlessDisk, trio_clock
-from tocsin.actors.alerts import progress
-from tocsin.actors.alerts.targets import Target, target_register
+from tocsin.actors.alerts import deliveries
 from tocsin.actors.assembly import Actors
 from tocsin.actors.keys import Beat, Delete
 from tocsin.actors.limits import Limits
@@ -31,11 +30,6 @@ from tocsin.persistence.store import Store
 
 _START = NEW_YEAR * 1000
 _RULES = Rules(86_400_000, 7_200_000, None, "0 3 * * *", "Europe/Oslo", 60_000, tags=("db",))
-
-
-def _write_registers(data):
-    with target_register(data).editing() as records:
-        records.targets = [Target("7" * 30, "acme", "pager", "https://a.invalid/", None, _START)]
 
 
 async def _ask(driver, kind_name, id, *messages):
@@ -71,11 +65,11 @@ async def _use_everything(driver, base):
     await driver.put_watch("removed", base + 3, _RULES)
     await driver.watch("removed", Remove())
 
-    opening = progress.Open("acme", "pager", epoch_of("target", base))
-    triggering = progress.Triggering(_START, ["first", "second"])
-    steps = opening, triggering, progress.Resolved(["first"]), progress.Reminded(_START + 1)
+    opening = deliveries.Open("acme", "pager", epoch_of("target", base))
+    triggering = deliveries.Triggering(_START, ["first", "second"])
+    steps = opening, triggering, deliveries.Resolved(["first"]), deliveries.Reminded(_START + 1)
     await _ask(driver, "alert target", b"7" * 30, *steps)
-    await _ask(driver, "alert target", b"8" * 30, opening, progress.Close())
+    await _ask(driver, "alert target", b"8" * 30, opening, deliveries.Close())
     position = checkpoint.Checkpoint("a stream", 1, base + 2, b"a digest")
     await _ask(driver, "checkpoint", checkpoint.ID, checkpoint.Moved(position))
     return receipt_digits(state.secret, 0).decode()
@@ -96,7 +90,6 @@ async def _write_store(disk):
 def generate(folder):
     shutil.rmtree(folder, ignore_errors=True)
     disk = ThreadlessDisk(prepare_directory(folder / "data").path)
-    _write_registers(disk.path)
     receipts = trio.run(_write_store, disk, clock=trio.testing.MockClock(autojump_threshold=0))
     disk.remove("EDIT-LOCK")
     (folder / "receipts.json").write_text(json.dumps(receipts) + "\n")

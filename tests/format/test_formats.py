@@ -9,7 +9,6 @@ import pytest
 from tests.support.driving import MEMBER, Driver, key_of, revisions_of, scope_of
 from tests.support.in_process import running_actors, trio_clock
 from tocsin.actors.access.tokens import hash_token
-from tocsin.actors.alerts.targets import target_register
 from tocsin.actors.keys import MISSING, NORMAL, Check
 from tocsin.actors.notifications.messages import Acknowledge
 from tocsin.actors.watches.messages import Describe
@@ -23,11 +22,12 @@ def folder(request, tmp_path):
 
 
 async def test_tokens_grants_and_targets_are_there(folder, autojump_clock):
-    alerts = target_register(folder / "data").read()
     async with running_actors(folder / "data") as actors:
         assert actors.tokens.get(hash_token(b"an example")).terms.subject == "orders"
         assert [(it.owner, it.to) for _, it in actors.grants.all()] == [("acme", "partner")]
-    assert [(each.name, each.url) for each in alerts.targets] == [("pager", "https://a.invalid/")]
+        assert [(it.name, it.url) for it in actors.targets.all()] == [
+            ("pager", "https://a.invalid/")
+        ]
 
 
 @pytest.mark.parametrize("base", [0, 10], ids=["from the snapshots", "from the log"])

@@ -10,7 +10,7 @@ from tocsin.cli.options import Duration, option
 def _url(_context: click.Context, _option: click.Parameter, url: str | None) -> str | None:
     if url is None:
         return None
-    from tocsin.actors.alerts.outbound import check_http_url
+    from tocsin.senders.endpoint import check_http_url
 
     try:
         check_http_url(url.strip())

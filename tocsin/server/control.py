@@ -21,7 +21,6 @@ import trio
 
 from tocsin.actors import format_1
 from tocsin.actors.access import first_token
-from tocsin.actors.alerts.targets import load_targets
 from tocsin.actors.assembly import Actors
 from tocsin.actors.limits import Limits
 from tocsin.actors.refusals import NotFound, Refusal
@@ -167,8 +166,6 @@ async def _read_call(stream: trio.SocketStream) -> Call:
 def call_directory(directory: Path, call: Call) -> tuple[Answer, bool]:
     """From the log itself, or from a server that comes first; and whether one has ever run here."""
     disk, give_up = prepare_directory(directory), None
-    if not (directory / "MANIFEST").exists():
-        load_targets(directory)
     while True:
         with ExitStack() as held:
             held.enter_context(locked_for_editing(directory))

@@ -1,15 +1,14 @@
 """Pings another monitor while this server is healthy, so that its own death is noticed."""
 
 import logging
-from contextlib import aclosing
 
 import trio
 
-from tocsin.actors.alerts.notices import NotDelivered
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.http.api.server.health import check_ready
 from tocsin.http.exchange import Api
+from tocsin.senders.notices import NotDelivered
 
 log = logging.getLogger(__name__)
 
@@ -20,21 +19,20 @@ async def ping_while_ready(api: Api, url: str | None, every: int) -> None:
     """A POST, since a GET of another Tocsin's key would succeed and be no beat."""
     if url is None:
         return
-    from tocsin.actors.alerts.outbound import Endpoint  # loads httpx
+    from tocsin.senders.endpoint import Endpoint  # loads httpx
 
-    complaint = None
-    async with aclosing(Endpoint(url)) as monitor:
-        while True:
-            began, pause = trio.current_time(), min(every / SECOND, _SOONER_SECONDS)
-            try:
-                check_ready(api, keys_only=False)
-                await monitor.call("POST", b"")
-            except Unavailable:
-                pass  # the silence is the message
-            except NotDelivered as error:
-                if complaint != str(error):
-                    log.warning("the ping to --heartbeat-url failed: %s", error)
-                complaint = str(error)
-            else:
-                complaint, pause = None, every / SECOND
-            await trio.sleep_until(began + pause)
+    monitor, complaint = Endpoint(url), None
+    while True:
+        began, pause = trio.current_time(), min(every / SECOND, _SOONER_SECONDS)
+        try:
+            check_ready(api, keys_only=False)
+            await monitor.post(b"")
+        except Unavailable:
+            pass  # the silence is the message
+        except NotDelivered as error:
+            if complaint != str(error):
+                log.warning("the ping to --heartbeat-url failed: %s", error)
+            complaint = str(error)
+        else:
+            complaint, pause = None, every / SECOND
+        await trio.sleep_until(began + pause)

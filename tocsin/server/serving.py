@@ -13,7 +13,6 @@ from functools import partial
 
 import trio
 
-from tocsin.actors.alerts.targets import load_targets, target_register
 from tocsin.actors.assembly import Actors
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.supervisor import Child
@@ -119,14 +118,12 @@ async def serving(
         oidc = Verifier(settings.oidc, clock)
     capacity = Capacity(listening.connection_limit())
     api = Api(actors, Gate(actors, oidc), settings.poll_wait, settings.ack_wait, capacity)
-    targets = load_targets(settings.data)
     hypercorn = Hypercorn(create_app(api, ROUTES), tls)
     lane = Lane(api, ROUTES, hypercorn, express=settings.express)
     api.metrics = Metrics(lane, ROUTES, oidc.keys if oidc else None).exposition
     children = [
         Child("token use", api.gate.notice_each_hours_use),
         Child("http", partial(lane.serve, listener), most_restarts=0),
-        Child("alert targets", partial(target_register(settings.data).follow, actors.alerts.adopt)),
         Child(
             "heartbeat",
             partial(ping_while_ready, api, settings.heartbeat_url, settings.heartbeat_every),
@@ -139,7 +136,7 @@ async def serving(
     async with (
         actors.running(),
         _admitting(api, settings, listening.url_of(listener, settings)),
-        actors.alerts.running(targets),
+        actors.alerts.running(),
         runtime.supervisor.running(children),
     ):
         yield lane

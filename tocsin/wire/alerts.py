@@ -1,14 +1,24 @@
-"""The JSON of alerts: what a webhook receives, and what `GET /v1/alerts` answers."""
+"""The JSON of alerts: what a webhook receives, and the routes for targets."""
 
 from typing import Literal
 
+from tocsin.wire.admin import Name
 from tocsin.wire.notifications import Body, Time
 from tocsin.wire.watches import Tag, TargetName, Trouble, WatchId, WatchName
 
 WEBHOOK_TYPE_PREFIX = "tocsin.alert."
 
 Outcome = Literal[Trouble, "recovered"]
-Occasion = Literal["trouble", "recovery", "reminder", "digest", "summary", "test"]
+Occasion = Literal[
+    "trouble",
+    "recovery",
+    "reminder",
+    "digest",
+    "summary",
+    "test",
+    "server_trouble",
+    "server_recovery",
+]
 TargetHealth = Literal["ready", "catching_up", "failing"]
 
 
@@ -68,3 +78,42 @@ class UnknownTarget(Body, frozen=True):
 class Targets(Body, frozen=True):
     targets: list[TargetStatus]
     unknown_targets: list[UnknownTarget]
+
+
+class TargetUrl(Body, frozen=True):
+    """An http(s) URL gets webhooks, signed with `secret` or a new one. Any other is Apprise's."""
+
+    url: str
+    secret: str | None = None
+
+
+class NewTarget(TargetUrl, frozen=True, kw_only=True):
+    """`replace` lets a target of this name that has another URL take this one."""
+
+    organization: Name
+    name: TargetName
+    replace: bool = False
+
+
+class ListedTarget(Body, frozen=True):
+    id: str
+    organization: str
+    name: str
+    kind: str
+    created_at: Time
+
+
+class ListedTargets(Body, frozen=True):
+    targets: list[ListedTarget]
+
+
+class SavedTarget(ListedTarget, frozen=True):
+    """`secret` verifies a webhook's signatures. `warnings` name likely mistakes."""
+
+    secret: str | None
+    warnings: list[str]
+
+
+class TestResult(Body, frozen=True):
+    delivered: bool
+    error: str | None

@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 import trio
 
 from tests.support.in_process import running_actors
-from tocsin.actors.alerts.notices import NotDelivered
-from tocsin.actors.alerts.targets import Target, TargetRecords
+from tocsin.actors.alerts.targets import Put as PutTarget
+from tocsin.actors.alerts.targets import Remove, Target
 from tocsin.actors.keys import Delete
+from tocsin.actors.notifications.messages import NewEpoch
 from tocsin.actors.notifications.names import digest
 from tocsin.actors.watches.messages import Identity, Put
 from tocsin.actors.watches.rules import read_rules
 from tocsin.actors.watches.state import address
+from tocsin.senders.notices import NotDelivered
 from tocsin.wire.watches import WatchRules
 
 
@@ -36,16 +38,15 @@ class Receiver:
     hung: bool = False
     retry_after: int = 0
     forbidden: str | None = None
+    seconds: float = 0  # that it takes to answer
 
-    async def send(self, notice, now):
+    async def send(self, notice, wall):
         self.attempts.append((trio.current_time(), notice))
-        await (trio.sleep_forever() if self.hung else trio.lowlevel.checkpoint())
+        await (trio.sleep_forever() if self.hung else trio.sleep(self.seconds))
         if self.down or (self.forbidden and self.forbidden in repr(notice)):
             raise NotDelivered("it answered 503", self.retry_after)
         self.notices.append(notice)
-
-    async def aclose(self):
-        pass
+        return [str(len(self.notices))]
 
     def heard(self):
         """What has come since the last call."""
@@ -63,17 +64,23 @@ class Desk:
     @asynccontextmanager
     async def open(self, *targets, **options):
         """Enter it again for a restart."""
-        async with (
-            running_actors(self.folder, **options) as self.actors,
-            self.actors.alerts.running(TargetRecords(list(targets)), self.__getitem__),
-        ):
-            await trio.sleep(0.1)
-            yield
-            assert not self.actors.runtime.supervisor.restarts
-            assert not self.actors.runtime.statistics().actor_restarts
+        async with running_actors(self.folder, **options) as self.actors:
+            self.actors.alerts.sender_for = self.__getitem__
+            await self.keep_only(*targets)
+            async with self.actors.alerts.running():
+                await trio.sleep(0.1)
+                yield
+                assert not self.actors.runtime.supervisor.restarts
+                assert not self.actors.runtime.statistics().actor_restarts
+
+    async def keep_only(self, *targets):
+        kind, kept = self.actors.targets, {each.id for each in targets}
+        messages = [(each, Remove(None)) for each in kind.all() if each.id not in kept]
+        messages += [(each, PutTarget(None, each, True, NewEpoch.random(), "")) for each in targets]
+        await self.actors.runtime.tell_many([(kind, it.id.encode(), m) for it, m in messages])
 
     async def adopt(self, *targets):
-        self.actors.alerts.adopt(TargetRecords(list(targets)))
+        await self.keep_only(*targets)
         await trio.sleep(0.1)
 
     async def tell(self, names, message, org="acme"):

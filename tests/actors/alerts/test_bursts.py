@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import pytest
 import trio
 
@@ -74,3 +76,51 @@ async def test_a_target_that_lost_alerts_sends_what_is_in_trouble_now_and_goes_o
     summary, recovery = desk[HOOK].heard()
     assert sorted(summary) == ["job0 failed", "job1 failed", "summary"]
     assert recovery == ("recovery", "job0 recovered")
+
+
+@pytest.mark.parametrize("flood", ["trouble", "recoveries"])
+async def test_new_trouble_overtakes_a_backlog_and_each_watch_keeps_its_order(
+    desk, autojump_clock, flood
+):
+    hook, names = desk[HOOK], jobs(200)
+    async with desk.open(HOOK, max_unacknowledged=50):
+        await desk.put([*names, "late"])
+        hook.seconds = 2
+        await desk.fail(names)
+        if flood == "recoveries":
+            await desk.succeed(names)
+        await trio.sleep(5)
+        await desk.fail("late")
+        await trio.sleep(7)
+        assert ("trouble", "late failed") in hook.heard()
+        hook.seconds = 0
+        await trio.sleep(5)
+        assert desk.status(HOOK).backlog == 0
+    told = defaultdict(list)
+    for _, notice in hook.attempts:
+        told[notice.alerts[0].name].append(notice.occasion)
+    expected = ["trouble", "recovery"] if flood == "recoveries" else ["trouble"]
+    assert [told[name] for name in names] == [expected] * len(names)
+
+
+async def test_a_watchs_next_alert_waits_until_the_last_is_taken(desk, autojump_clock):
+    desk[HOOK].seconds = 10
+    async with desk.open(HOOK):
+        await desk.put(["a", "b"])
+        await desk.fail("a")
+        await desk.succeed("a")
+        await desk.fail("b")
+        await trio.sleep(30)
+    began = [(round(at), each.alerts[0].name) for at, each in desk[HOOK].attempts]
+    assert began == [(0, "a"), (0, "b"), (10, "a")]
+
+
+async def test_requests_that_fail_together_back_off_as_one(desk, autojump_clock):
+    desk[HOOK].down, desk[HOOK].seconds = True, 0.1
+    async with desk.open(HOOK):
+        await desk.put(jobs(40))
+        await desk.fail(jobs(40))
+        await trio.sleep(0.5)
+        desk[HOOK].down = False
+        await trio.sleep(3)
+        assert len(desk[HOOK].heard()) == 40

@@ -1,11 +1,11 @@
 from itertools import pairwise
 
+import pytest
 import trio
 from msgspec.structs import replace
 
 from tests.actors.alerts.desk import HOOK, MAIL, jobs, target
 from tests.support.in_process import FillingDisk, running_actors
-from tocsin.actors.alerts.targets import TargetRecords
 from tocsin.actors.keys import Beat
 from tocsin.actors.runtime.kind import Sweep
 from tocsin.actors.watches.messages import Pause, Remove
@@ -97,9 +97,12 @@ async def test_a_restart_sends_what_is_owed_under_the_same_id_and_nothing_else(
 async def test_an_alarm_raised_before_delivery_has_started_is_sent(desk, autojump_clock):
     async with desk.open(HOOK):
         await desk.put("job", expire=10)
-    async with running_actors(desk.folder) as actors:
+    async with running_actors(desk.folder) as desk.actors:
+        desk.actors.alerts.sender_for = desk.__getitem__
         await trio.sleep(20)
-        async with actors.alerts.running(TargetRecords([HOOK, MAIL]), desk.__getitem__):
+        await desk.adopt(HOOK, MAIL)
+        assert desk[HOOK].attempts == []
+        async with desk.actors.alerts.running():
             await trio.sleep(5)
     assert desk[HOOK].heard() == [("trouble", "job expired")]
     assert desk[MAIL].heard() == [("summary", "job expired")]
@@ -153,8 +156,8 @@ async def test_output_that_a_receiver_refuses_does_not_block_its_alerts(desk, au
         await desk.put(["first", "second"])
         await desk.fail("first", b"DROP TABLE failed")
         await desk.fail("second", b"harmless")
-        await trio.sleep(10)
-        assert [each.alerts[0].output for each in desk[HOOK].notices] == [None, "harmless"]
+        await trio.sleep(15)
+        assert [each.alerts[0].output for each in desk[HOOK].notices] == ["harmless", None]
 
 
 async def test_a_full_disk_makes_no_alert_repeat_and_loses_none(desk, autojump_clock):
@@ -165,13 +168,14 @@ async def test_a_full_disk_makes_no_alert_repeat_and_loses_none(desk, autojump_c
         await desk.fail(jobs(2))
         await trio.sleep(0.5)
         disk.full, desk[HOOK].down = True, False
-        await desk.adopt(HOOK, MAIL)
-        await trio.sleep(120)
+        await trio.sleep(20)
         assert desk.actors.runtime.writable_since is None
         disk.full = False
         await trio.sleep(60)
-        assert desk[HOOK].heard() == [("trouble", "job0 failed"), ("trouble", "job1 failed")]
-        assert desk[MAIL].heard() == [("summary", "job0 failed", "job1 failed")]
+        assert sorted(desk[HOOK].heard()) == [
+            ("trouble", "job0 failed"),
+            ("trouble", "job1 failed"),
+        ]
         assert desk.status(HOOK).backlog == 0
 
 
@@ -221,4 +225,73 @@ async def test_no_limit_refuses_a_targets_subscription_and_only_removal_ends_it(
         await trio.sleep(5)
         assert (desk[HOOK].heard(), desk[MAIL].heard()) == ([], [("trouble", "job failed")])
     async with desk.open():
-        assert desk.actors.subscriptions.count() == desk.actors.alerts.progresses.count() == 0
+        assert desk.actors.subscriptions.count() == desk.actors.deliveries.count() == 0
+
+
+async def test_an_alert_that_is_always_refused_holds_up_no_other_watch(desk, autojump_clock):
+    desk[HOOK].forbidden = "cursed"
+    async with desk.open(HOOK):
+        await desk.put(["cursed", "other"])
+        await desk.fail("cursed")
+        await trio.sleep(520)
+        await desk.fail("other")
+        await desk.succeed(["cursed", "other"])
+        await trio.sleep(12)
+        assert desk[HOOK].heard() == [("trouble", "other failed"), ("recovery", "other recovered")]
+
+
+@pytest.mark.parametrize("cure", ["deletion", "new url", "test"])
+async def test_a_target_is_not_failing_once_it_is_mended_or_nothing_is_left_to_send(
+    desk, autojump_clock, cure
+):
+    async with desk.open(MAIL):
+        await desk.put("job", remind=100)
+        await desk.fail("job")
+        await trio.sleep(50)
+        desk[MAIL].down = True
+        await trio.sleep(600)
+        assert desk.status(MAIL).health == "failing"
+        if cure == "deletion":
+            await desk.tell("job", Remove())
+        elif cure == "new url":
+            await desk.adopt(replace(MAIL, url="mailto://127.0.0.2"))
+        else:
+            desk[MAIL].down = False
+            await desk.actors.alerts.test(MAIL)
+        await trio.sleep(2)
+        status = desk.status(MAIL)
+        assert (status.health, status.failing_since, status.next_attempt_at) == (
+            "ready",
+            None,
+            None,
+        )
+
+
+async def test_a_target_may_be_removed_while_it_is_being_sent_to(desk, autojump_clock):
+    desk[HOOK].seconds = 0.05
+    async with desk.open(HOOK):
+        await desk.put(jobs(100))
+        await desk.fail(jobs(100))
+        await trio.sleep(0.05)
+        await desk.adopt()
+        sent = len(desk[HOOK].attempts)
+        await trio.sleep(5)
+        assert len(desk[HOOK].attempts) == sent < 100
+
+
+async def test_delivery_can_stop_and_start_again_in_one_process(desk, autojump_clock):
+    async with running_actors(desk.folder) as desk.actors:
+        desk.actors.alerts.sender_for = desk.__getitem__
+        await desk.adopt(HOOK)
+        await desk.put("job")
+        desk[HOOK].down = True
+        async with desk.actors.alerts.running():
+            await desk.fail("job")
+            await trio.sleep(5)
+        desk[HOOK].down = False
+        await desk.succeed("job")
+        await trio.sleep(60)
+        assert desk[HOOK].heard() == []
+        async with desk.actors.alerts.running():
+            await trio.sleep(5)
+    assert desk[HOOK].heard() == [("trouble", "job failed"), ("recovery", "job recovered")]

@@ -1,6 +1,6 @@
 import trio
 
-from tests.actors.alerts.desk import PAGER, jobs
+from tests.actors.alerts.desk import PAGER, jobs, target
 from tocsin.actors.alerts.incidents import MOST_OPEN
 from tocsin.actors.watches.messages import Pause, Remove, Resume
 
@@ -113,3 +113,21 @@ async def test_past_the_limit_of_open_incidents_trouble_shares_one(desk, autojum
         assert await settled(desk) == (MOST_OPEN + 1, MOST_OPEN + 1)
         await desk.succeed(names)
         assert await settled(desk) == (MOST_OPEN + 1, 0)
+
+
+async def test_a_service_with_no_keys_is_paged_once_and_resolved_by_its_own_id(
+    desk, autojump_clock
+):
+    keyless = target("pager", "betterstack://token")
+    async with desk.open(keyless):
+        await desk.put("job", remind=5)
+        await desk.fail("job")
+        await trio.sleep(20)
+    async with desk.open(keyless):
+        await trio.sleep(20)
+        await desk.succeed("job")
+        await trio.sleep(5)
+        await desk.fail("job")
+        await trio.sleep(20)
+    told = [(each.occasion, list(each.tickets)) for each in desk[keyless].notices]
+    assert told == [("trouble", []), ("recovery", ["1"]), ("trouble", [])]

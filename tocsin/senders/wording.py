@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from tocsin.actors.alerts.notices import Notice
+from tocsin.senders.notices import Notice
 from tocsin.wire.alerts import Alert
 
 _MOST_LINES = 30
@@ -18,7 +18,14 @@ _HEADLINES = {
     "recovered": "has recovered",
 }
 
+_BODIES = {
+    "test": "If you can read this, the target works.",
+    "server_trouble": "Until that ends, signals are refused and no watch can raise an alarm.",
+    "server_recovery": "Signals are taken and watches are judged again.",
+}
+
 Quote = Callable[[str], str]
+Size = Callable[[str], int]
 
 
 def title_of(notice: Notice, organization: str, quote: Quote = str) -> str:
@@ -26,6 +33,10 @@ def title_of(notice: Notice, organization: str, quote: Quote = str) -> str:
     counts = ", ".join(f"{count:,} {state}" for state, count in notice.counts.items())
     if notice.occasion == "test":
         news = "Test alert from Tocsin"
+    elif notice.occasion == "server_trouble":
+        news = f"Tocsin is in trouble: {notice.reason}"
+    elif notice.occasion == "server_recovery":
+        news = "Tocsin has recovered"
     elif notice.occasion == "summary":
         news = f"In trouble now: {counts or 'nothing'}"
     elif notice.occasion == "digest":
@@ -40,17 +51,17 @@ def title_of(notice: Notice, organization: str, quote: Quote = str) -> str:
     return f"[{_shown(organization, quote)}] {news}"
 
 
-def body_of(notice: Notice, room: int, quote: Quote = str) -> str:
-    """Job output and lists are shortened to fit in `room` characters."""
-    if notice.occasion == "test":
-        return "If you can read this, the target works."
+def body_of(notice: Notice, room: int, quote: Quote = str, size: Size = len) -> str:
+    """Job output and lists are shortened to fit in `room`, as `size` measures text."""
+    if notice.occasion in _BODIES:
+        return f"{_moment(notice.time)}. {_BODIES[notice.occasion]}"
     if not notice.alerts:
         return "Nothing that this message is about is in trouble now."
     if notice.occasion in ("digest", "summary"):
-        return _listing(notice, room, quote)
+        return _listing(notice, room, quote, size)
     [alert] = notice.alerts
     text = "\n".join(_details(alert, quote))
-    return text + _output(alert.output or "", room - len(text), quote)
+    return text + _output(alert.output or "", room - size(text), quote, size)
 
 
 def _line(alert: Alert, quote: Quote) -> str:
@@ -71,30 +82,31 @@ def _details(alert: Alert, quote: Quote) -> Iterator[str]:
         yield f"This watch names alert targets that do not exist: {names}"
 
 
-def _output(output: str, room: int, quote: Quote) -> str:
+def _output(output: str, room: int, quote: Quote, size: Size) -> str:
     """Its end, with a bar before each line, so that none can pass for Tocsin's own words."""
-    heading = "\n\nThe job's last output:\n"
-    room -= len(heading)
+    heading = "\n\nThe job's last output:"
+    room -= size(heading)
     kept: list[str] = []
     for line in reversed(output.rstrip().splitlines()):
-        shown = _shown(line, quote)
-        if len(shown) + 3 > room:
-            if not kept and room > 20:
-                kept.append(f"| ...{_shown(line[-(room - 6) // 2 :], quote)}")
+        shown = f"\n| {_shown(line, quote)}"
+        while not kept and size(shown) > room and len(line) > 10:
+            line = line[len(line) // 8 :]
+            shown = f"\n| ...{_shown(line, quote)}"
+        room -= size(shown)
+        if room < 0:
             break
-        kept.append(f"| {shown}")
-        room -= len(shown) + 3
-    return heading + "\n".join(reversed(kept)) if kept else ""
+        kept.append(shown)
+    return heading + "".join(reversed(kept)) if kept else ""
 
 
-def _listing(notice: Notice, room: int, quote: Quote) -> str:
-    room -= len("and 1,000,000 more.")
+def _listing(notice: Notice, room: int, quote: Quote, size: Size) -> str:
+    room -= size("and 1,000,000 more.")
     lines: list[str] = []
     for alert in notice.alerts[:_MOST_LINES]:
         line = _line(alert, quote)
         if alert.output:
             line += f"\n| {_shown(alert.output, quote)}"
-        room -= len(line) + 1
+        room -= size(f"{line}\n")
         if room < 0 and lines:
             break
         lines.append(line)

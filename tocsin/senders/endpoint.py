@@ -3,18 +3,17 @@
 import socket
 import ssl
 from collections.abc import Mapping
-from contextlib import aclosing
 from functools import cache
 
 import httpx
 import trio
 
 from tocsin import __version__
-from tocsin.actors.alerts.notices import NotDelivered
-from tocsin.wire.loopback import is_loopback
+from tocsin.senders.notices import NotDelivered, refusal
+from tocsin.wire.authorities import trusting_context
+from tocsin.wire.proxies import proxy_for
 
 REPLY_SECONDS = 15
-_MOST_REPLY_BYTES = 64 * 1024
 _CAUSES = (
     (ssl.SSLCertVerificationError, "its certificate is not trusted"),
     (ssl.SSLError, "the TLS handshake failed"),
@@ -25,7 +24,7 @@ _CAUSES = (
 )
 
 # Loading the authorities takes tens of milliseconds.
-_tls = cache(httpx.create_ssl_context)
+_tls = cache(trusting_context)
 
 
 def check_http_url(url: str) -> None:
@@ -40,58 +39,44 @@ def check_http_url(url: str) -> None:
 
 
 class Endpoint:
+    """It keeps no idle connection, so only a request in progress holds a descriptor."""
+
     def __init__(self, url: str) -> None:
         self._url = url
         self._client: httpx.AsyncClient | None = None
 
-    async def call(
-        self, method: str, body: bytes | None = None, headers: Mapping[str, str] | None = None
-    ) -> None:
-        """Raise NotDelivered unless the answer is a 2xx."""
+    async def post(self, body: bytes, headers: Mapping[str, str] | None = None) -> None:
+        """Raise NotDelivered unless the answer is a 2xx. The reply's body is not read."""
         reply = None
+        client = self._client = self._client or _new_client(self._url)
         try:
             with trio.move_on_after(REPLY_SECONDS):
-                client = self._client = self._client or _new_client(self._url)
-                async with client.stream(method, self._url, content=body, headers=headers) as reply:
+                async with client.stream("POST", self._url, content=body, headers=headers) as reply:
                     client.cookies.clear()
-                    await _drain(reply)
         except Exception as error:
             if reply is None:  # else the status has come, and it alone decides
                 raise NotDelivered(_cause_of(error)) from None
         if reply is None:
             raise NotDelivered(f"no answer within {REPLY_SECONDS} s")
         if not reply.is_success:
-            wait = reply.headers.get("retry-after", "")
-            raise NotDelivered(
-                f"it answered {reply.status_code}"
-                + ", and redirects are not followed" * reply.is_redirect,
-                int(wait[:9]) if wait.isascii() and wait.isdigit() else 0,
-            )
-
-    async def aclose(self) -> None:
-        if self._client is not None:
-            await self._client.aclose()
+            raise refusal(reply.status_code, reply.headers.get("retry-after", ""))
 
 
 def _new_client(url: str) -> httpx.AsyncClient:
-    agent = {"user-agent": f"tocsin/{__version__}"}
-    return httpx.AsyncClient(
-        headers=agent,
-        verify=_tls(),
-        timeout=None,
-        follow_redirects=False,
-        # A proxy has another loopback, and would see the secret URL.
-        trust_env=not is_loopback(url),
-    )
-
-
-async def _drain(reply: httpx.Response) -> None:
-    """A short reply is read, so that its connection can be used again."""
-    with trio.move_on_after(1):
-        async with aclosing(reply.aiter_raw()) as chunks:  # type: ignore[type-var]
-            async for _ in chunks:
-                if reply.num_bytes_downloaded > _MOST_REPLY_BYTES:
-                    return
+    try:
+        return httpx.AsyncClient(
+            headers={"user-agent": f"tocsin/{__version__}"},
+            verify=_tls(),
+            proxy=proxy_for(url),
+            trust_env=False,
+            limits=httpx.Limits(max_keepalive_connections=0),
+            timeout=None,
+            follow_redirects=False,
+        )
+    except (ValueError, httpx.InvalidURL):
+        raise NotDelivered("the environment's proxy is no http, https or socks5 URL") from None
+    except OSError:
+        raise NotDelivered("the certificate authorities could not be read") from None
 
 
 def _cause_of(error: BaseException) -> str:

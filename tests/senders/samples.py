@@ -1,9 +1,15 @@
+import time
+
 from msgspec.structs import replace
 
-from tocsin.actors.alerts.notices import single
+from tocsin.actors.alerts.news import single
 from tocsin.wire.alerts import Alert
 
 TIME = "2030-01-01T02:35:00.000Z"
+
+
+def wall():
+    return int(time.time() * 1000)
 
 
 def alert(name="backup", state="failed", **details):

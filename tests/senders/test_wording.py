@@ -3,9 +3,9 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.actors.alerts.samples import TIME, alert, notice
-from tocsin.actors.alerts.notices import several
-from tocsin.actors.alerts.wording import body_of, title_of
+from tests.senders.samples import TIME, alert, notice
+from tocsin.actors.alerts.news import several
+from tocsin.senders.wording import body_of, title_of
 
 
 def test_an_alert_says_which_watch_what_happened_and_since_when():

@@ -1,0 +1,228 @@
+"""Keeps a courier at work for each target, and tells them how the watches stand.
+
+Nothing is sent, and nothing is kept in memory, outside `Alerts.running`.
+"""
+
+import logging
+import math
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import trio
+
+from tocsin import senders
+from tocsin.actors.alerts import direct, news
+from tocsin.actors.alerts.courier import Courier, TargetStatistics
+from tocsin.actors.alerts.deliveries import Close, Deliveries, Open
+from tocsin.actors.alerts.inbox import Inbox
+from tocsin.actors.alerts.roster import Roster
+from tocsin.actors.alerts.targets import Target, Targets
+from tocsin.actors.limits import Limits
+from tocsin.actors.notifications.messages import NewEpoch
+from tocsin.actors.notifications.subscriptions import Subscriptions
+from tocsin.actors.refusals import Unavailable
+from tocsin.actors.runtime.doorbell import Doorbell
+from tocsin.actors.runtime.kind import Addressed
+from tocsin.actors.runtime.supervisor import Child
+from tocsin.actors.runtime.system import Runtime
+from tocsin.actors.watches.actor import Watches
+from tocsin.actors.watches.state import Watch
+from tocsin.senders.connections import Connections
+from tocsin.senders.notices import Sender
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_WARNINGS = 60
+
+
+@dataclass(frozen=True)
+class AlertStatistics:
+    targets: Sequence[TargetStatistics]
+    # By organization: each name that no target has, and how many watches give it.
+    unknown_targets: Mapping[str, Mapping[str, int]]
+
+
+class Alerts:
+    def __init__(
+        self,
+        limits: Limits,
+        runtime: Runtime,
+        subscriptions: Subscriptions,
+        watches: Watches,
+        targets: Targets,
+        deliveries: Deliveries,
+    ) -> None:
+        self.sender_for: Callable[[Target], Sender] = partial(senders.sender_for, Connections())
+        self._limits, self._runtime, self._subscriptions = limits, runtime, subscriptions
+        self._watches, self._targets, self._deliveries = watches, targets, deliveries
+        self._rosters: dict[str, Roster] = defaultdict(Roster)
+        self._couriers: dict[str, dict[str, Courier]] = {}  # by organization and id
+        self._scopes: dict[Courier, trio.CancelScope] = {}
+        self._targets_changed = Doorbell()
+        self._following = False
+        self._quiet_until = -math.inf
+        watches.on_commit = self._watch_changed
+        targets.on_commit = self._targets_changed.ring
+        deliveries.on_shift = self._time_corrected
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Every target has its courier before the block begins, if the disk takes writes."""
+        try:
+            async with trio.open_nursery() as nursery:
+                if not await self._follow_targets(nursery):
+                    self._targets_changed.ring()
+                nursery.start_soon(self._keep_following, nursery)
+                nursery.start_soon(self.report_outages, self._unable_to_record)
+                try:
+                    yield
+                finally:
+                    nursery.cancel_scope.cancel()
+        finally:
+            self._following = False
+            for table in (self._rosters, self._couriers, self._scopes):
+                table.clear()
+
+    async def report_outages(self, trouble: Callable[[], str | None]) -> None:
+        """Tell every target when `trouble` has given a reason for 30 s, and when that ends."""
+        await direct.report_outages(
+            trouble, self._targets.all, lambda each: self.sender_for(each), self._runtime.clock.wall
+        )
+
+    def _unable_to_record(self) -> str | None:
+        return "it cannot record anything" if self._runtime.writable_since is None else None
+
+    async def test(self, target: Target) -> None:
+        """Raise NotDelivered unless a test message is taken; if it is, what waits is tried now."""
+        await direct.send_test(target, self.sender_for(target), self._runtime.clock.wall)
+        if courier := self._couriers.get(target.organization, {}).get(target.id):
+            courier.forget_failures()
+
+    async def _keep_following(self, nursery: trio.Nursery) -> None:
+        while True:
+            await self._targets_changed.wait()
+            while not await self._follow_targets(nursery):
+                await trio.sleep(1)
+
+    async def _follow_targets(self, nursery: trio.Nursery) -> bool:
+        """Make the couriers match the targets; False if that must wait for the disk."""
+        try:
+            if not self._following:
+                await self._start_following()
+            wanted = {each.id: each for each in await self._runtime.read(self._targets.all)}
+        except Unavailable:
+            return False
+        for courier in [each for each in self._scopes if each.target.id not in wanted]:
+            self._scopes.pop(courier).cancel()
+            del self._couriers[courier.target.organization][courier.target.id]
+        self._name_targets(list(wanted.values()))
+        for target in wanted.values():
+            couriers = self._couriers.setdefault(target.organization, {})
+            if target.id in couriers:
+                couriers[target.id].retarget(target)
+            elif self._deliveries.get(target.id.encode()):
+                courier = couriers[target.id] = self._new_courier(target)
+                self._scopes[courier] = trio.CancelScope()
+                nursery.start_soon(self._supervise, courier, self._scopes[courier])
+            else:  # it is being removed, which may yet be undone
+                return False
+        return True
+
+    async def _start_following(self) -> None:
+        await self._runtime.tell_many(self._unmatched_deliveries())
+        try:
+            await self._runtime.read(self._fill_rosters)
+        except Unavailable:
+            self._following = False
+            raise
+
+    def _unmatched_deliveries(self) -> list[Addressed]:
+        """A migration or a repair can leave a target without its delivery, or the reverse."""
+        kind, known = self._deliveries, {each.id.encode(): each for each in self._targets.all()}
+        return [
+            *((kind, id, Close()) for table in kind.tables for id in table if id not in known),
+            *(
+                (kind, id, Open(target.organization, target.name, NewEpoch.random()))
+                for id, target in known.items()
+                if not (kind.get(id) and self._subscriptions.get(id))
+            ),
+        ]
+
+    def _fill_rosters(self) -> None:
+        self._rosters.clear()
+        self._following = True
+        for table in self._watches.tables:
+            for watch in table.values():
+                if watch.status.announced or watch.rules.alerts:
+                    self._rosters[watch.organization].update(None, watch)
+
+    def _name_targets(self, targets: list[Target]) -> None:
+        names: dict[str, set[str]] = defaultdict(set)
+        for target in targets:
+            names[target.organization].add(target.name)
+        for organization in {*names, *self._rosters}:
+            roster = self._rosters[organization]
+            if roster.targets != names[organization]:
+                roster.targets = frozenset(names[organization])
+                for courier in self._couriers.get(organization, {}).values():
+                    courier.review_watches()
+
+    def _new_courier(self, target: Target) -> Courier:
+        runtime, roster = self._runtime, self._rosters[target.organization]
+        inbox = Inbox(target, roster, runtime, self._subscriptions, self._watches, self._deliveries)
+        largest_digest = self._limits.max_unacknowledged
+        return Courier(target, roster, inbox, runtime, largest_digest, self.sender_for)
+
+    async def _supervise(self, courier: Courier, scope: trio.CancelScope) -> None:
+        # Pauses that long never use up the budget: one target's fault must not end the process.
+        child = Child("alert courier", courier.run, first_pause_seconds=1, longest_pause_seconds=60)
+        with scope:
+            async with self._runtime.supervisor.running([child]):
+                await trio.sleep_forever()
+
+    def _time_corrected(self, id: bytes) -> None:
+        target = self._targets.get(id)
+        if target and (courier := self._couriers.get(target.organization, {}).get(target.id)):
+            courier.review_watches()
+
+    def _watch_changed(self, old: Watch | None, new: Watch | None) -> None:
+        """Called in every commit of a watch that is in trouble, so it must be quick."""
+        watch = new or old
+        if watch is None or not self._following:
+            return
+        roster = self._rosters[watch.organization]
+        roster.update(old, new)
+        was, trouble = old and old.status.announced, new and new.status.announced
+        if not (was or trouble):
+            return
+        if was != trouble:
+            roster.stirred_at = trio.current_time()
+            if trouble and watch.rules.alerts and roster.stirred_at >= self._quiet_until:
+                self._warn_of_unknown_names(watch, roster)
+        if trouble and not watch.rules.remind_ms and (old is None or old.rules is watch.rules):
+            return  # the event tells all
+        for courier in self._couriers.get(watch.organization, {}).values():
+            courier.watch_changed(old if was else None, new if trouble else None, watch.id)
+
+    def _warn_of_unknown_names(self, watch: Watch, roster: Roster) -> None:
+        if unknown := news.unknown_names(watch.rules, roster.targets):
+            self._quiet_until = trio.current_time() + _SECONDS_BETWEEN_WARNINGS
+            log.warning(
+                "watch %r of %r is in trouble, and names alert targets that do not exist: %s",
+                watch.name,
+                watch.organization,
+                ", ".join(map(repr, unknown)),
+            )
+
+    def statistics(self, organization: str | None = None) -> AlertStatistics:
+        """Of one organization, or of all."""
+        chosen = [each for each in self._rosters if organization in (None, each)]
+        couriers = (each for name in chosen for each in self._couriers.get(name, {}).values())
+        unknown = {name: self._rosters[name].unknown_targets() for name in chosen}
+        return AlertStatistics(
+            [courier.statistics() for courier in couriers],
+            {name: names for name, names in unknown.items() if names},
+        )
