@@ -81,13 +81,20 @@ def test_a_bad_value_names_its_option_and_changes_nothing(run, data, command, op
     assert not data.exists()
 
 
-def test_revoking_takes_one_token_and_an_unknown_id_takes_none(run):
+def test_revoking_takes_one_token_and_an_unknown_id_takes_none(run, caplog):
     for _ in range(2):
         run("token create", TOKEN)
     first, second = listed(run, "token")
     run(f"token revoke {first['id']}")
     assert "no token has that id" in run(f"token revoke {first['id']}", expect=1).stderr
     assert listed(run, "token") == [second]
+    assert caplog.text == ""
+
+
+def test_a_look_at_somebody_elses_folder_leaves_nothing_in_it(run, tmp_path):
+    (tmp_path / "notes").touch()
+    assert listed(run, "token", data=tmp_path) == []
+    assert [path.name for path in tmp_path.iterdir()] == ["notes"]
 
 
 def test_a_grant_added_twice_is_one_so_that_removing_it_shuts_the_door(run):

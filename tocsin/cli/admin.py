@@ -89,7 +89,7 @@ class Admin:
 
 
 def _holds_data(data: Path) -> bool:
-    return data.is_dir() and bool(set(os.listdir(data)) - {"lost+found"})
+    return any((data / name).exists() for name in ("MANIFEST", "LOCK", "EDIT-LOCK", "access"))
 
 
 def _user() -> str:

@@ -189,7 +189,9 @@ async def _answer_from_the_log(store: Store, call: Call) -> tuple[Answer, bool]:
     await format_1.migrate(actors.kinds, store)
     async with runtime.running(actors.kinds, timers=False):
         await actors.timekeeper.start()
-        reply = await answer(Api(actors, Gate(actors), poll_wait=0, ack_wait=0), call)
+        api = Api(actors, Gate(actors), poll_wait=0, ack_wait=0)
+        api.gate.load()
+        reply = await answer(api, call)
         if len(store.manifest.segments) > _MOST_SEGMENTS:
             with suppress(OSError):
                 await runtime.snapshot()

@@ -6,12 +6,10 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from tocsin.wire.notifications import Body, Resource, Scope, Source, SubscriptionId, Time
-from tocsin.wire.watches import NamedWatchRules
 
 PERMISSIONS = ("publish", "subscribe", "inspect", "watch", "metrics", "admin")
 GRANTABLE = ("publish", "subscribe")
 MOST_PAGE_ITEMS = 1_000
-MOST_APPLIED = 5_000  # entries of one configuration
 
 # A header cannot carry control characters, and loses the spaces at its ends.
 NAME_FORM = "1 to 200 characters, with no control characters and no space at either end"
@@ -29,10 +27,6 @@ Grantable = Literal[
 ]
 Permission = Literal[Grantable, "inspect", "eventcanon.inspect", "watch", "metrics", "admin"]
 _Sources = Annotated[list[Source], Meta(max_length=100)]
-_Hash = Annotated[
-    str,
-    Meta(pattern=r"^(sha256:)?[0-9a-fA-F]{64}\Z", description="a token's SHA-256, in hexadecimal"),
-]
 _Limit = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 _PositiveLimit = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 
@@ -156,14 +150,14 @@ class Author(Body, frozen=True):
     token: str | None
 
 
-class Change(Body, frozen=True):
+class Difference(Body, frozen=True):
     action: str
     organization: str
     name: str
     detail: str
 
 
-class AuditEntry(Change, frozen=True):
+class AuditEntry(Difference, frozen=True):
     number: int
     time: Time
     by: Author
@@ -172,30 +166,3 @@ class AuditEntry(Change, frozen=True):
 class AuditPage(Body, frozen=True):
     entries: list[AuditEntry]
     next: str | None
-
-
-class HashedToken(TokenTerms, frozen=True, kw_only=True):
-    """Here `expires` must be a time, so that applying it again changes nothing."""
-
-    hash: _Hash
-
-
-class AppliedLimits(OrganizationLimits, frozen=True, kw_only=True):
-    organization: Name
-
-
-class AppliedWatch(NamedWatchRules, frozen=True, kw_only=True):
-    organization: Name
-
-
-class Configuration(Body, frozen=True):
-    """What it does not name is left as it is."""
-
-    tokens: tuple[HashedToken, ...] = ()
-    grants: tuple[GrantTerms, ...] = ()
-    limits: tuple[AppliedLimits, ...] = ()
-    watches: tuple[AppliedWatch, ...] = ()
-
-
-class Changes(Body, frozen=True):
-    changes: list[Change]

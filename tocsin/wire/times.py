@@ -5,6 +5,8 @@ import time
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
+YEAR_10_000 = 253_402_300_800_000  # the first time that RFC 3339 cannot write
+
 _RFC_3339 = re.compile(
     r"([0-9]{4})-([0-9]{2})-([0-9]{2})[Tt ]([0-9]{2}):([0-9]{2}):([0-5][0-9]|60)(?:\.([0-9]+))?"
     r"(?:[Zz]|([-+ ])([01][0-9]|2[0-3]):([0-5][0-9]))"

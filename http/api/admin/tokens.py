@@ -13,12 +13,11 @@ from tocsin.http.replies import JSON_CREATED, JSON_OK, NO_CONTENT, Response, enc
 from tocsin.http.routing import Routes
 from tocsin.wire import admin as wire
 from tocsin.wire.durations import to_seconds
-from tocsin.wire.times import format_optional_time, format_time, parse_time
+from tocsin.wire.times import YEAR_10_000, format_optional_time, format_time, parse_time
 
 ROUTES = Routes()
 
 _TERMS = JsonBody(wire.TokenTerms)
-_YEAR_10_000 = 253_402_300_800_000
 
 
 @ROUTES.add(
@@ -52,7 +51,7 @@ def _expiry(expires: str | float | None, now: int) -> int | None:
         at = now + round(to_seconds(expires) * SECOND)
     except (ValueError, OverflowError):
         at = parse_time(str(expires)) or now
-    if not now < at < _YEAR_10_000:
+    if not now < at < YEAR_10_000:
         raise Invalid(
             "expiry_invalid",
             "expires must be a duration such as 90d, or a future time such as 2040-01-31T12:00:00Z",

@@ -13,9 +13,7 @@ from tocsin.http.access.gate import Member
 from tocsin.http.exchange import Request
 from tocsin.http.routing import in_organization
 from tocsin.wire import watches as wire
-from tocsin.wire.times import parse_time
-
-_YEAR_10_000 = 253_402_300_800_000
+from tocsin.wire.times import YEAR_10_000, parse_time
 
 WRITER = in_organization("watch", source=wire.WATCH_SOURCE)
 READER = in_organization("watch", "inspect", source=wire.WATCH_SOURCE)
@@ -56,7 +54,7 @@ def pause_end(body: wire.Pause, clock: Clock) -> int | None:
     if duration is not None:
         raise Invalid("invalid_pause", "give until or duration, not both")
     until = parse_time(body.until)
-    if until is None or not clock.wall() < until < _YEAR_10_000:
+    if until is None or not clock.wall() < until < YEAR_10_000:
         raise Invalid(
             "invalid_pause", "until must be a future time with a zone, as in 2040-01-31T12:00:00Z"
         )

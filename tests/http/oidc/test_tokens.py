@@ -5,12 +5,14 @@ import hmac
 import json
 
 import pytest
+import trio
 from joserfc import jws
 
 from tests.support.accounts import any_scope
 from tests.support.calls import User, body, refusal, skip
 from tests.support.in_process import NEW_YEAR
 from tests.support.provider import signing_key
+from tocsin.actors.runtime.clock import Clock
 from tocsin.http.access.oidc import verifier
 
 INVALID, EXPIRED = (401, "token_invalid"), (401, "token_expired")
@@ -150,3 +152,16 @@ async def test_a_signature_is_checked_once_while_there_is_room(
         site.server.lane.api.gate.identify({b"authorization": f"Bearer {token}".encode()})
         counts.append(len(checks))
     assert counts == [1, 1, 2, 2, 3, 3, 4]
+
+
+async def test_expiry_follows_the_system_clock_also_once_it_is_put_right(
+    serve, provider, mock_clock
+):
+    fast_by = 0
+    clock = Clock(lambda: NEW_YEAR + fast_by + trio.current_time(), trio.current_time)
+    async with serve(clock=clock) as site:
+        local = site.server.account(expires_at=(NEW_YEAR + 600) * 1000).token
+        tokens = local, provider.token(exp=NEW_YEAR + 600, nbf=NEW_YEAR)
+        for fast_by, expected in [(0, 200), (3600, (401, "token_expired")), (0, 200)]:
+            await skip(mock_clock, 3)
+            assert [await site.outcome(token) for token in tokens] == [expected] * 2, fast_by
