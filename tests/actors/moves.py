@@ -1,0 +1,160 @@
+"""Messages for every kind of actor, chosen by chance among few ids so that they meet."""
+
+from msgspec.structs import replace
+
+from tests.actors.notifications.tenant import Tenant
+from tests.support.driving import epoch_of, key_of, scope_of, subscription_of
+from tocsin.actors.access.audit import Author
+from tocsin.actors.access.organizations import SetLimits
+from tocsin.actors.keys import Beat, Delete
+from tocsin.actors.notifications import coverage, messages
+from tocsin.actors.notifications.idempotency import Streamed
+from tocsin.actors.notifications.names import digest, receipt_digits
+from tocsin.actors.notifications.publications import new_publication
+from tocsin.actors.pump import checkpoint
+from tocsin.actors.runtime.clock import HOUR, MINUTE, SECOND
+from tocsin.actors.runtime.kind import Sweep
+from tocsin.actors.watches import messages as watch_messages
+from tocsin.actors.watches.announcer import all_watches
+from tocsin.actors.watches.rules import Rules
+from tocsin.actors.watches.state import address
+from tocsin.wire.notifications import Publish
+
+# Small, so that a short history meets them.
+LIMITS = {
+    "max_backlog": 12,
+    "max_held": 20,
+    "max_idempotency_keys": 4,
+    "max_idle_channels": 1,
+    "max_output_bytes": 50,
+    "event_retention": HOUR,
+}
+OPERATOR = Author("tocsin", "operator")
+ORGANIZATIONS = "acme", "partner"
+RULES = (
+    Rules(expire_ms=5 * SECOND),
+    Rules(every_ms=MINUTE, grace_ms=SECOND, tags=("a", "b")),
+    Rules(cron="*/2 * * * *", retire_ms=MINUTE, tags=("a",)),
+    Rules(on_demand=True, expire_ms=MINUTE),
+)
+
+
+class Moves:
+    """Each public method gives a list of addressed messages. Many of them will be refused."""
+
+    def __init__(self, actors, chance):
+        self._actors, self._chance, self._pick = actors, chance, chance.choice
+        self._now = actors.runtime.clock.now()
+
+    def _number(self):
+        return self._chance.randrange(4)
+
+    def _subscriber(self, number):
+        return Tenant(self._actors, ORGANIZATIONS[number % 2])
+
+    def signal(self):
+        run, output = self._pick(["", "a", "b"]), self._pick([None, b"no space left " * 3])
+        named = {"run": run} if run else {}
+        message = self._pick(
+            [
+                Beat(**named),
+                Beat(self._now, **named),
+                Delete(**named),
+                Delete(True, 3, output, **named),
+                Delete(True, 3, output, **named),
+            ]
+        )
+        return [(self._actors.keys, key_of(self._number()), message)]
+
+    def put_watch(self):
+        number, unique = self._number(), self._chance.randrange(10**9)
+        identity = watch_messages.Identity(f"watch_{unique:030}", key_of(number), str(unique))
+        put = watch_messages.Put("acme", str(number), self._pick(RULES), None, identity, OPERATOR)
+        return [(self._actors.watches, address("acme", str(number)), put)]
+
+    def change_watch(self):
+        until, tag = self._pick([None, self._now + 2 * SECOND]), self._pick([None, "a"])
+        message = self._pick(
+            [
+                watch_messages.Pause(until, tag, OPERATOR),
+                watch_messages.Resume(tag, OPERATOR),
+                watch_messages.Remove(OPERATOR),
+            ]
+        )
+        return [(self._actors.watches, address("acme", str(self._number())), message)]
+
+    def subscribe(self):
+        number = self._number()
+        if self._actors.subscriptions.get(id := subscription_of(number)):
+            return []
+        scope = self._pick([scope_of(0), scope_of(0), scope_of(1), all_watches("acme")])
+        start = epoch_of(self._chance.random())
+        message = messages.Subscribe(self._subscriber(number).owner, digest(id), scope, start)
+        return [(self._actors.subscriptions, id, message)]
+
+    def publish(self):
+        owner, scope = self._subscriber(self._number()).owner, scope_of(self._pick([0, 0, 1, 2, 3]))
+        keys, sent = self._actors.idempotency, []
+        for _ in range(self._pick([1, 3, 6])):
+            body = Publish(scope, "changed", scope.resource, str(self._number()))
+            new = new_publication(owner, str(self._chance.randrange(40)), body, "tocsin", self._now)
+            streamed = Streamed(replace(new, checked=self._number()), 1 + self._number())
+            sent.append((keys, new.organization, self._pick([new, streamed])))
+        return sent
+
+    def poll(self):
+        number = self._number()
+        poll = messages.Poll(self._subscriber(number), self._pick([2, 16]), SECOND, 0)
+        return [(self._actors.subscriptions, subscription_of(number), poll)]
+
+    def acknowledge(self):
+        sent = []
+        for number in range(4):
+            if state := self._actors.subscriptions.get(id := subscription_of(number)):
+                some = [each for each in state.leases if self._chance.random() < 0.6]
+                receipts = [receipt_digits(state.secret, position) for position in some]
+                ack = messages.Acknowledge(self._subscriber(number), state.epoch, receipts)
+                sent.append((self._actors.subscriptions, id, ack))
+        return sent
+
+    def change_subscription(self):
+        number = self._number()
+        state, by = (
+            self._actors.subscriptions.get(subscription_of(number)),
+            self._subscriber(number),
+        )
+        if state is None:
+            return []
+        message = self._pick(
+            [
+                messages.Reconcile(by, state.epoch),
+                messages.Reset(by, state.epoch, epoch_of(state.epoch)),
+                messages.Reset(by, state.epoch, epoch_of(state.epoch)),
+                messages.Unsubscribe(by),
+                messages.ForceReset(),
+            ]
+        )
+        return [(self._actors.subscriptions, subscription_of(number), message)]
+
+    def follow_the_stream(self):
+        actors = self._actors
+        [checkpoints] = [each for each in actors.kinds if isinstance(each, checkpoint.Checkpoints)]
+        moved = checkpoint.Moved(checkpoint.Checkpoint("stream", 0, self._number()))
+        covered = self._pick([coverage.Restarted(), coverage.Missed(self._number())])
+        return [
+            (checkpoints, checkpoint.ID, moved),
+            (actors.idempotency.coverage, coverage.ID, covered),
+        ]
+
+    def sweep(self):
+        actors, sweep = self._actors, Sweep(self._now - MINUTE)
+        kind = self._pick([actors.keys, actors.channels, actors.idempotency])
+        return [(kind, id, sweep) for table in kind.tables for id in table]
+
+    def set_limits(self):
+        limits = self._pick([{}, {"max_backlog": 3}, {"max_held_per_org": 4}])
+        name = self._pick(ORGANIZATIONS).encode()
+        return [(self._actors.organizations, name, SetLimits(OPERATOR, limits))]
+
+
+NAMES = [name for name in vars(Moves) if not name.startswith("_")]
