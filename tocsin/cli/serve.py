@@ -88,7 +88,10 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
 @_count("--max-output-bytes", "Output of failures kept for an organization.")
 @_count("--max-held-per-org", "Events held for an organization's subscriptions.")
 @_count("--max-held", "Events held in all.")
-@_count("--max-idempotency-keys", "Publishes of an organization that a retry can find.")
+@_count(
+    "--max-idempotency-keys",
+    "Publishes of an organization that a retry can find, and all of the last two minutes.",
+)
 @option(
     "--publish-rate",
     type=click.IntRange(0),

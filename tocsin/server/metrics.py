@@ -100,6 +100,11 @@ class Metrics(Collector):
         # A series that is there from the start lets `increase` see the first one.
         yield counter("resets_required", "Subscriptions told to reset.", losses.total())
         yield counter("losses", "The same, by cause.", losses, "cause")
+        keys = actors.idempotency
+        window = keys.present_window(self._runtime.clock.now()) / SECOND
+        yield gauge("held_events", "Events in memory.", sum(actors.channels.held.values()))
+        yield gauge("idempotency_keys", "Publishes that a retry can find.", keys.size())
+        yield gauge("idempotency_window_seconds", "The shortest time for which it can.", window)
         states = Counter(dict.fromkeys(STATES, 0))
         for directory in actors.watches.directories.values():
             states.update(directory.counts())
