@@ -4,8 +4,13 @@ from msgspec.structs import replace
 
 from tests.actors.notifications.tenant import Tenant
 from tests.support.driving import epoch_of, key_of, scope_of, subscription_of
+from tocsin.actors.access import first_token, revocations
 from tocsin.actors.access.audit import Author
+from tocsin.actors.access.credentials import Revoke
+from tocsin.actors.access.grants import Give, Grant
 from tocsin.actors.access.organizations import SetLimits
+from tocsin.actors.access.tokens import Issue, Terms, Used
+from tocsin.actors.alerts import deliveries, targets
 from tocsin.actors.keys import Beat, Delete
 from tocsin.actors.notifications import coverage, messages
 from tocsin.actors.notifications.idempotency import Streamed
@@ -155,6 +160,46 @@ class Moves:
         limits = self._pick([{}, {"max_backlog": 3}, {"max_held_per_org": 4}])
         name = self._pick(ORGANIZATIONS).encode()
         return [(self._actors.organizations, name, SetLimits(OPERATOR, limits))]
+
+    def change_token(self):
+        terms = Terms("orders", self._pick(ORGANIZATIONS), ("publish",))
+        issue, hash = Issue(OPERATOR, terms, self._now), digest(self._number(), size=32)
+        provide = first_token.Provide(hash, self._pick([False, True]), self._now)
+        return [
+            self._pick(
+                [
+                    (self._actors.tokens, hash, issue),
+                    (self._actors.tokens, hash, Used(self._now // HOUR * HOUR)),
+                    (self._actors.tokens, hash, Revoke(OPERATOR)),
+                    (self._actors.first_token, first_token.ID, provide),
+                    (self._actors.revocations, hash, revocations.Forget()),
+                ]
+            )
+            for _ in range(2)
+        ]
+
+    def change_grant(self):
+        grant = Grant("acme", "partner", self._pick(["shop", "mail"]), None, ("subscribe",))
+        grants, id = self._actors.grants, b"grant_%d" % self._number()
+        return [(grants, id, Revoke(OPERATOR) if grants.get(id) else Give(OPERATOR, grant))]
+
+    def change_target(self):
+        """No dispatcher runs, so nothing is sent to these addresses."""
+        number, url = self._number(), self._pick(["http://127.0.0.1:9/", "json://127.0.0.1:9"])
+        id, start = subscription_of(10 + number), epoch_of(self._chance.random())
+        target = targets.Target(id.decode(), "acme", str(number), url, None, 0)
+        put = targets.Put(OPERATOR, target, True, start, "whsec_c2VjcmV0")
+        return [(self._actors.targets, id, self._pick([put, put, targets.Remove(OPERATOR)]))]
+
+    def report_delivery(self):
+        reports = [
+            deliveries.Reminded(self._now),
+            deliveries.Triggering(self._now, ["a", "b"]),
+            deliveries.Ticketed("a", ["17"]),
+            deliveries.Resolved(["a"]),
+        ]
+        kind, report = self._actors.deliveries, self._pick(reports)
+        return [(kind, id, report) for table in kind.tables for id in table]
 
 
 NAMES = [name for name in vars(Moves) if not name.startswith("_")]

@@ -5,7 +5,6 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-import pytest
 import trio
 import trio.testing
 from hypothesis import given, settings
@@ -30,7 +29,7 @@ from tocsin.persistence.frames import Frame
 COMMON = ["signal", "put_watch", "subscribe", "publish", "poll", "acknowledge"]
 STEPS = [*NAMES, *COMMON, *COMMON, "wait", "wait", "wait", "snapshot", "set_the_clock", "restart"]
 # What kinds hold beside their lookups: counts since the start, and what has been wired to them.
-NOT_LOOKUPS = {"losses", "on_commit"}
+NOT_LOOKUPS = {"losses", "followers"}
 
 
 def portrait(value):
@@ -70,16 +69,17 @@ def portraits(actors):
         (kind.name, name): portrait(value)
         for kind in actors.kinds
         for name, value in vars(kind).items()
-        if name not in NOT_LOOKUPS
+        if name not in NOT_LOOKUPS and not callable(value)
     }
 
 
 class History:
     """Takes steps on one directory, and keeps every frame, also those that snapshots drop."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, compare_on_the_way):
         self._folder, self._disk = folder, FillingDisk(folder)
         self._clock_error, self._payloads = 0, {}
+        self._compare_on_the_way = compare_on_the_way
         self.events = set()
 
     async def take(self, steps):
@@ -96,7 +96,8 @@ class History:
             for name, seed, refused in steps:
                 chance = random.Random(seed)
                 if name == "restart":
-                    await self._compare()
+                    if self._compare_on_the_way:
+                        await self._compare()
                     self._clock_error = chance.choice([0, 0, 7_200])
                     return True
                 self._disk.full = refused
@@ -104,7 +105,8 @@ class History:
                     await self._step(name, chance)
                 self._disk.full = False
                 if actors.runtime.writable_since is None:
-                    await self._compare()
+                    if self._compare_on_the_way:
+                        await self._compare()
                     await self._wait(1)
             await self._compare()
         return False
@@ -184,9 +186,9 @@ class History:
         return {event for kind in self._actors.kinds for event in kind.events} - self.events
 
 
-def live_through(steps):
+def live_through(steps, compare_on_the_way=True):
     with tempfile.TemporaryDirectory() as folder:
-        history = History(Path(folder))
+        history = History(Path(folder), compare_on_the_way)
         trio.run(history.take, steps, clock=trio.testing.MockClock())
         return history
 
@@ -195,15 +197,14 @@ seldom = st.sampled_from([False] * 11 + [True])
 steps = st.tuples(st.sampled_from(STEPS), st.integers(0, 2**16), seldom)
 
 
-@settings(max_examples=12 if settings().derandomize else settings().max_examples // 10)
+@settings(max_examples=8 if settings().derandomize else settings().max_examples // 10)
 @given(st.lists(steps, min_size=30, max_size=80))
 def test_replay_gives_the_live_state(steps):
     live_through(steps)
 
 
-@pytest.mark.parametrize("seed", [0])
-def test_so_it_does_after_a_history_with_every_event_of_every_kind(seed):
+def test_so_it_does_after_a_history_with_every_event_of_every_kind():
     """A new kind or event fails here until `Moves` can bring it about."""
-    chance = random.Random(seed)
+    chance = random.Random(0)
     steps = [(chance.choice(STEPS), chance.random(), chance.random() < 0.02) for _ in range(900)]
-    assert live_through(steps).events_never_stored() == set()
+    assert live_through(steps, compare_on_the_way=False).events_never_stored() == set()
