@@ -3,6 +3,7 @@
 import socket
 import ssl
 from collections.abc import Mapping
+from contextlib import aclosing
 from functools import cache
 
 import httpx
@@ -14,6 +15,7 @@ from tocsin.wire.authorities import trusting_context
 from tocsin.wire.proxies import proxy_for
 
 REPLY_SECONDS = 15
+_MOST_REPLY_BYTES = 64 * 1024
 _CAUSES = (
     (ssl.SSLCertVerificationError, "its certificate is not trusted"),
     (ssl.SSLError, "the TLS handshake failed"),
@@ -46,13 +48,14 @@ class Endpoint:
         self._client: httpx.AsyncClient | None = None
 
     async def post(self, body: bytes, headers: Mapping[str, str] | None = None) -> None:
-        """Raise NotDelivered unless the answer is a 2xx. The reply's body is not read."""
+        """Raise NotDelivered unless the answer is a 2xx."""
         reply = None
         client = self._client = self._client or _new_client(self._url)
         try:
             with trio.move_on_after(REPLY_SECONDS):
                 async with client.stream("POST", self._url, content=body, headers=headers) as reply:
                     client.cookies.clear()
+                    await _drain(reply)
         except Exception as error:
             if reply is None:  # else the status has come, and it alone decides
                 raise NotDelivered(_cause_of(error)) from None
@@ -65,7 +68,7 @@ class Endpoint:
 def _new_client(url: str) -> httpx.AsyncClient:
     try:
         return httpx.AsyncClient(
-            headers={"user-agent": f"tocsin/{__version__}"},
+            headers={"user-agent": f"tocsin/{__version__}", "connection": "close"},
             verify=_tls(),
             proxy=proxy_for(url),
             trust_env=False,
@@ -77,6 +80,15 @@ def _new_client(url: str) -> httpx.AsyncClient:
         raise NotDelivered("the environment's proxy is no http, https or socks5 URL") from None
     except OSError:
         raise NotDelivered("the certificate authorities could not be read") from None
+
+
+async def _drain(reply: httpx.Response) -> None:
+    """A short reply is read, so that the receiver sees no broken connection."""
+    with trio.move_on_after(1):
+        async with aclosing(reply.aiter_raw()) as chunks:  # type: ignore[type-var]
+            async for _ in chunks:
+                if reply.num_bytes_downloaded > _MOST_REPLY_BYTES:
+                    return
 
 
 def _cause_of(error: BaseException) -> str:

@@ -27,8 +27,7 @@ _MOST_UNKNOWN_TARGETS = 100
 async def list_targets(api: Api, request: Request, member: Member) -> Response:
     """List alert targets, and how delivery is going."""
     organization = member.owner.organization
-    statistics = api.actors.alerts.statistics(organization)
-    await api.actors.runtime.barrier()
+    statistics = await api.actors.runtime.read(lambda: api.actors.alerts.statistics(organization))
     unknown = statistics.unknown_targets.get(organization, {})
     targets = Targets(
         [_status(each) for each in sorted(statistics.targets, key=attrgetter("name"))],
