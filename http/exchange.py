@@ -59,7 +59,7 @@ class Access(Generic[_Operation]):
                 member.check_source(self.source)
             return member
         if self.permissions:
-            gate.admit_anywhere(headers, *self.permissions)
+            return gate.admit_anywhere(headers, *self.permissions)
         return gate.identify(headers)
 
 

@@ -54,8 +54,14 @@ class _App(QuartTrio):
         """A target may be a whole URL, or any text at all, and Quart fails on some."""
         scope["path"] = _ORIGIN.sub("/", scope["path"])
         upload = scope["upload"] = Upload(receive)
-        with ExitStack() as scope["until_sent"]:
-            await super().asgi_app(scope, upload.receive, send)
+        peer: Peer = scope["state"]["peer"]
+
+        async def send_to_peer(message: Any) -> None:
+            with peer.held_up():
+                await send(message)
+
+        with peer.working(), ExitStack() as scope["until_sent"]:
+            await super().asgi_app(scope, upload.receive, send_to_peer)
 
     def create_url_adapter(self, request: Any) -> MapAdapter | None:
         """No route depends on the Host header, so no value of it is a reason to fail."""
@@ -120,8 +126,7 @@ async def _serve(app: _App, api: Api, route: Route, **values: str) -> quart.Resp
             with upload.wanted(quart.request.content_length, route.body_limit, keeper):
                 _check_head_size(scope)
                 await _operate(app, api, request, upload)
-            with request.peer.working():
-                await request.responded.wait()
+            await request.responded.wait()
         except Refusal as refusal:
             request.answer(refusal)
         except Exception:
@@ -151,11 +156,11 @@ async def _operate(app: _App, api: Api, request: _QuartRequest, upload: Upload) 
                     _hold(app.uploads.taking(api.gate.identify(request.headers).sender, size))
                 request.body, unread = await _read_body(upload, peer), False
             if (response := route.operation(api, request)) is not None:
-                with peer.working():
-                    request.answer(await response)
+                request.answer(await response)
             return
         except Postponed as postponed:
-            await postponed.wait()
+            with peer.held_up():  # anybody can send a JWT with an unknown key
+                await postponed.wait()
 
 
 def _check_head_size(scope: Any) -> None:
@@ -189,7 +194,8 @@ def _hold(share: AbstractContextManager[None]) -> None:
 
 
 async def _read_body(upload: Upload, peer: Peer) -> bytes | None:
-    with trio.move_on_at(min(peer.request_deadline, trio.current_time() + SEND_SECONDS)):
+    deadline = min(peer.request_deadline, trio.current_time() + SEND_SECONDS)
+    with peer.held_up(), trio.move_on_at(deadline):
         return await upload.read()
     if upload.is_output:  # a failure counts, however slowly its output comes
         return upload.so_far()

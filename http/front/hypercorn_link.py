@@ -10,7 +10,7 @@ import math
 import socket
 import ssl
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import trio
@@ -43,7 +43,7 @@ class Peer:
 
     def __init__(self) -> None:
         self.request_deadline = math.inf
-        self.at_work = 0  # requests that have arrived whole and have no answer yet
+        self.at_work = 0  # requests whose next step is the server's
         self.waiting_since = trio.current_time()
         self._left = False
         self._on_leaving: set[Callable[[], None]] = set()
@@ -60,14 +60,21 @@ class Peer:
             self._on_leaving.remove(on_leaving)
             on_leaving()
 
+    def working(self) -> AbstractContextManager[None]:
+        """For the length of a request: the connection is not one to close to make room."""
+        return self._counting(1)
+
+    def held_up(self) -> AbstractContextManager[None]:
+        """Within `working`, for a wait that the client can drag out."""
+        return self._counting(-1)
+
     @contextmanager
-    def working(self) -> Iterator[None]:
-        self.at_work += 1
+    def _counting(self, step: int) -> Iterator[None]:
+        self.at_work, self.waiting_since = self.at_work + step, trio.current_time()
         try:
             yield
         finally:
-            self.at_work -= 1
-            self.waiting_since = trio.current_time()
+            self.at_work, self.waiting_since = self.at_work - step, trio.current_time()
 
     def leave(self) -> None:
         self._left = True
@@ -192,6 +199,7 @@ class Link:
         self.busy, self._between_requests = busy, not busy
         protocol = self._protocol.current
         if busy:
+            self._peer.waiting_since = trio.current_time()
             self._peer.request_deadline = self._reading.deadline if self._is_http1() else math.inf
             self._reading.deadline = math.inf
         elif self._gives_back and isinstance(protocol, Http1):

@@ -13,9 +13,10 @@ import selectors
 import socket
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from email.utils import formatdate
+from functools import partial
 from typing import cast
 
 import trio
@@ -36,7 +37,10 @@ _MOST_UPLOADS = 128
 _QUEUED_BYTES_PER_ROUND = 64 * 1024
 # How long a client may keep the server waiting when connections run short, and when none is left.
 _CROWDED_PATIENCE_SECONDS = 5
-_FULL_PATIENCE_SECONDS = 0.5
+_FULL_PATIENCE_SECONDS = 0.1
+_FULL_PATIENCE_WITH_TLS_SECONDS = 0.5  # a handshake takes round trips
+_LONGEST_FULL_SECONDS = 1
+_TURNS_TO_READ_A_HEAD = 8
 _FULL_PAUSE_SECONDS = 0.02
 _PAUSE_SECONDS_PER_CONNECTION = 5e-6  # making room looks at every one
 
@@ -107,7 +111,7 @@ class Lane:
     def _accept(self, listener: socket.socket) -> None:
         family, clients, capacity = listener.family, len(self._clients), self.capacity
         if clients >= capacity.most:
-            self._on_full(listener)
+            self._pause(listener, self._wait_for_room)
             return
         self._full_since = math.inf
         if clients > capacity.few:
@@ -123,7 +127,7 @@ class Lane:
             except OSError as error:
                 log.warning("cannot accept connections for the moment: %s", error)
                 self.api.actors.runtime.turned_away()
-                self._pause(listener, 1)
+                self._pause(listener, partial(trio.sleep, 1))
                 return
             sock = socket.SocketType(family, socket.SOCK_STREAM, 0, descriptor)
             if self._express:
@@ -135,28 +139,31 @@ class Lane:
             else:
                 self._link(sock, b"")
 
-    def _on_full(self, listener: socket.socket) -> None:
+    async def _wait_for_room(self) -> None:
         now, most = trio.current_time(), self.capacity.most
         if now - self._warned_at > 60:
             self._warned_at = now
             log.warning("all %d connections are in use; raise ulimit -n", most)
         self._full_since = min(self._full_since, now)
-        # Clients that never rest would otherwise keep their places for ever.
-        stuck = now - self._full_since > 2 * _FULL_PATIENCE_SECONDS
-        if not self._make_room(0 if stuck else _FULL_PATIENCE_SECONDS):
+        patience = _FULL_PATIENCE_WITH_TLS_SECONDS if self.hypercorn.tls else _FULL_PATIENCE_SECONDS
+        if now - self._full_since > _LONGEST_FULL_SECONDS:
+            patience = 0  # or clients that never rest would keep their places for ever
+        await trio.sleep(_FULL_PAUSE_SECONDS + most * _PAUSE_SECONDS_PER_CONNECTION)
+        for _ in range(_TURNS_TO_READ_A_HEAD):  # a busy server must not blame clients for its lag
+            await trio.lowlevel.checkpoint()
+        if not self._make_room(now - patience) and len(self._clients) >= most:
             self.api.actors.runtime.turned_away()
-        self._pause(listener, _FULL_PAUSE_SECONDS + most * _PAUSE_SECONDS_PER_CONNECTION)
 
-    def _make_room(self, patience: float) -> bool:
-        ended = self.capacity.make_room(trio.current_time() - patience)
+    def _make_room(self, waiting_since: float) -> bool:
+        ended = self.capacity.make_room(waiting_since)
         self._closed_for_room += len(ended)
         if not all(wait.idle for wait in ended):
             self.api.actors.runtime.turned_away()
         return bool(ended)
 
-    def _pause(self, listener: socket.socket, seconds: float) -> None:
+    def _pause(self, listener: socket.socket, wait: Callable[[], Awaitable[None]]) -> None:
         async def listen_again() -> None:
-            await trio.sleep(seconds)
+            await wait()
             self._selector.register(listener, selectors.EVENT_READ)
 
         self._selector.unregister(listener)
@@ -245,7 +252,7 @@ class Lane:
             for connection in late:
                 connection.close()
             if len(self._clients) > self.capacity.many:
-                self._make_room(_CROWDED_PATIENCE_SECONDS)
+                self._make_room(now - _CROWDED_PATIENCE_SECONDS)
 
     def _note_the_time(self) -> None:
         """What every reply needs of the clock, worked out once a second."""

@@ -1,4 +1,5 @@
 import subprocess
+import uuid
 from urllib.parse import quote
 
 import pytest
@@ -56,6 +57,18 @@ def test_a_watch_from_creation_to_deletion(page, server, account, expect):
     press(page, "Delete…")
     press(page, "Delete")
     expect(page.get_by_text("No watches yet")).to_be_visible()
+
+
+def test_each_open_run_is_shown(page, server, account, expect):
+    key = account.expect(201, "PUT", path("job"), {"retire": 600})["key"]
+    ids = [str(uuid.uuid4()) for _ in range(2)]
+    for id in ids:
+        server.http.get(f"/ping/{key}/start?rid={id}")
+    sign_in(page, f"{server.url}/ui/#watch?name=job", account.token)
+    expect(page.locator(".timeline .open")).to_have_count(2)
+    server.http.get(f"/ping/{key}?rid={ids[0]}")
+    expect(page.locator(".timeline .open")).to_have_count(1)
+    expect(page.get_by_text(ids[1])).to_be_visible()
 
 
 @pytest.mark.parametrize(

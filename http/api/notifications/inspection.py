@@ -1,7 +1,8 @@
 """An organization's channels and listeners, read a slice at a time while requests go on."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -41,37 +42,42 @@ async def inspect(api: Api, request: Request, member: Member) -> Response:
     The channels that the organization owns or is granted to subscribe to, and its own listeners.
     """
     actors, organization = api.actors, member.owner.organization
+    clock = actors.runtime.clock
+    # Encoded slice by slice; the last step only copies.
+    listeners: dict[bytes, list[Any]] = defaultdict(list)
+    channels: list[Any] = []
+
+    def add_listener(id: bytes, state: Subscription) -> None:
+        listeners[state.channel].append(Raw(encode_json(_listener(actors, id, state))))
+
+    def add_channel(id: bytes, channel: Channel) -> None:
+        recent = channel.last_used > now - actors.limits.event_retention
+        if (channel.listeners or recent) and _visible(member, channel.scope):
+            channels.append(Raw(encode_json(_channel(clock, channel, listeners[id]))))
+
     async with _TURNS.setdefault(organization, trio.Lock()):
-        clock = actors.runtime.clock
         now = clock.now()
-        # Encoded slice by slice; the last step only copies.
-        listeners: dict[bytes, list[Any]] = defaultdict(list)
         ids = actors.subscriptions.by_organization.get(organization, ())
-        async for id, subscription in _durable(actors, actors.subscriptions, ids):
-            listener = _listener(actors, id, subscription)
-            listeners[subscription.channel].append(Raw(encode_json(listener)))
-        channels: list[Any] = []
+        await _read_each(actors, actors.subscriptions, ids, add_listener)
         for owner in sorted({organization} | api.gate.grantors_of(organization)):
-            async for id, channel in _durable(actors, actors.channels, _listed(actors, owner)):
-                recent = channel.last_used > now - actors.limits.event_retention
-                if (channel.listeners or recent) and _visible(member, channel.scope):
-                    channels.append(Raw(encode_json(_channel(clock, channel, listeners[id]))))
+            await _read_each(actors, actors.channels, _listed(actors, owner), add_channel)
     retention = actors.limits.event_retention // SECOND
     return JSON_OK, encode_json(
         wire.Inspection(organization, format_time(clock.to_wall(now)), retention, channels)
     )
 
 
-async def _durable(
-    actors: Actors, kind: Kind[State], ids: Iterable[bytes]
-) -> AsyncIterator[tuple[bytes, State]]:
-    """The caller must not wait between items: each slice is confirmed after it has been used."""
-    listed = list(ids)
-    for start in range(0, len(listed), _SLICE):
+async def _read_each(
+    actors: Actors, kind: Kind[State], ids: Iterable[bytes], use: Callable[[bytes, State], None]
+) -> None:
+    def look(start: int) -> None:
         for id in listed[start : start + _SLICE]:
             if (state := kind.get(id)) is not None:
-                yield id, state
-        await actors.runtime.barrier()
+                use(id, state)
+
+    listed = list(ids)
+    for start in range(0, len(listed), _SLICE):
+        await actors.runtime.read(partial(look, start))
 
 
 def _listed(actors: Actors, owner: str) -> list[bytes]:

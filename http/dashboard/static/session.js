@@ -42,7 +42,7 @@ export const session = {
   mayReadWatches() {
     const { sources } = this.identity;
     const ownsSource = !sources.length || sources.includes("tocsin");
-    return this.may("watch") || (this.may("inspect") && ownsSource);
+    return ownsSource && (this.may("watch") || this.may("inspect"));
   },
 };
 

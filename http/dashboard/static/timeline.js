@@ -14,8 +14,8 @@ export function timeline(watch, runs, slots, height) {
     seconds: run.duration,
     title: `${moment(run.ended_at)}: ${outcome(run)}`,
   }));
-  if (watch.run_started_at) {
-    const seconds = Math.max(0, now() - Date.parse(watch.run_started_at)) / 1000;
+  for (const run of watch.open_runs) {
+    const seconds = Math.max(0, now() - Date.parse(run.started_at)) / 1000;
     bars.unshift({ style: "open", seconds, title: "Still running" });
   }
   bars.splice(slots);

@@ -33,7 +33,8 @@ export function watchDetail({ name = "" }, refresh) {
       back,
       heading(watch.name, about, session.may("watch") && actions(watch)),
       h("div.columns", {},
-        h("div.wide", {}, runsCard(watch, runs), failures(runs), historyCard(changes)),
+        h("div.wide", {}, runsCard(watch, runs), openRuns(watch), failures(runs),
+          historyCard(changes)),
         h("div.narrow", {}, facts(watch), watch.key && signals(watch), sharing(watch))),
     ];
   }
@@ -70,7 +71,7 @@ const CHANGE_COLUMNS = [
 ];
 
 function runsCard(watch, runs) {
-  if (!runs.length && !watch.run_started_at) return card("Runs", h("p.quiet", {}, "None yet."));
+  if (!runs.length && !watch.open_runs.length) return card("Runs", h("p.quiet", {}, "None yet."));
   const shown = runs.slice(0, CHART_RUNS);
   const times = shown.map((run) => run.duration).filter((it) => it !== null).sort((a, b) => a - b);
   const columns = [
@@ -92,6 +93,18 @@ function runsCard(watch, runs) {
       table("Runs", columns, runs, (run) => run.ended_at)));
 }
 
+const OPEN_RUN_COLUMNS = [
+  ["Started", (run) => moment(run.started_at), "short"],
+  ["Last signal", (run) => relative(run.last_signal)],
+  ["State", (run) => pill(run.state)],
+  ["Id", (run) => run.id ?? "none"],
+];
+
+function openRuns({ open_runs: runs }) {
+  const key = (run) => `${run.id} ${run.started_at}`;
+  return runs.length > 0 && card("Open runs", table("Open runs", OPEN_RUN_COLUMNS, runs, key));
+}
+
 function failures(runs) {
   const failed = runs.filter((run) => run.output);
   const output = (run) => h("details", { "data-key": run.ended_at, open: run === runs[0] },
@@ -106,11 +119,10 @@ function facts(watch) {
   const rows = {
     Expects: expectation(watch),
     Grace: hasSchedule(watch) && span(watch.grace),
-    "Longest run": span(watch.retire ?? (hasSchedule(watch) && watch.grace)),
+    "Longest run": span(watch.retire),
     "Longest silence": hasSchedule(watch) && span(watch.expire),
     "In this state": ["for ", duration(Math.max(0, now() - Date.parse(watch.since)) / 1000)],
     "Last signal": relative(watch.last_signal),
-    "Run started": when(watch.run_started_at),
     "Next slot": when(watch.next_slot),
     Deadline: when(watch.next_deadline),
     Resumes: when(watch.paused_until),

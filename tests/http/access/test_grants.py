@@ -37,6 +37,9 @@ async def test_inspection_shows_granted_channels_and_ones_own_listeners(admin, a
     own = await acme.subscription()
     await acme.subscription(any_scope(source="bank"))
     assert await partner.channels() == []
+    await grant(admin, "publish")
+    await grant(admin, "subscribe", resource=any_resource("store"))
+    assert await partner.channels() == []
     await grant(admin, "subscribe")
     theirs = await partner.subscription(own["scope"])
     [channel] = await partner.channels()

@@ -11,6 +11,7 @@ from trio.testing import MockClock
 from tests.http.front.wire import KEY, Wire, call, poll, request, until
 from tests.support.accounts import change
 from tests.support.in_process import running_server
+from tocsin import __version__
 
 # Stand-ins, each as long as the real thing, for what the two servers make up for themselves.
 TOKEN, SUBSCRIPTION = "tocsin_" + "T" * 43, "esub_" + "1" * 30
@@ -85,4 +86,7 @@ async def _compare(express, plain, pieces):
     assert ours == theirs, f"with the lane:\n{ours}\nwithout:\n{theirs}"
     assert not any(reply.by_lane for reply in theirs)
     assert all(reply.status < 500 or reply.status == 501 for reply in ours), ours
+    assert all(
+        reply.fields["tocsin-version"] == __version__ for reply in ours if reply.status > 100
+    )
     return ours[:-2]

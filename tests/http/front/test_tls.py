@@ -8,6 +8,7 @@ import trustme
 from tests.http.front.wire import BEAT, KEY, Wire, pass_seconds, until
 from tests.support.accounts import any_scope, change
 from tests.support.in_process import running_server
+from tocsin import __version__
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +38,7 @@ async def test_beats_and_parked_polls(tmp_path, tls, authority, version):
     ):
         beat = await http.post(f"/{KEY}", content=b"")
         assert (beat.status_code, beat.http_version, beat.url.scheme) == (200, version, "https")
+        assert beat.headers["tocsin-version"] == __version__
         account, scope, delivered = server.account(), any_scope(), []
         account.http = http
 

@@ -25,9 +25,10 @@ _AS_DOCUMENTED = {
     ("RejectedPositiveData", "pauseTagged"): r'400 {"error":"invalid_pause',
     ("RejectedPositiveData", "listWatches"): r'400 {"error":"parameter_invalid: after',
     ("RejectedPositiveData", "publish"): r'400 {"error":"value_invalid: revision must be',
-    ("AcceptedNegativeData", "publishBatch"): r'200 .*"status":(400|422)',
     ("ServerError", "getStatus"): rf"503 ({'|'.join(TROUBLE)})\n",
 }
+for _id in ("publishBatch", "beatKeys", "acknowledgeBatch", "putWatches"):
+    _AS_DOCUMENTED["AcceptedNegativeData", _id] = r'200 .*"status":(400|422)'
 # With another method, a path of one segment is that of a malformed key.
 for _id in ("getMetrics", "addSlash", "getDashboard"):
     _AS_DOCUMENTED["UnsupportedMethodResponse", _id] = "400 the key is not a UUID"
