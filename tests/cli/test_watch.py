@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, wait_until
 from tocsin.client import WatchRules, new_key
 
 CHECKS = ROOT / "tests/client/data/healthchecks.json"
@@ -51,6 +51,12 @@ def test_a_failure_is_listed_first_and_its_output_cannot_drive_the_terminal(cli,
     assert [watch["state"] for watch in json.loads(listed)] == ["failed"]
     shown = cli("watch", "show", f"z 鐘 {name}").stdout
     assert shown.endswith("  first\n  \\u202esecond\n")
+
+
+def test_open_runs_are_shown(cli, client, name):
+    with client.job(client.set_watch(name, WatchRules(retire="1h")).key):
+        [run] = wait_until(lambda: client.get_watch(name).open_runs)
+        assert f"\n{run.id}  running  " in cli("watch", "show", name).stdout
 
 
 def test_watches_are_paused_by_tag_and_listed_across_pages(cli, client, name):

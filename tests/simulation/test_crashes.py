@@ -14,7 +14,9 @@ from tests.simulation.world import CRASHES_PER_SEED, Violation, simulate
 from tests.support.processes import environment
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.pump.intake import Intake
+from tocsin.actors.runtime.hearing import Hearing
 from tocsin.actors.runtime.journal import Journal
+from tocsin.actors.watches.runs import EndedRuns
 from tocsin.persistence import manifest
 from tocsin.persistence.store import Store
 
@@ -29,6 +31,7 @@ MUST_HAPPEN = {
     *("crash: read MANIFEST", "crash: sync directory", "clean stops", "shard failures"),
     *("reset: backlog", "reset: retention", "reset: log gap", "refused", "delivered"),
     *("watch events", "inline commits", "offloaded commits", "stalls", "hung writes"),
+    *("overlapping runs", "retried finishes"),
 }
 
 
@@ -103,6 +106,8 @@ MUTATIONS = {
     "no gap check in the pump": (Intake, "_lose", ignore, "silent gap"),
     "replies before the commit": (Journal, "commit", answer_at_once, LOSS),
     "trust in the page cache": (Store, "_secure_last_frame", lambda _: None, LOSS),
+    "deaf to stalls": (Hearing, "last_break", lambda _: 0, "end of a stall"),
+    "no memory of ended runs": (EndedRuns, "ending", lambda *_: None, "end of run|ended twice"),
     "a reset at every start": (
         Intake,
         "attach",

@@ -91,10 +91,10 @@ class Watchers:
             if isinstance(watch, Refusal):
                 return
             if signal is finish:
-                clients.tally["retried finishes"] += run.ended_in == watch.id
+                clients.tally.update(["retried finishes"] * (run.ended_in == watch.id))
                 run.ended_in = watch.id
             else:
-                clients.tally["overlapping runs"] += len(watch.status.runs) > 1
+                clients.tally.update(["overlapping runs"] * (len(watch.status.runs) > 1))
                 run.started_in = watch.id
             self._check_runs(watch)
 

@@ -1,0 +1,36 @@
+"""A status of format 1, which had one run and one pause, goes on under the present rules."""
+
+import pytest
+
+from tests.actors.watches.job import Job
+from tocsin.actors.format_1.watches import RECORDS
+from tocsin.actors.runtime.kind import from_plain
+from tocsin.actors.watches.state import Stepped
+
+
+def carried_over(job, *, run=None, slot=None, trouble=None, paused_until=None):
+    flags = [trouble == name for name in ("failed", "expired", "overdue", "missed")]
+    pause = [paused_until is not None, paused_until]
+    status = [job.now, job.now, job.now, run, run, slot, *flags, *pause, [], trouble, 7]
+    event = RECORDS["watch.stepped"](["watch.stepped", job.now, status, None, "Ошибка"])
+    stepped = from_plain(event, Stepped)
+    assert stepped.output == "Ошибка".encode()
+    job.status = stepped.status
+
+
+@pytest.mark.parametrize("trouble", ["failed", "expired", "overdue"])
+def test_an_open_run_keeps_its_trouble_and_its_duration(trouble):
+    job = Job(expire=60, retire=100)
+    carried_over(job, run=job.now - 200_000, trouble=trouble)
+    assert job.state == trouble
+    job.finish()
+    last = job.entries[-1]
+    assert (last.event, last.revision, last.duration_ms) == ("recovered", 8, 200_000)
+
+
+def test_a_missed_slot_and_a_timed_pause_stay():
+    job = Job(every="1h")
+    carried_over(job, slot=job.now - 600_000, trouble="missed", paused_until=job.now + 5_000)
+    assert job.state == "paused"
+    job.wait(5)
+    assert (job.state, job.events()) == ("missed", [])
