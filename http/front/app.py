@@ -39,7 +39,7 @@ _LARGE_REPLY_BYTES = 4 * 1024 * 1024
 class _AnyText(BaseConverter):
     """An organization's name, which may have slashes. It can only end a path."""
 
-    regex, part_isolating = ".+", False
+    regex, part_isolating = r"[\s\S]+", False
 
 
 class _App(QuartTrio):

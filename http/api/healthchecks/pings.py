@@ -1,24 +1,30 @@
 """The signals in Healthchecks' form, so that its callers need only a new base URL."""
 
 from collections.abc import Callable
+from typing import Annotated
 
 from tocsin.actors.keys import NO_ID, Beat, Check, Delete, IfWatched
 from tocsin.actors.refusals import Invalid
 from tocsin.http import description as doc
-from tocsin.http.api.keys.inputs import NOW, any_key, refuse_outcome, run_id
+from tocsin.http.api.keys.inputs import NOW, RUN_ID_FORM, any_key, refuse_outcome, run_id
 from tocsin.http.api.keys.output import MOST_BODY_BYTES, output_of, output_tail
-from tocsin.http.api.keys.signals import KEY, RunId
+from tocsin.http.api.keys.signals import KEY
 from tocsin.http.decoding import parameters, single_values, whole_number
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import TEXT, Head, Response
 from tocsin.http.routing import PUBLIC, Routes
+from tocsin.wire.notifications import matching
 
 ROUTES = Routes()
 
 # Pages may ping too, and need this header to read the answer.
 _OK: Response = Head(200, TEXT, ("access-control-allow-origin", "*")), b"OK"
 _CODE = doc.Parameter("code", "path", doc.number(0, 255), "Any but 0 is a failure.")
-_RID = doc.query("rid", RunId, "The run's id: a UUID, or a short name.")
+_RID = doc.query(
+    "rid",
+    Annotated[str, matching(f"({RUN_ID_FORM})?")],
+    "The run's id: a UUID, or a short name. An empty one is none.",
+)
 
 Signal = Callable[[Api, Request], Beat | Delete | Check]
 

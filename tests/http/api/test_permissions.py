@@ -1,6 +1,7 @@
 """What a token with less than every permission does not get to see."""
 
 import re
+from urllib.parse import quote
 
 from tests.support.calls import User, body, refusal
 from tocsin.http.api.routes import ROUTES
@@ -27,3 +28,11 @@ async def test_watches_and_alerts_belong_to_the_source_tocsin(server):
         call = route.method, route.path.replace("<name>", "job")
         assert refusal(await limited.request(*call)) == (403, "source_forbidden"), call
         assert (await allowed.request(*call)).status_code != 403, call
+
+
+async def test_an_organization_in_a_path_may_be_any_text(server):
+    operator = server.account(allow=["admin"])
+    for name in ("a/b", "/a//", "a b%2F🚨"):
+        path = f"/v1/admin/organizations/{quote(name, safe='')}"
+        body(await operator.request("PUT", path, {}))
+        assert name in body(await operator.request("GET", path)).values()

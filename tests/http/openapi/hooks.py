@@ -55,7 +55,7 @@ def before_call(context, case, kwargs):
     _swap(case.path_parameters, "file", "[0-9A-Za-z]+", "index.html")
     if next(_calls) % 3 == 0 or not case.path.startswith(_WATCH_PATHS):
         return
-    if case.method == "PUT":
+    if case.method == "PUT" and "{name}" in case.path:
         if case.meta.generation.mode.is_positive and isinstance(case.body, dict):
             case.body = {**case.body, **dict.fromkeys(_JOINED_RULES), "expire": 60}
         return

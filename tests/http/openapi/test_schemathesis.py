@@ -22,6 +22,7 @@ def test_the_server_keeps_to_its_document(tmp_path):
             PYTHONPATH=f"{ROOT}:{ROOT / '.ci'}",
             SCHEMATHESIS_HOOKS=str(Path(__file__).with_name("hooks.py")),
             CONFORMANCE_URL=server.url,
+            # Without `admin`: the server would send test alerts to generated URLs.
             CONFORMANCE_TOKEN=server.account().token,
             no_proxy="*",
         )
