@@ -2,10 +2,12 @@ import json
 
 import pytest
 import standardwebhooks
+import trio
 from click.testing import CliRunner
 
 import tocsin.cli
 from tests.support.accounts import issue_token
+from tests.support.in_process import running_server
 from tests.support.receivers import HttpReceiver, Mailbox
 
 URL = "http://127.0.0.1:1/hunter2"
@@ -123,3 +125,20 @@ def test_a_proxy_never_sees_a_webhook_meant_for_this_machine(alert, monkeypatch)
         alert("add", "hook", receiver.url)
         alert("test", "hook")
     assert (len(receiver.requests), proxy.requests) == (1, [])
+
+
+async def test_the_commands_work_through_a_servers_url(tmp_path):
+    async with running_server(tmp_path) as server:
+        token = server.account(allow=["admin"]).token
+        runner = CliRunner(env={"TOCSIN_TOKEN": token, "TOCSIN_ORG": "acme"})
+
+        async def run(command, *words):
+            words = ["alert", command, "--url", f"http://127.0.0.1:{server.port}", *words]
+            return (await trio.to_thread.run_sync(runner.invoke, tocsin.cli.tocsin, words)).stdout
+
+        with HttpReceiver() as receiver:
+            assert (await run("add", "a/b ?", receiver.url)).startswith("whsec_")
+            assert await run("test", "a/b ?") == "Delivered.\n"
+        assert "a/b ?" in await run("list")
+        await run("remove", "a/b ?")
+        assert await run("list", "--json") == "[]\n"

@@ -2,10 +2,13 @@ import gzip
 import html
 import json
 import socket
+import ssl
+from contextlib import suppress
 from uuid import UUID
 
 import pytest
 import requests
+import trustme
 
 from tests.senders.samples import TIME, notice, wall
 from tests.support.receivers import HttpReceiver, Mailbox
@@ -299,3 +302,19 @@ def test_a_password_that_apprise_would_cut_short_is_refused(url):
 )
 def test_sound_urls_are_taken(url):
     check_url(url)
+
+
+@pytest.mark.parametrize(("issuer", "taken"), [("public", 1), ("private", 1), ("unknown", 0)])
+async def test_mail_trusts_a_private_authority_beside_the_public_ones(
+    monkeypatch, tmp_path, issuer, taken
+):
+    authorities = {name: trustme.CA() for name in ("public", "private", "unknown")}
+    for name, authority in authorities.items():
+        authority.cert_pem.write_to_path(tmp_path / name)
+    monkeypatch.setattr("certifi.where", lambda: str(tmp_path / "public"))
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "private"))
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authorities[issuer].issue_cert("127.0.0.1").configure_cert(context)
+    with Mailbox(tls_context=context, require_starttls=True) as mailbox, suppress(NotDelivered):
+        await sender(mailbox.url.replace("mailto:", "mailtos:")).send(notice(), wall)
+    assert len(mailbox.mails) == taken

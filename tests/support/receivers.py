@@ -78,11 +78,11 @@ class HttpReceiver:
 
 
 class Mailbox:
-    def __init__(self):
+    def __init__(self, **options):
         self.mails, self.recipients, self.refusing = [], [], False
         self.unknown = None  # an address that is always refused
         port = unused_port()
-        self._server = Controller(self, "127.0.0.1", port, server_hostname="localhost")
+        self._server = Controller(self, "127.0.0.1", port, server_hostname="localhost", **options)
         self.url = f"mailto://127.0.0.1:{port}?from=tocsin@example.org&to=ops@example.org"
 
     async def handle_DATA(self, server, session, envelope):

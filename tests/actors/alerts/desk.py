@@ -38,9 +38,11 @@ class Receiver:
     hung: bool = False
     retry_after: int = 0
     forbidden: str | None = None
+    wall: int = 0  # at the last attempt
     seconds: float = 0  # that it takes to answer
 
     async def send(self, notice, wall):
+        self.wall = wall()
         self.attempts.append((trio.current_time(), notice))
         await (trio.sleep_forever() if self.hung else trio.sleep(self.seconds))
         if self.down or (self.forbidden and self.forbidden in repr(notice)):

@@ -1,3 +1,4 @@
+import shutil
 from itertools import pairwise
 
 import pytest
@@ -295,3 +296,20 @@ async def test_delivery_can_stop_and_start_again_in_one_process(desk, autojump_c
         async with desk.actors.alerts.running():
             await trio.sleep(5)
     assert desk[HOOK].heard() == [("trouble", "job failed"), ("recovery", "job recovered")]
+
+
+async def test_a_revision_that_a_restored_backup_uses_again_does_not_pass_for_a_repeat(
+    desk, autojump_clock, tmp_path_factory
+):
+    async with desk.open(HOOK):
+        await desk.put("job")
+    backup = shutil.copytree(desk.folder, tmp_path_factory.mktemp("backup") / "data")
+    for folder in (desk.folder, backup):
+        desk.folder = folder
+        async with desk.open(HOOK):
+            await trio.sleep(5)
+            await desk.fail("job")
+            await trio.sleep(5)
+    lost, later = (each for each in desk[HOOK].notices if each.occasion == "trouble")
+    assert lost.alerts[0].revision == later.alerts[0].revision
+    assert lost.id != later.id

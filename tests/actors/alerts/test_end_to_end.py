@@ -1,10 +1,14 @@
 """A real server, with real receivers."""
 
+import time
+import uuid
+
 import pytest
 import standardwebhooks
 from click.testing import CliRunner
 
 import tocsin.cli
+from tests.crash.test_own_trouble import HangingServer, beat
 from tests.support.processes import Broker, Server, wait_until
 from tests.support.receivers import HttpReceiver, Mailbox
 
@@ -105,3 +109,27 @@ def test_alerts_go_on_with_the_broker_down_and_the_heartbeat_stops(tmp_path, hoo
 
             alert(server, "remove", "hook")
             wait_until(lambda: list(targets(account)) == ["mail"])
+
+
+@pytest.mark.soak
+def test_a_hung_disk_stops_the_heartbeat_and_is_told_to_the_targets(tmp_path, hook, mailbox):
+    flag = tmp_path / "hang"
+    with HttpReceiver() as monitor:
+        pinging = ["--heartbeat-url", monitor.url, "--heartbeat-every", "0.1"]
+        with HangingServer(tmp_path, *pinging) as server:
+            alert(server, "add", "hook", hook.url)
+            alert(server, "add", "mail", mailbox.url)
+            monitor.taken(1)
+            flag.touch()
+            assert beat(server, uuid.uuid4()) == 503
+            time.sleep(1)
+            pings = len(monitor.requests)
+            time.sleep(20)
+            assert hook.requests == []
+            [told] = mailbox.taken(1)
+            assert told["subject"] == "[acme] Tocsin is in trouble: it cannot record anything"
+            assert len(monitor.requests) == pings
+            flag.unlink()
+            types = [each.json["type"] for each in hook.taken(2)]
+            assert types == ["tocsin.alert.server_trouble", "tocsin.alert.server_recovery"]
+            monitor.taken(pings + 1)
