@@ -15,6 +15,7 @@ _MODULES = {
     "verify": "storage",
     "repair": "storage",
     "backup": "storage",
+    "restore": "storage",
     "journal": "storage",
     "prune": "storage",
     "run": "run",

@@ -1,17 +1,21 @@
-"""`tocsin verify`, `repair`, `backup`, `journal` and `prune`.
+"""`tocsin verify`, `repair`, `backup`, `restore`, `journal` and `prune`.
 
 Each loads the actors' code only once it runs, which `tocsin --help` can do without.
 """
 
-import time
+from contextlib import ExitStack
+from functools import partial
+from tempfile import TemporaryDirectory
 from pathlib import Path
 
 import click
 
-from tocsin.cli.display import counted, print_json
+from tocsin.cli.display import counted, print_json, printable
 from tocsin.cli.errors import one_line
 from tocsin.cli.options import Duration, data_option
-from tocsin.persistence.errors import StorageError
+from tocsin.cli.admin import Admin, with_admin
+from tocsin.server import control_socket
+from tocsin.wire.admin import Prune, Pruned
 
 
 @click.command()
@@ -29,7 +33,7 @@ def verify(data: Path) -> None:
         click.echo(damage)
     if found or contents is None:
         raise click.ClickException("restore a backup, or stop the server and run `tocsin repair`")
-    backup = "; it is a backup that has not been served yet" if contents.restored else ""
+    backup = "; it is a backup or a copy that has not been served yet" if contents.restored else ""
     click.echo(f"{data} is sound: {contents.counts()}{backup}")
 
 
@@ -46,35 +50,42 @@ def repair(data: Path) -> None:
 
     with one_line(), stopped(data) as disk:
         for line in repair(disk):
-            click.echo(line)
+            click.echo(printable(line))
+
+
+@click.command()
+@with_admin()
+@click.argument("dest", type=click.Path(file_okay=False, path_type=Path))
+def backup(admin: Admin, dest: Path) -> None:
+    """Copy a server's data, also while it runs.
+
+    DEST is a new or empty folder. See `tocsin restore`.
+    """
+    from tocsin.maintenance.backup import back_up_directory, back_up_download
+
+    with one_line():
+        if admin.data:
+            copy = back_up_directory(admin.data, dest)
+        else:
+            copy = back_up_download(partial(admin.download, "/v1/admin/backup"), dest)
+    size_bytes = sum(file.size_bytes for file in copy.files)
+    click.echo(f"Copied {size_bytes:,} bytes of state to {dest}")
 
 
 @click.command()
 @data_option
-@click.argument("dest", type=click.Path(file_okay=False, path_type=Path))
-def backup(data: Path, dest: Path) -> None:
-    """Copy a data directory, also while it is served.
+@click.argument("backup", type=click.Path(exists=True, path_type=Path))
+def restore(data: Path, backup: Path) -> None:
+    """Put a backup in the place of a directory's data.
 
-    DEST is a new or empty folder. To restore, serve it: every subscription must then reset.
+    Stop the server first. BACKUP is a folder or a tar file. The tokens, grants and alert targets
+    that were revoked in the directory stay so, and every subscription must reset.
     """
-    from tocsin.maintenance.contents import existing
-    from tocsin.persistence.backup import back_up
-    from tocsin.persistence.directory import prepare_directory
-    from tocsin.persistence.view import viewing
+    from tocsin.maintenance.restore import restore
 
     with one_line():
-        disk = existing(data)
-        if dest.exists() and {each.name for each in dest.iterdir()} - {"lost+found"}:
-            raise StorageError(f"{dest} is not empty; name a new folder")
-        if dest.resolve().is_relative_to(data.resolve()):
-            raise StorageError(f"{dest} would be lost with {data}; name a folder outside it")
-        with viewing(data) as view:
-            beside: dict[str, bytes] = {
-                n: disk.read(n) for n in ("access", "alerts", "admin.token") if n in disk.names()
-            }
-            copy = back_up(view, prepare_directory(dest), beside)
-    size_bytes = sum(file.size_bytes for file in copy.files)
-    click.echo(f"Copied {size_bytes:,} bytes of state to {dest}")
+        for line in restore(backup, data):
+            click.echo(printable(line))
 
 
 @click.command()
@@ -86,6 +97,7 @@ def journal(data: Path, id: str | None) -> None:
     ID is a key, a subscription's or a watch's id, or the "actor" of a line. Keys, status ids and
     jobs' output are left out, except for the watch that ID names.
     """
+    from tocsin.actors import format_1
     from tocsin.maintenance.contents import existing
     from tocsin.maintenance.history import ID_FORMS, history
     from tocsin.persistence.view import viewing
@@ -93,7 +105,7 @@ def journal(data: Path, id: str | None) -> None:
     if id is not None and not ID_FORMS.fullmatch(id := id.strip().lower()):
         raise click.UsageError('ID is not a key, esub_..., watch_... or the "actor" of a line')
     line = None
-    with one_line(), viewing(existing(data).path, ("access", "alerts")) as view:
+    with one_line(), viewing(existing(data).path, format_1.FILES) as view:
         try:
             for line in history(view, id):
                 print_json(line)
@@ -104,35 +116,26 @@ def journal(data: Path, id: str | None) -> None:
 
 
 @click.command()
-@data_option
+@with_admin()
 @click.option("--idle", type=Duration(), help="Keys that have had no beat for this long.")
 @click.option("--newer", type=Duration(), help="Keys whose reset is no older than this.")
 @click.option("--dry-run", is_flag=True, help="Count them, and change nothing.")
-def prune(data: Path, idle: float | None, newer: float | None, dry_run: bool) -> None:
+def prune(admin: Admin, idle: float | None, newer: float | None, dry_run: bool) -> None:
     """Drop unwatched keys after a flood.
 
-    Stop the server first, unless it is a dry run. A key must match every option that is given:
-    `--newer 6h --idle 1h` drops those that began in the last six hours and then fell silent.
+    A key must match every option that is given: `--newer 6h --idle 1h` drops those that began in
+    the last six hours and then fell silent.
     """
-    from tocsin.maintenance.contents import Contents, existing, stopped
-    from tocsin.maintenance.pruning import drop_unwatched_keys
-    from tocsin.persistence.view import viewing
-
     if idle is None and newer is None:
         raise click.UsageError("say which keys with --idle, --newer or both; --idle 0 is all")
-    now = time.time()
+    with one_line(), ExitStack() as stack:
+        if dry_run and admin.data and not (admin.data / control_socket.NAME).exists():
+            from tocsin.maintenance.backup import back_up_directory
 
-    def chosen(reset: int, refresh: int) -> bool:
-        silent = idle is None or max(now - refresh / 1000, 0) >= idle
-        return silent and (newer is None or now - reset / 1000 <= newer)
-
-    with (
-        one_line(),
-        viewing(existing(data).path, ("access", "alerts")) if dry_run else stopped(data) as disk,
-    ):
-        contents = Contents.load(disk)
-        dropped = drop_unwatched_keys(contents, chosen)
-        if dropped and not dry_run:
-            contents.save(disk)
-    verb, left = "Would drop" if dry_run else "Dropped", contents.actors.keys.count()
-    click.echo(f"{verb} {counted(dropped, 'key', 'keys')}, which leaves {left:,}")
+            # On a copy: to open the log itself would add to it, or even migrate it.
+            copy = Path(stack.enter_context(TemporaryDirectory()))
+            back_up_directory(admin.data, copy)
+            admin = Admin(copy)
+        pruned = admin.call("POST", "/v1/admin/prune", Prune(idle, newer, dry_run), reply=Pruned)
+    verb = "Would drop" if dry_run else "Dropped"
+    click.echo(f"{verb} {counted(pruned.dropped, 'key', 'keys')}, which leaves {pruned.left:,}")

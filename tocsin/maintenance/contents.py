@@ -9,6 +9,8 @@ from typing import Any
 import trio
 
 from tocsin.actors import format_1
+from tocsin.actors.access.audit import Author
+from tocsin.actors.notifications.names import OWN_ISSUER
 from tocsin.actors.assembly import Actors
 from tocsin.actors.limits import Limits
 from tocsin.actors.runtime.clock import Clock
@@ -30,6 +32,8 @@ from tocsin.persistence.reader import (
 from tocsin.persistence.salvage import replace_store
 from tocsin.persistence.store import Store
 from tocsin.persistence.view import View, viewing
+
+_MAINTENANCE = Author(OWN_ISSUER, "tocsin maintenance")
 
 
 class Contents:
@@ -62,6 +66,13 @@ class Contents:
             f"keys {actors.keys.count():,}, subscriptions {actors.subscriptions.count():,},"
             f" watches {actors.watches.count():,}"
         )
+
+    def note(self, action: str) -> None:
+        """In the audit trail."""
+        audit, id, note = self.actors.audit.entry(_MAINTENANCE, action, "", "")
+        for effect in audit.decide(id, audit.get(id), note, 0)[0]:
+            if isinstance(effect, Change):
+                change(audit, id, effect)
 
     def save(self, disk: Disk) -> None:
         """In place of all that the directory held, and in the present format."""

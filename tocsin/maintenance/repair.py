@@ -19,6 +19,12 @@ from tocsin.actors.runtime.kind import SHARDS, Event, Overwrite
 from tocsin.actors.runtime.recovery import Records
 from tocsin.actors.runtime.snapshots import Tables, load_parts
 from tocsin.maintenance.contents import Contents, actors_of, change, examine, shard_of
+from tocsin.maintenance.credentials import (
+    credentials,
+    drop_revoked,
+    hash_of_admin_token,
+    leave_a_way_in,
+)
 from tocsin.persistence.disk import Disk
 from tocsin.persistence.documents import FORMAT
 from tocsin.persistence.errors import Damage
@@ -59,11 +65,18 @@ def repair(disk: Disk) -> Iterator[str]:
     yield from (f"Lost: {loss}." for loss in rescue.losses)
     if rescue.hurt:
         yield (
-            "Keys, watches and subscriptions may be missing or out of date, and deleted ones may"
-            f" be back. Subscriptions that must now reset: {resets:,}."
+            "Keys, watches, subscriptions, tokens, grants and alert targets may be missing or out of"
+            " date, and deleted or revoked ones may be back."
+            f" Subscriptions that must now reset: {resets:,}."
         )
     elif not rescue.losses:
         yield "No write was lost: other files held them all."
+    drop_revoked(contents)
+    if doubtful := [each for each in credentials(contents) if shard_of(each.id) in rescue.hurt]:
+        yield "These are in force, but a lost write may have revoked, removed or changed them:"
+        yield from map(str, doubtful)
+    yield from leave_a_way_in(contents, hash_of_admin_token(disk), rescue.hurt)
+    contents.note("data.repaired")
     contents.save(disk)
     yield f"Kept: {contents.counts()}."
 
