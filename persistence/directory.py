@@ -20,7 +20,7 @@ _EDIT_LOCK = "EDIT-LOCK"
 _OF_THE_VOLUME = {"lost+found", ".snapshot"}
 _OUR_FILE = re.compile(
     rf"{manifest.STORE_FILE.pattern}|(MANIFEST|admin\.token|access|alerts)(\.new)?|(EDIT-)?LOCK"
-    r"|(damaged|replaced)-[0-9]{8}T[0-9]{6}Z.*"
+    r"|control\.sock|(damaged|replaced)-[0-9]{8}T[0-9]{6}Z.*"
 )
 
 

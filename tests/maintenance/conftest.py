@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import trio
 import trio.testing
@@ -5,9 +7,10 @@ from click.testing import CliRunner
 
 from tests.support.damage import twin_of
 from tests.support.driving import Driver, scope_of
-from tests.support.in_process import running_actors
+from tests.support.in_process import running_actors, trio_clock
 from tocsin.actors.watches.rules import Rules
 from tocsin.cli import tocsin
+from tocsin.server.first_start import provide_admin_token
 
 
 def _serve(folder, work):
@@ -23,6 +26,7 @@ def _original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("original")
 
     async def early(driver):
+        await provide_admin_token(driver.actors)
         await driver.beat(*range(20))
         await driver.put_watch("nightly", 0, Rules(expire_ms=3_600_000))
         for number in range(8):
@@ -55,10 +59,42 @@ def serve():
     return _serve
 
 
+@pytest.fixture(autouse=True)
+def _the_commands_clock(monkeypatch):
+    """A command opens the log at the time at which the tests wrote it."""
+    monkeypatch.setattr("tocsin.server.control.Clock", lambda: trio_clock(-trio.current_time()))
+
+
+@pytest.fixture
+def door(run):
+    """Makes a token, a grant and a target; gives their names, and a function to end them."""
+
+    def door(name, **where):
+        run("token create", "--subject", name, "--org", "acme", "--allow", "publish", **where)
+        [token] = [
+            it["id"]
+            for it in json.loads(run("token list --json", **where))
+            if it["subject"] == name
+        ]
+        grant = run(
+            f"grant add --owner acme --to {name} --source s --allow publish", **where
+        ).strip()
+        run(f"alert add {name} https://a.invalid/{name} --org acme", **where)
+
+        def close():
+            run("token revoke", token, **where)
+            run("grant remove", grant, **where)
+            run(f"alert remove {name} --org acme", **where)
+
+        return {token, grant, f"target {name}"}, close
+
+    return door
+
+
 @pytest.fixture
 def run(data):
     def run(command, *arguments, status=0, folder=data):
-        words = [command, "--data", str(folder), *map(str, arguments)]
+        words = [*command.split(), "--data", str(folder), *map(str, arguments)]
         result = CliRunner().invoke(tocsin, words, catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result.output

@@ -15,6 +15,7 @@ def test_a_backup_has_everything_and_resets_once(data, run, serve, tmp_path):
     run("backup", copy)
     assert contents_of(data) == before
     assert copy.stat().st_mode & 0o077 == 0
+    assert contents_of(copy)["admin.token"] == before["admin.token"]
     assert "keys 40, subscriptions 8, watches 1; it is a backup" in run("verify", folder=copy)
 
     async def first_start(driver):

@@ -4,6 +4,7 @@ from uuid import UUID
 import pytest
 
 from tests.support.driving import epoch_of, key_of
+from tocsin.actors.access.tokens import hash_token
 from tocsin.actors.keys import Delete
 from tocsin.actors.notifications.names import digest
 from tocsin.actors.watches.rules import Rules
@@ -36,6 +37,16 @@ def test_the_whole_journal_is_in_order_and_shows_no_secret(journal):
     ]
     assert [secret for secret in secrets if secret.hex() in text] == []
     assert "hunter2" not in text
+
+
+def test_it_shows_no_targets_url_and_no_tokens_hash(data, run, door):
+    door("pager")
+    text = run("journal")
+    [actor] = [json.loads(line)["actor"] for line in text.splitlines() if "target.saved" in line]
+    text += run("journal", actor)
+    hash = hash_token((data / "admin.token").read_bytes().strip())
+    assert "token.snapshot" in text
+    assert [secret for secret in ("a.invalid", "whsec_", hash.hex()) if secret in text] == []
 
 
 def test_a_key_shows_its_own_history_and_its_label_does_not_give_it_away(journal):

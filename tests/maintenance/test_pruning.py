@@ -1,11 +1,10 @@
-import time
 
 import pytest
 import trio
 
 from tests.support.damage import contents_of
 from tests.support.driving import revisions_of
-from tests.support.in_process import NEW_YEAR
+from tests.support.in_process import trio_clock
 from tocsin.actors.keys import NORMAL
 
 
@@ -23,7 +22,9 @@ def flood(data, serve, monkeypatch):
         "tocsin.actors.housekeeping.Housekeeper.run", staticmethod(trio.sleep_forever)
     )
     serve(data, work)
-    monkeypatch.setattr(time, "time", lambda: NEW_YEAR + 10_800)
+    monkeypatch.setattr(
+        "tocsin.server.control.Clock", lambda: trio_clock(10_800 - trio.current_time())
+    )
 
 
 async def keys(driver):

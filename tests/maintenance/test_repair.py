@@ -3,8 +3,9 @@ import random
 import pytest
 import trio
 
-from tests.support.damage import contents_of, flip, frames_of, manifest_of
+from tests.support.damage import contents_of, doors_of, flip, frames_of, manifest_of
 from tests.support.driving import MEMBER, revisions_of, scope_of, subscription_of
+from tocsin.actors.access.tokens import hash_token
 from tocsin.actors.keys import MISSING
 from tocsin.actors.notifications.messages import Unsubscribe
 from tocsin.actors.notifications.names import channel_id
@@ -12,9 +13,13 @@ from tocsin.actors.runtime.kind import SHARDS
 from tocsin.actors.watches.announcer import all_watches
 from tocsin.actors.watches.messages import Remove
 from tocsin.actors.watches.rules import Rules
+from tocsin.maintenance.contents import examine
+from tocsin.maintenance.repair import repair
 from tocsin.persistence.directory import locked
+from tocsin.persistence.disk import Disk
 from tocsin.persistence.errors import Damage
 from tocsin.persistence.frames import encode_frame
+from tocsin.server.first_start import provide_admin_token
 
 
 async def survey(driver):
@@ -135,6 +140,44 @@ def test_a_watch_whose_removal_was_lost_gives_way_to_its_successor(data, run, se
     assert serve(data, names) == ["daily"]
 
 
+@pytest.mark.parametrize("tag", [b"token.revoked", b"grant.removed", b"target.removed"])
+def test_what_a_lost_revocation_brings_back_is_named_before_it_is_saved(data, door, tag):
+    names, close = door("leaked")
+    close()
+    [(segment, frame)] = [
+        (segment, frame)
+        for segment in manifest_of(data).segments
+        for frame in frames_of(data, segment)
+        if tag in frame.payload
+    ]
+    flip(data / segment.name, frame.end - 1)
+    told = ""
+    for line in repair(Disk(data)):
+        if examine(Disk(data))[0]:
+            told += line
+    [back] = doors_of(data) & names
+    assert back in told
+
+
+@pytest.mark.parametrize("shard", range(SHARDS))
+def test_whatever_is_lost_the_operator_can_get_in_and_revocations_hold(
+    data, run, serve, door, shard
+):
+    async def start(driver):
+        await provide_admin_token(driver.actors)
+        return driver.actors.tokens.get(hash_token((data / "admin.token").read_bytes().strip()))
+
+    names, close = door("leaked")
+    close()
+    first = serve(data, start)
+    lost = hash_token((data / "admin.token").read_bytes().strip())[-1] % SHARDS == shard
+    (data / manifest_of(data).snapshots[shard].name).unlink()
+    assert ("writes a new admin.token" in run("repair")) == lost
+    token = serve(data, start)
+    assert "admin" in token.terms.permissions and (token != first) == lost
+    assert not doors_of(data) & names
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_after_any_damage_a_subscriber_has_every_event_or_must_reset(data, run, serve, seed):
     chance = random.Random(seed)
@@ -168,7 +211,6 @@ def test_a_served_directory_can_be_verified_but_not_changed(data, run):
     with locked(data):
         run("verify")
         assert "in use" in run("repair", status=1)
-        assert "in use" in run("prune", "--idle", 0, status=1)
 
 
 def test_a_mistyped_directory_is_not_created(run, tmp_path):

@@ -4,6 +4,8 @@ import shutil
 
 from msgspec.structs import replace
 
+from tocsin.maintenance.contents import Contents
+from tocsin.maintenance.credentials import credentials
 from tocsin.persistence.disk import Disk
 from tocsin.persistence.manifest import read_manifest, write_manifest
 from tocsin.persistence.salvage import frames_left
@@ -11,6 +13,12 @@ from tocsin.persistence.salvage import frames_left
 
 def manifest_of(folder):
     return read_manifest(Disk(folder))
+
+
+def doors_of(folder):
+    """The ids of its tokens and grants, and its targets by name."""
+    found = credentials(Contents.load(Disk(folder)))
+    return {f"target {it.name}" if it.kind.name == "target" else it.name for it in found}
 
 
 def twin_of(folder, path):

@@ -5,15 +5,15 @@ Each loads the actors' code only once it runs, which `tocsin --help` can do with
 
 from contextlib import ExitStack
 from functools import partial
-from tempfile import TemporaryDirectory
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
+from tocsin.cli.admin import Admin, with_admin
 from tocsin.cli.display import counted, print_json, printable
 from tocsin.cli.errors import one_line
 from tocsin.cli.options import Duration, data_option
-from tocsin.cli.admin import Admin, with_admin
 from tocsin.server import control_socket
 from tocsin.wire.admin import Prune, Pruned
 
@@ -129,13 +129,15 @@ def prune(admin: Admin, idle: float | None, newer: float | None, dry_run: bool) 
     if idle is None and newer is None:
         raise click.UsageError("say which keys with --idle, --newer or both; --idle 0 is all")
     with one_line(), ExitStack() as stack:
-        if dry_run and admin.data and not (admin.data / control_socket.NAME).exists():
+        if admin.data and not (admin.data / control_socket.NAME).exists():
             from tocsin.maintenance.backup import back_up_directory
+            from tocsin.maintenance.contents import existing
 
-            # On a copy: to open the log itself would add to it, or even migrate it.
-            copy = Path(stack.enter_context(TemporaryDirectory()))
-            back_up_directory(admin.data, copy)
-            admin = Admin(copy)
+            existing(admin.data)
+            if dry_run:  # on a copy: to open the log would add to it, or even migrate it
+                copy = Path(stack.enter_context(TemporaryDirectory()))
+                back_up_directory(admin.data, copy)
+                admin = Admin(copy)
         pruned = admin.call("POST", "/v1/admin/prune", Prune(idle, newer, dry_run), reply=Pruned)
     verb = "Would drop" if dry_run else "Dropped"
     click.echo(f"{verb} {counted(pruned.dropped, 'key', 'keys')}, which leaves {pruned.left:,}")

@@ -10,9 +10,9 @@ import trio
 
 from tocsin.actors import format_1
 from tocsin.actors.access.audit import Author
-from tocsin.actors.notifications.names import OWN_ISSUER
 from tocsin.actors.assembly import Actors
 from tocsin.actors.limits import Limits
+from tocsin.actors.notifications.names import OWN_ISSUER
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.kind import SHARDS, AnyKind, Change, apply
 from tocsin.actors.runtime.snapshots import Tables, snapshot_parts

@@ -9,6 +9,8 @@ from uuid import UUID
 from msgspec import Struct, structs
 
 from tocsin.actors import format_1
+from tocsin.actors.access.revocations import Revocations
+from tocsin.actors.access.tokens import Tokens
 from tocsin.actors.keys import Keys, refresh_of, reset_of
 from tocsin.actors.notifications.key_records import KeyRecords
 from tocsin.actors.notifications.names import digest
@@ -26,8 +28,9 @@ from tocsin.wire.times import format_time
 
 # A key, also as a watch's `key`; a status page's id; a job's output, which may hold anything.
 _SHOWN_ONLY_BY_ID = frozenset({"key", "status_id", "output", "outputs"})
-_NEVER_SHOWN = frozenset({"secret"})  # it would let its reader make receipts
-_TIMES = frozenset({"at", "reset", "refresh", "first_seen", "last_published", "steady_since"})
+# What seals receipts and signs webhooks; an alert target's URL; the hash of a token.
+_NEVER_SHOWN = frozenset({"secret", "url", "from_settings"})
+_TIMES = frozenset({"at", "reset", "refresh", "first_seen", "last_published"})
 _UUID = re.compile(UUID_FORM)
 ID_FORMS = re.compile(rf"{_UUID.pattern}|(esub|watch)_[0-9]{{30}}|[a-z ]+:[0-9a-f]+")
 
@@ -93,7 +96,8 @@ def _label(item: _Item) -> str:
         return _key_label(item.id)
     if isinstance(item.kind, Subscriptions):
         return f"esub_{item.id.decode()}"
-    return f"{item.kind.name}:{item.id.hex()}"
+    secret = isinstance(item.kind, Tokens | Revocations)  # the id is a token's hash
+    return f"{item.kind.name}:{(digest(item.id, size=8) if secret else item.id).hex()}"
 
 
 def _data(item: _Item, hidden: frozenset[str]) -> Any:
@@ -119,7 +123,7 @@ def _plain(name: Any, value: Any, hidden: frozenset[str]) -> Any:
         case bytes() if name == "event":
             return json.loads(value)
         case bytes() if name == "output":
-            return value.decode()
+            return value.decode(errors="replace")
         case bytes():
             return str(UUID(bytes=value)) if name == "key" else value.hex()
         case int() if name in _TIMES or (str(name).endswith("_at") and name != "review_at"):

@@ -142,6 +142,19 @@ class OwnedSubscriptions(Body, frozen=True):
     next: str | None
 
 
+class Prune(Body, frozen=True):
+    """Keys with no beat for `idle`, and whose reset is no older than `newer`. One is needed."""
+
+    idle: str | float | None = None
+    newer: str | float | None = None
+    dry_run: bool = False
+
+
+class Pruned(Body, frozen=True):
+    dropped: int
+    left: int
+
+
 class Author(Body, frozen=True):
     """`token` is the id of the token that was used, if it is one of this server's."""
 

@@ -1,6 +1,15 @@
 """The admin routes, which are also all that a command can reach through `--data`."""
 
-from tocsin.http.api.admin import audit, grants, organizations, subscriptions, targets, tokens
+from tocsin.http.api.admin import (
+    audit,
+    backup,
+    grants,
+    organizations,
+    prune,
+    subscriptions,
+    targets,
+    tokens,
+)
 
 ROUTES = [
     *tokens.ROUTES,
@@ -8,5 +17,7 @@ ROUTES = [
     *targets.ROUTES,
     *organizations.ROUTES,
     *subscriptions.ROUTES,
+    *prune.ROUTES,
+    *backup.ROUTES,
     *audit.ROUTES,
 ]
