@@ -39,10 +39,6 @@ def encode_document(document: Document) -> bytes:
     return encode_frame(_MARKER, document.format, cbor2.dumps(document.content))
 
 
-def write_document(disk: Disk, name: str, document: Document) -> None:
-    replace_file(disk, name, encode_document(document))
-
-
 @contextmanager
 def replacing(disk: Disk, name: str) -> Iterator[File]:
     """After a crash the file holds either all of its old content or all of the new."""

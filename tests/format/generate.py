@@ -1,6 +1,6 @@
 """Writes a small data directory with every record type: `python -m tests.format.generate`.
 
-Run it when `FORMAT` has been raised. The directory of a released format is never written again.
+Run it when what is stored has changed. The directory of a released format is never written again.
 """
 
 import json
@@ -10,24 +10,31 @@ from pathlib import Path
 import trio
 import trio.testing
 
-from tests.support.driving import MEMBER, Driver, epoch_of, scope_of
+from tests.support.driving import MEMBER, Driver, entry_of, epoch_of, scope_of
 from tests.support.in_process import NEW_YEAR, ThreadlessDisk, trio_clock
-from tocsin.actors.alerts import deliveries
+from tocsin.actors.access import first_token, revocations
+from tocsin.actors.access.audit import Author
+from tocsin.actors.access.credentials import Revoke
+from tocsin.actors.access.grants import Give, Grant
+from tocsin.actors.access.organizations import SetLimits
+from tocsin.actors.access.tokens import Issue, Terms, Used, hash_token
+from tocsin.actors.alerts import deliveries, targets
 from tocsin.actors.assembly import Actors
 from tocsin.actors.keys import Beat, Delete
 from tocsin.actors.limits import Limits
-from tocsin.actors.notifications import messages
+from tocsin.actors.notifications import coverage, messages
 from tocsin.actors.notifications.names import channel_id, receipt_digits
 from tocsin.actors.pump import checkpoint
-from tocsin.actors.runtime.kind import Sweep
+from tocsin.actors.runtime.kind import Shift, Sweep
 from tocsin.actors.runtime.system import Runtime
-from tocsin.actors.watches.messages import Remove
+from tocsin.actors.watches.messages import DropOutput, Pause, Remove
 from tocsin.actors.watches.rules import Rules
 from tocsin.maintenance.history import history
 from tocsin.persistence.directory import prepare_directory
 from tocsin.persistence.documents import FORMAT
 from tocsin.persistence.store import Store
 
+_BY = Author("local", "operator")
 _START = NEW_YEAR * 1000
 _RULES = Rules(86_400_000, 7_200_000, None, "0 3 * * *", "Europe/Oslo", 60_000, tags=("db",))
 
@@ -38,13 +45,28 @@ async def _ask(driver, kind_name, id, *messages):
         await driver.actors.runtime.ask(kind, id, message)
 
 
-async def _use_everything(driver, base):
-    """Of each kind it leaves the actor numbered `base`; returns a receipt that is still good."""
-    scope = scope_of(base)
+async def _use_keys_and_watches(driver, base):
     await driver.key(base, Beat(1_000_000))
     await driver.beat(base + 1)
     await driver.key(base + 1, Delete())
 
+    await driver.put_watch(f"job {base}", base + 2, Rules(expire_ms=86_400_000))
+    await driver.put_watch(f"job {base}", base + 2, _RULES)
+    for run in "ab":
+        await driver.key(base + 2, Beat(2**50, run=run))
+    await driver.key(base + 2, Delete(True, 3, b"no space left", run="a"))
+    await driver.watch(f"job {base}", Shift(0, -1))
+    await driver.put_watch(f"paused {base}", base + 3, _RULES)
+    await driver.watch(f"paused {base}", Pause(_START + 86_400_000, "db"))
+    await driver.put_watch("removed", base + 4, _RULES)
+    await driver.key(base + 4, Delete(True, 1, b"soon dropped"))
+    await driver.watch("removed", DropOutput())
+    await driver.watch("removed", Remove(_BY))
+
+
+async def _use_events(driver, base):
+    """Returns a receipt that is still good."""
+    scope = scope_of(base)
     for number in (base, base + 1, base + 2):
         await driver.subscribe(number, scope)
     await driver.subscription(base + 2, messages.Unsubscribe(MEMBER))
@@ -58,21 +80,64 @@ async def _use_everything(driver, base):
     await driver.ack(base, state, [1])
     await trio.sleep(3_700)
     await driver.poll(base, most=1)
+    await driver.subscription(base, Shift(0, -1))
+    await _ask(driver, "channel", channel_id(scope), Shift(0, -1))
 
-    await driver.put_watch(f"job {base}", base + 2, Rules(expire_ms=86_400_000))
-    await driver.put_watch(f"job {base}", base + 2, _RULES)
-    await driver.key(base + 2, Delete(True, 3, b"no space left"))
-    await driver.put_watch("removed", base + 3, _RULES)
-    await driver.watch("removed", Remove())
-
-    opening = deliveries.Open("acme", "pager", epoch_of("target", base))
-    triggering = deliveries.Triggering(_START, ["first", "second"])
-    steps = opening, triggering, deliveries.Resolved(["first"]), deliveries.Reminded(_START + 1)
-    await _ask(driver, "alert target", b"7" * 30, *steps)
-    await _ask(driver, "alert target", b"8" * 30, opening, deliveries.Close())
+    entry = entry_of(scope_of(base + 1), 1, driver.actors.runtime.clock.now())
+    await _ask(driver, "idempotency", b"another", entry, Shift(0, -1), Sweep(2**50))
+    await _ask(driver, "coverage", coverage.ID, coverage.Restarted())
     position = checkpoint.Checkpoint("a stream", 1, base + 2, b"a digest")
     await _ask(driver, "checkpoint", checkpoint.ID, checkpoint.Moved(position))
     return receipt_digits(state.secret, 0).decode()
+
+
+async def _use_access(driver, base):
+    issue = Issue(_BY, Terms("orders", "acme", ("publish",), ("shop",), 2 * _START), _START)
+    await _ask(driver, "token", hash_token(b"an example"), issue, Used(_START + base * 3_600_000))
+    await _ask(driver, "token", hash_token(b"revoked %d" % base), issue, Revoke(_BY))
+    provide = first_token.Provide(hash_token(b"the first"), True, _START)
+    await _ask(driver, "first token", first_token.ID, provide)
+    await _ask(
+        driver,
+        "grant",
+        b"grant_1",
+        Give(_BY, Grant("acme", "partner", "shop", None, ("subscribe",))),
+    )
+    await _ask(
+        driver,
+        "grant",
+        b"grant_2",
+        Give(_BY, Grant("acme", "other", "shop", None, ())),
+        Revoke(_BY),
+    )
+    await _ask(driver, "revocation", b"grant_2", revocations.Forget())
+    await _ask(driver, "organization", b"acme", SetLimits(_BY, {"max_watches": 100 + base}))
+
+
+async def _use_alerts(driver, base):
+    def put(digit, name):
+        target = targets.Target(digit * 30, "acme", name, "https://a.invalid/", None, 0)
+        return targets.Put(_BY, target, True, epoch_of(name, base), "whsec_" + "A" * 32)
+
+    await _ask(driver, "target", b"7" * 30, put("7", "pager"))
+    await _ask(driver, "target", b"8" * 30, put("8", "removed"), targets.Remove(_BY))
+    reports = (
+        deliveries.ServiceChanged(),
+        deliveries.Triggering(_START, ["first", "second"]),
+        deliveries.Ticketed("second", ["41"]),
+        deliveries.Resolved(["first"]),
+        deliveries.Reminded(_START + 1),
+        Shift(0, -1),
+    )
+    await _ask(driver, "alert target", b"7" * 30, *reports)
+
+
+async def _use_everything(driver, base):
+    """Of each kind it leaves the actor numbered `base`."""
+    await _use_access(driver, base)
+    await _use_alerts(driver, base)
+    await _use_keys_and_watches(driver, base)
+    return await _use_events(driver, base)
 
 
 async def _write_store(disk):
@@ -91,7 +156,6 @@ def generate(folder):
     shutil.rmtree(folder, ignore_errors=True)
     disk = ThreadlessDisk(prepare_directory(folder / "data").path)
     receipts = trio.run(_write_store, disk, clock=trio.testing.MockClock(autojump_threshold=0))
-    disk.remove("EDIT-LOCK")
     (folder / "receipts.json").write_text(json.dumps(receipts) + "\n")
     lines = (json.dumps(line) + "\n" for line in history(disk, None))
     (folder / "journal.jsonl").write_text("".join(lines))

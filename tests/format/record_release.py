@@ -22,7 +22,7 @@ from tests.support.processes import TOCSIN, Server, environment, wait_until
 
 class Release(Server):
     def __init__(self, tree, folder):
-        super().__init__(folder, "--max-backlog", 6, "--snapshot-after", 1024)
+        super().__init__(folder, "--max-backlog", 60, "--snapshot-after", 1024)
         self._details = {"cwd": tree, "env": environment(PYTHONPATH=str(tree))}
         self.questions = []
 
@@ -77,15 +77,16 @@ def _use_events(server, acme, partner, half):
         change = {"event_type": "store.renamed", "affected_resource": scope(number)["resource"]}
         body = {"scope": scope(number), **change, "revision": str(revision)}
         server.call("POST", "/v1/events", headers, body)
-        server.ask_later("POST", "/v1/events", headers, body)
-        server.ask_later("POST", "/v1/events", headers, body | {"revision": "99"})
+        if revision < 5:
+            server.ask_later("POST", "/v1/events", headers, body)
+            server.ask_later("POST", "/v1/events", headers, body | {"revision": "99"})
 
     (busy, epoch), (granted, _) = subscribe("busy", 0), subscribe("granted", 0, partner)
     (reset, old_epoch), (deleted, _) = subscribe("reset", 0), subscribe("deleted", 0)
     flooded, _ = subscribe("flooded", 1)
     server.call("POST", f"{busy}/reconciled", acme, epoch)
     server.call("DELETE", deleted, acme)
-    for number, revisions in enumerate((4, 8, 1)):
+    for number, revisions in enumerate((4, 61, 1)):
         for revision in range(revisions):
             publish(number, revision)
     server.call("POST", f"{reset}/reset", acme, old_epoch)

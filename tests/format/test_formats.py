@@ -1,28 +1,51 @@
-"""Every release opens the directory of every earlier format, and finds the same in it."""
+"""Every release opens the directory of every format so far, and finds the same in it."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 
+from tests.support.damage import twin_of
 from tests.support.driving import MEMBER, Driver, key_of, revisions_of, scope_of
 from tests.support.in_process import running_actors, trio_clock
 from tocsin.actors.access.tokens import hash_token
 from tocsin.actors.keys import MISSING, NORMAL, Check
 from tocsin.actors.notifications.messages import Acknowledge
 from tocsin.actors.watches.messages import Describe
+from tocsin.maintenance.contents import Contents
+from tocsin.maintenance.history import history
+from tocsin.persistence.disk import Disk
+from tocsin.persistence.documents import FORMAT
 
 HERE = Path(__file__).parent
+NEWEST = HERE / str(FORMAT)
 
 
-@pytest.fixture(params=[1])
-def folder(request, tmp_path):
-    return shutil.copytree(HERE / str(request.param), tmp_path / "copy")
+@pytest.fixture(params=range(1, FORMAT + 1))
+def folder(request):
+    return HERE / str(request.param)
 
 
-async def test_tokens_grants_and_targets_are_there(folder, autojump_clock):
-    async with running_actors(folder / "data") as actors:
+@pytest.fixture
+def data(folder, tmp_path):
+    return twin_of(folder / "data", tmp_path / "data")
+
+
+def test_the_newest_holds_every_type_of_record_and_of_snapshot():
+    """If not, add it in generate.py, and run that."""
+    kinds = Contents().kinds
+    tags = {event.__struct_config__.tag for kind in kinds for event in kind.events}
+    found = {line["type"] for line in history(Disk(NEWEST / "data"), None)}
+    assert found == tags | {f"{kind.name}.snapshot" for kind in kinds}
+
+
+def test_each_field_of_the_newest_means_what_it_meant():
+    lines = (NEWEST / "journal.jsonl").read_text().splitlines()
+    assert [json.dumps(line) for line in history(Disk(NEWEST / "data"), None)] == lines
+
+
+async def test_tokens_grants_and_targets_are_there(data, autojump_clock):
+    async with running_actors(data, clock=trio_clock(8_000)) as actors:
         assert actors.tokens.get(hash_token(b"an example")).terms.subject == "orders"
         assert [(it.owner, it.to) for _, it in actors.grants.all()] == [("acme", "partner")]
         assert [(it.name, it.url) for it in actors.targets.all()] == [
@@ -31,9 +54,9 @@ async def test_tokens_grants_and_targets_are_there(folder, autojump_clock):
 
 
 @pytest.mark.parametrize("base", [0, 10], ids=["from the snapshots", "from the log"])
-async def test_the_actors_carry_on(folder, base, autojump_clock):
+async def test_the_actors_carry_on(folder, data, base, autojump_clock):
     receipt = json.loads((folder / "receipts.json").read_text())[str(base)].encode()
-    async with running_actors(folder / "data", clock=trio_clock(8_000)) as actors:
+    async with running_actors(data, clock=trio_clock(8_000)) as actors:
         driver = Driver(actors)
         assert (await driver.key(base, Check()))[:2] == (NORMAL, 1_000_000)
         assert await driver.finding(base + 1) == MISSING

@@ -60,9 +60,24 @@ def as_far_as(now, then):
 
 
 def meaning(text):
-    """An error's code lasts; its advice may be reworded."""
-    value = json.loads(text) if text.startswith("{") else text
-    return value["error"].partition(":")[0] if text.startswith('{"error"') else value
+    return json.loads(text, object_hook=lasting) if text.startswith("{") else text
+
+
+def lasting(value):
+    """Without what depends on the moment of asking, on wording or on the order of a set."""
+    if "error" in value:
+        return value["error"].partition(":")[0]
+    if value.get("subject", "").startswith("alert:"):  # its counts move as the alerts are sent
+        return value["id"]
+    for name in value.keys() & {"observed_at", "last_activity", "redelivered"}:  # none is stored
+        del value[name]
+    for name in value.keys() & {"channels", "listeners"}:
+        value[name].sort(key=str)
+    return value
+
+
+def sent(receiver, path, name):
+    return [each for each in receiver.requests if each.path == path and name in each.body]
 
 
 def state_of(disk):
@@ -84,9 +99,9 @@ async def test_it_answers_as_the_release_did_and_sends_the_alerts_owed(name, tmp
                 assert (reply.status_code, now) == (status, then), question["url"]
             receiver.answering.set()
             with trio.fail_after(30):
-                while not {"/hook", "/chat"} <= {each.path for each in receiver.requests}:
+                while not (sent(receiver, "/hook", b"failed-2") and sent(receiver, "/chat", b"-1")):
                     await trio.sleep(0.01)
-    hook = next(each for each in receiver.requests if each.path == "/hook")
+    hook = sent(receiver, "/hook", b"failed-2")[0]
     signed = Webhook(notes["secret"]).sign(
         hook.headers["webhook-id"],
         datetime.fromtimestamp(int(hook.headers["webhook-timestamp"]), UTC),
@@ -154,7 +169,7 @@ def fail_once(disk, step):
 
 def test_verify_journal_and_backup_read_it_and_leave_it_to_the_release(data, tmp_path):
     before, copy = contents_of(data), tmp_path / "copy"
-    assert "is sound: keys 2, subscriptions 6, watches 2" in command(data, "verify")
+    assert "is sound: keys 2, subscriptions 5, watches 2" in command(data, "verify")
     types = {json.loads(line)["type"] for line in command(data, "journal").splitlines()}
     assert {"key.snapshot", "key.beat", "token.issued", "grant.given"} < types
     assert "Would drop 2 keys" in command(data, "prune", "--idle", 0, "--dry-run")

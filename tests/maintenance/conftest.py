@@ -1,13 +1,17 @@
-import json
-
 import pytest
 import trio
 import trio.testing
 from click.testing import CliRunner
 
 from tests.support.damage import twin_of
-from tests.support.driving import Driver, scope_of
+from tests.support.driving import Driver, epoch_of, scope_of
 from tests.support.in_process import running_actors, trio_clock
+from tocsin.actors.access.audit import Author
+from tocsin.actors.access.credentials import Revoke
+from tocsin.actors.access.grants import Give, Grant, new_grant_id
+from tocsin.actors.access.tokens import Issue, Terms, hash_token
+from tocsin.actors.alerts import targets
+from tocsin.actors.notifications.names import random_digits
 from tocsin.actors.watches.rules import Rules
 from tocsin.cli import tocsin
 from tocsin.server.first_start import provide_admin_token
@@ -66,27 +70,30 @@ def _the_commands_clock(monkeypatch):
 
 
 @pytest.fixture
-def door(run):
+def door(data):
     """Makes a token, a grant and a target; gives their names, and a function to end them."""
+    by = Author("local", "tests")
 
-    def door(name, **where):
-        run("token create", "--subject", name, "--org", "acme", "--allow", "publish", **where)
-        [token] = [
-            it["id"]
-            for it in json.loads(run("token list --json", **where))
-            if it["subject"] == name
-        ]
-        grant = run(
-            f"grant add --owner acme --to {name} --source s --allow publish", **where
-        ).strip()
-        run(f"alert add {name} https://a.invalid/{name} --org acme", **where)
+    def door(name):
+        hash, grant, target = hash_token(name.encode()), new_grant_id(), random_digits()
 
-        def close():
-            run("token revoke", token, **where)
-            run("grant remove", grant, **where)
-            run(f"alert remove {name} --org acme", **where)
+        async def open(driver):
+            actors, ask = driver.actors, driver.actors.runtime.ask
+            await ask(actors.grants, grant, Give(by, Grant("acme", name, "shop", None, ())))
+            wanted = targets.Target(target.decode(), "acme", name, "https://a.invalid/", None, 0)
+            put = targets.Put(by, wanted, False, epoch_of(name), "whsec_" + "A" * 32)
+            await ask(actors.targets, target, put)
+            return await ask(actors.tokens, hash, Issue(by, Terms(name, "acme", ()), 0))
 
-        return {token, grant, f"target {name}"}, close
+        async def close(driver):
+            actors, ask = driver.actors, driver.actors.runtime.ask
+            await ask(actors.tokens, hash, Revoke(by))
+            await ask(actors.grants, grant, Revoke(by))
+            await ask(actors.targets, target, targets.Remove(by))
+
+        return {_serve(data, open).id, grant.decode(), f"target {name}"}, lambda: _serve(
+            data, close
+        )
 
     return door
 

@@ -101,7 +101,8 @@ def test_any_loss_resets_the_subscribers_to_watches(data, run, serve, shard):
 
 def test_the_readable_parts_of_a_snapshot_are_kept(data, run, serve):
     snapshot = manifest_of(data).snapshots[1]
-    flip(data / snapshot.name, 30)  # in the keys, which come first
+    [keys] = [it for it in frames_of(data, snapshot) if it.payload.startswith(b"\x82ckey")]
+    flip(data / snapshot.name, keys.end - 1)
     run("repair")
     missing, gone, _ = serve(data, survey)
     assert (missing, gone) == (set(range(1, 20, SHARDS)), set())

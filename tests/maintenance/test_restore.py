@@ -8,8 +8,7 @@ from tests.support.damage import contents_of, doors_of, flip, manifest_of
 from tocsin.actors.access.tokens import hash_token
 from tocsin.actors.keys import MISSING, NORMAL
 from tocsin.persistence.directory import locked
-from tocsin.persistence.disk import Disk
-from tocsin.persistence.documents import Document, write_document
+from tocsin.persistence.documents import Document, encode_document
 from tocsin.server.first_start import provide_admin_token
 
 FORMAT_1 = Path(__file__).parents[1] / "format" / "1" / "data"
@@ -104,7 +103,7 @@ def test_a_revoked_admin_token_is_neither_back_nor_replaced(data, run, serve, ba
 def test_format_1_kept_no_revocations_so_absence_counts(run, tmp_path):
     """The directory lacks the target, as if 0.1.0 had removed it after the backup."""
     old = shutil.copytree(FORMAT_1, tmp_path / "old")
-    write_document(Disk(old), "alerts", Document(1, {"targets": []}))
+    (old / "alerts").write_bytes(encode_document(Document(1, {"targets": []})))
     assert "target pager" in run("restore", FORMAT_1, folder=old)
     assert doors_of(old) == {"tok_1", "grant_1"}
     assert "access" not in contents_of(old)

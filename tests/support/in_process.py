@@ -4,7 +4,6 @@ import errno
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
-from unittest import mock
 
 import httpx
 import trio
@@ -91,9 +90,7 @@ async def running_server(folder, *, disk=None, clock=None, **settings):
     """On real sockets: use `mock_clock` and `jump`, never `autojump_clock`."""
     settings = Settings(folder, **settings)
     store = Store(disk or ThreadlessDisk(folder), SEGMENT_BYTES)
-    # In a thread, a read of the targets would let a mock clock jump.
-    registers = mock.patch("tocsin.persistence.register.Disk", ThreadlessDisk)
-    with registers, listening.bind("127.0.0.1", 0) as listener:
+    with listening.bind("127.0.0.1", 0) as listener:
         url, port = listening.url_of(listener, settings), listener.getsockname()[1]
         clock, tls = clock or trio_clock(), listening.load_tls(settings)
         async with (

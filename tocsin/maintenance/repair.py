@@ -65,16 +65,16 @@ def repair(disk: Disk) -> Iterator[str]:
     yield from (f"Lost: {loss}." for loss in rescue.losses)
     if rescue.hurt:
         yield (
-            "Keys, watches, subscriptions, tokens, grants and alert targets may be missing or out of"
-            " date, and deleted or revoked ones may be back."
-            f" Subscriptions that must now reset: {resets:,}."
+            "Keys, watches, subscriptions, tokens, grants and alert targets may be missing or out"
+            " of date, and deleted or revoked ones may be back. Subscriptions that must now reset:"
+            f" {resets:,}."
         )
     elif not rescue.losses:
         yield "No write was lost: other files held them all."
     drop_revoked(contents)
-    if doubtful := [each for each in credentials(contents) if shard_of(each.id) in rescue.hurt]:
+    if unsure := [each for each in credentials(contents) if shard_of(each.id) in rescue.hurt]:
         yield "These are in force, but a lost write may have revoked, removed or changed them:"
-        yield from map(str, doubtful)
+        yield from map(str, unsure)
     yield from leave_a_way_in(contents, hash_of_admin_token(disk), rescue.hurt)
     contents.note("data.repaired")
     contents.save(disk)

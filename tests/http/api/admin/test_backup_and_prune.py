@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from tests.support.calls import admin, admin_of, body, refusal, server, skip  # noqa: F401
+from tests.support.calls import admin_of, body, refusal, skip
 from tests.support.driving import Driver
 from tests.support.in_process import FillingDisk, running_server
 from tocsin.actors.keys import MISSING, NORMAL
