@@ -21,6 +21,7 @@ from tocsin.persistence.disk import Disk
 from tocsin.persistence.manifest import read_manifest
 from tocsin.server import control
 from tocsin.wire.admin import Tokens
+from tocsin.wire.configuration import Changes
 
 
 def subjects(data):
@@ -73,6 +74,12 @@ def test_a_command_on_old_data_raises_no_alarm_and_drops_nothing(tmp_path):
     issue_token(tmp_path, "orders", "acme")
     added = {line["type"] for line in list(history(Disk(tmp_path), None))[before:]}
     assert added == {"time.read", "token.issued", "audit.noted"}
+    stricter = {"watches": [{"organization": "acme", "name": "job", "expire": 30}]}
+    [change] = administer(tmp_path, "POST", "/v1/admin/apply", stricter, reply=Changes).changes
+    assert change.action == "watch.changed"
+    assert "channel.appended" not in {
+        it["type"] for it in list(history(Disk(tmp_path), None))[before:]
+    }
 
 
 def test_a_copy_is_still_known_for_one_after_a_command(tmp_path):

@@ -12,6 +12,7 @@ _MODULES = {
     "token": "access",
     "grant": "access",
     "alert": "alert",
+    "apply": "apply",
     "verify": "storage",
     "repair": "storage",
     "backup": "storage",

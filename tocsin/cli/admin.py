@@ -16,7 +16,7 @@ from click.core import ParameterSource
 from tocsin.cli.display import printable
 from tocsin.cli.errors import one_line
 from tocsin.cli.options import data_option, option
-from tocsin.server.control_socket import Answer, Call, call_server
+from tocsin.server.control_socket import MOST_BODY_BYTES, Answer, Call, call_server
 from tocsin.wire.notifications import Error
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Admin:
     ) -> _Reply: ...
     def call(self, method: str, path: str, body: object = None, *, reply: Any = None) -> Any:
         """The reply, read as that type. A refusal is a one-line error."""
-        content = b"" if body is None else msgspec.json.encode(body)
+        content = b"" if body is None else msgspec.json.encode(body)[:MOST_BODY_BYTES]
         if self.http:
             answer = self.http.send(method, path, content)
         else:

@@ -28,17 +28,25 @@ from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.system import Runtime
 from tocsin.http.access.gate import Gate, Vouched
 from tocsin.http.api.admin.routes import ROUTES
-from tocsin.http.exchange import BATCH_BYTES, SEND_SECONDS, Api, Request
+from tocsin.http.exchange import SEND_SECONDS, Api, Request
 from tocsin.http.replies import JSON, Head, Response, as_json
 from tocsin.persistence.directory import locked, locked_for_editing, prepare_directory
 from tocsin.persistence.errors import StorageError
 from tocsin.persistence.store import Store
-from tocsin.server.control_socket import GREETING, NAME, Answer, Call, address_in, call_server
+from tocsin.server.control_socket import (
+    GREETING,
+    MOST_BODY_BYTES,
+    NAME,
+    Answer,
+    Call,
+    address_in,
+    call_server,
+)
 
 log = logging.getLogger(__name__)
 
 _MOST_CALLS = 16  # at once; more wait to be accepted
-_MOST_CALL_BYTES = 2 * BATCH_BYTES
+_MOST_CALL_BYTES = 2 * MOST_BODY_BYTES
 _STOP_SECONDS = 10  # twice what a server may take to stop
 # Each opening starts a segment. A command's is small, and they are not left to pile up.
 _SEGMENT_BYTES, _MOST_SEGMENTS = 16 * 1024, 32

@@ -16,6 +16,8 @@ import msgspec
 
 NAME = "control.sock"
 GREETING = b"1"  # the version of this exchange
+# Over every route's limit, so a body that is cut here is refused as too large.
+MOST_BODY_BYTES = 2 * 1024 * 1024
 # The system's limit on a socket's address is 108 bytes, and 104 on macOS.
 _LONGEST_ADDRESS = 100
 # Time enough for a starting server to load its data, or for a slow call.

@@ -106,10 +106,11 @@ class _Usage:
         self._watches = actors.watches.directories
         self._subscriptions = actors.subscriptions.by_organization
         self._tokens = Counter(token.terms.organization for _, token in actors.tokens.all())
+        self._targets = Counter(target.organization for target in actors.targets.all())
 
     def names(self) -> Collection[str]:
         limited = self._actors.limits.by_organization
-        return {*self._watches, *self._subscriptions, *self._tokens, *limited}
+        return {*self._watches, *self._subscriptions, *self._tokens, *self._targets, *limited}
 
     def of(self, name: str) -> wire.Organization:
         actors = self._actors
@@ -117,7 +118,7 @@ class _Usage:
         in_force = {each: getattr(actors.limits.of(name), each) for each in _LIMIT_NAMES}
         return wire.Organization(
             name,
-            wire.Usage(len(watches), len(subscriptions), self._tokens[name], 0),
+            wire.Usage(len(watches), len(subscriptions), self._tokens[name], self._targets[name]),
             wire.OrganizationLimits(**actors.organizations.get(name.encode()) or {}),
             wire.OrganizationLimits(**in_force),
         )

@@ -1,6 +1,7 @@
 """The admin routes, which are also all that a command can reach through `--data`."""
 
 from tocsin.http.api.admin import (
+    apply,
     audit,
     backup,
     grants,
@@ -20,4 +21,5 @@ ROUTES = [
     *prune.ROUTES,
     *backup.ROUTES,
     *audit.ROUTES,
+    *apply.ROUTES,
 ]

@@ -1,0 +1,118 @@
+"""Applying a whole configuration, as one turn."""
+
+from collections.abc import Hashable, Iterator
+from typing import Any, assert_never
+
+import trio
+
+from tocsin.actors.access.audit import Author
+from tocsin.actors.access.grants import Give, new_grant_id
+from tocsin.actors.access.together import placed, tell_together
+from tocsin.actors.access.tokens import Issue
+from tocsin.actors.alerts.targets import put_target
+from tocsin.actors.assembly import Actors
+from tocsin.actors.refusals import Invalid, Refusal
+from tocsin.actors.runtime.kind import Addressed
+from tocsin.actors.watches.state import address
+from tocsin.http import description as doc
+from tocsin.http.access.gate import Principal
+from tocsin.http.api.admin.grants import grant_of
+from tocsin.http.api.admin.operator import ADMIN, flag, query_of
+from tocsin.http.api.admin.organizations import limits_message
+from tocsin.http.api.admin.tokens import terms_of
+from tocsin.http.api.watches.inputs import put_message
+from tocsin.http.decoding import JsonBody
+from tocsin.http.exchange import BATCH_BYTES, Api, Request
+from tocsin.http.replies import JSON_OK, Response, TooLarge, encode_json
+from tocsin.http.routing import Routes
+from tocsin.wire import configuration as wire
+from tocsin.wire.admin import Difference, GrantTerms
+from tocsin.wire.times import YEAR_10_000, parse_time
+
+ROUTES = Routes()
+
+_CONFIGURATION = JsonBody(wire.Configuration)
+_Entry = wire.HashedToken | GrantTerms | wire.AppliedLimits | wire.AppliedTarget | wire.AppliedWatch
+
+
+@ROUTES.add(
+    "POST /v1/admin/apply",
+    "applyConfiguration",
+    ADMIN,
+    parameters=[doc.query("dry_run", bool, "Only say what would change.")],
+    body=_CONFIGURATION,
+    body_limit=BATCH_BYTES,
+    replies={
+        200: doc.json(wire.Changes, "What changed, as the audit trail has it."),
+        409: doc.error("An entry does not fit what exists, such as a token that was revoked."),
+        429: doc.error("An entry would pass a limit."),
+    },
+)
+async def apply(api: Api, request: Request, operator: Principal) -> Response:
+    """Set tokens, grants, limits, targets and watches together.
+
+    All of it takes effect, or none. A refusal ends with the place of the entry.
+    """
+    actors, dry_run = api.actors, flag(query_of(request), "dry_run")
+    entries = list(_entries(_CONFIGURATION.of(request)))
+    if len(entries) > wire.MOST_ENTRIES:
+        raise TooLarge("too_many_entries", f"apply {wire.MOST_ENTRIES} entries at most at a time")
+    steps, seen = [], set()
+    for place, entry in entries:
+        await trio.lowlevel.checkpoint()
+        try:
+            if (identity := _identity(entry)) in seen:
+                raise Invalid("entry_repeated", "an earlier entry sets the same thing; keep one")
+            seen.add(identity)
+            steps.append((place, await _message(actors, operator.author, entry)))
+        except Refusal as refusal:
+            raise placed(refusal, place) from None
+    notes = await tell_together(actors.runtime, actors.audit, steps, rehearse=dry_run)
+    changes = [Difference(it.action, it.organization, it.name, it.detail) for it in notes]
+    return JSON_OK, encode_json(wire.Changes(changes))
+
+
+def _entries(configuration: wire.Configuration) -> Iterator[tuple[str, Any]]:
+    """In the order of the fields, so that limits and targets are there before the watches."""
+    for section in configuration.__struct_fields__:
+        for number, entry in enumerate(getattr(configuration, section)):
+            yield f"$.{section}[{number}]", entry
+
+
+def _identity(entry: _Entry) -> Hashable:
+    if isinstance(entry, wire.HashedToken):
+        return _hash(entry)
+    if isinstance(entry, GrantTerms):
+        return grant_of(entry)
+    return type(entry), entry.organization, getattr(entry, "name", None)
+
+
+def _hash(entry: wire.HashedToken) -> bytes:
+    return bytes.fromhex(entry.hash.removeprefix("sha256:"))
+
+
+def _time(expires: str | float) -> int:
+    """A past one is taken, so that a file stays good after a token in it has run out."""
+    if (time := parse_time(str(expires))) is None or not 0 <= time < YEAR_10_000:
+        raise Invalid("expiry_invalid", "expires must be a time, such as 2040-01-31T12:00:00Z")
+    return time
+
+
+async def _message(actors: Actors, by: Author, entry: _Entry) -> Addressed:
+    clock = actors.runtime.clock
+    match entry:
+        case wire.HashedToken(expires=expires):
+            terms = terms_of(entry, None if expires is None else _time(expires))
+            return actors.tokens, _hash(entry), Issue(by, terms, clock.wall())
+        case GrantTerms():
+            return actors.grants, new_grant_id(), Give(by, grant_of(entry))
+        case wire.AppliedLimits():
+            return limits_message(actors, by, entry.organization, entry)
+        case wire.AppliedTarget(organization=organization, name=name):
+            targets = actors.targets
+            return await put_target(targets, organization, name, entry.url, by, secret=entry.secret)
+        case wire.AppliedWatch(organization=organization, name=name):
+            put = put_message(organization, name, entry, clock.wall(), by)
+            return actors.watches, address(organization, name), put
+        case _:
+            assert_never(entry)

@@ -1,0 +1,67 @@
+"""`tocsin apply`."""
+
+import re
+import tomllib
+from typing import IO
+
+import click
+
+from tocsin.cli.admin import Admin, with_admin
+from tocsin.cli.display import counted, print_json, print_table, printable
+from tocsin.cli.options import option
+from tocsin.cli.watch_file import read_text
+from tocsin.wire.configuration import Changes, Configuration
+
+_PLACE = re.compile(r" - at `\$\.(\w+)\[([0-9]+)\]\.?([^`]*)`\Z")
+
+
+@click.command()
+@with_admin(creates=True)
+@click.argument("file", type=click.File("rb"))
+@option("--dry-run", is_flag=True, help="Show the difference, and change nothing.")
+@option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+def apply(admin: Admin, file: IO[bytes], dry_run: bool, as_json: bool) -> None:
+    """Set tokens, grants, limits, targets and watches from a TOML file.
+
+    All of it takes effect, or none. What the file does not name is left as it is.
+    """
+    try:
+        document = tomllib.loads(text := read_text(file))
+        _check_sections(document)
+    except (ValueError, RecursionError) as error:
+        raise click.ClickException(printable(f"the file was not applied: {error}")) from None
+    path = f"/v1/admin/apply?dry_run={'true' if dry_run else 'false'}"
+    try:
+        changes = admin.call("POST", path, document, reply=Changes).changes
+    except click.ClickException as error:
+        raise click.ClickException(_with_its_line(error.message, text)) from None
+    if as_json:
+        print_json(changes)
+        return
+    if changes:
+        print_table([(it.action, it.organization, it.name, it.detail) for it in changes])
+    number = counted(len(changes), "change", "changes")
+    click.echo(f"{number} to make; this was a dry run." if dry_run else f"{number} made.")
+
+
+def _check_sections(document: dict[str, object]) -> None:
+    sections = Configuration.__struct_fields__
+    for name, entries in document.items():
+        if name not in sections or not isinstance(entries, list):
+            headings = ", ".join(f"[[{each}]]" for each in sections)
+            raise ValueError(f"{name!r} is misplaced: each entry goes under one of {headings}")
+
+
+def _with_its_line(message: str, text: str) -> str:
+    """The server names an entry by its place in the JSON, which the file's author never saw."""
+    found = _PLACE.search(message)
+    if found is None:
+        return message
+    section, number, field = found[1], int(found[2]), found[3]
+    headings = list(re.finditer(rf"(?m)^[ \t]*\[\[\s*{section}\s*\]\]", text))
+    place = [f"[[{section}]] number {number + 1}"]
+    if number < len(headings):
+        place[0] += " on line " + str(text.count("\n", 0, headings[number].start()) + 1)
+    if field:
+        place.append(field)
+    return f"the file was not applied: {', '.join(place)}: {message[: found.start()]}"
