@@ -117,7 +117,7 @@ def _backwards(trail: Trail, below: int) -> Iterator[Noted]:
 def _log(note: Note) -> None:
     by = note.by
     log.info(
-        "%s %r of %r by %r (%s)%s",
+        "%s %r of %r by %r [%s]%s",
         *(note.action, note.name, note.organization, by.subject, by.token or by.issuer),
         note.detail and f": {note.detail}",
     )

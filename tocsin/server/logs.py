@@ -27,11 +27,11 @@ class _Json(logging.Formatter):
             "time": format_time(int(record.created * 1000)),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": record.getMessage(),
+            "message": _masked(record.getMessage()),
         }
         if record.exc_info:
-            fields["exception"] = self.formatException(record.exc_info)
-        return {name: mask_credentials(_KEY.sub(MASK, text)) for name, text in fields.items()}
+            fields["exception"] = _masked(self.formatException(record.exc_info))
+        return fields
 
 
 class _Text(_Json):
@@ -40,8 +40,14 @@ class _Text(_Json):
         return f"{time} {level.upper()} {logger}: {_escape(' | '.join(texts))}"
 
 
+def _masked(text: str) -> str:
+    return mask_credentials(_KEY.sub(MASK, text))
+
+
 def _escape(text: str) -> str:
     """Nothing in it can end the line, steer a terminal or pass for an escape."""
+    if text.isprintable() and "\\" not in text:
+        return text
     return "".join(
         each if each.isprintable() and each != "\\" else each.encode("unicode_escape").decode()
         for each in text

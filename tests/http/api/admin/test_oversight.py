@@ -106,6 +106,6 @@ async def test_the_audit_says_who_changed_what_and_keeps_no_secret(tmp_path, cap
         ("root", "token.created", token["id"]),
     ]
     assert entries[2]["detail"] == "max_watches default -> 5"
-    assert f"token.revoked '{token['id']}' of 'acme' by 'root' (tok_" in caplog.text
+    assert f"token.revoked '{token['id']}' of 'acme' by 'root' [tok_" in caplog.text
     for secret in (token["token"], watch["key"]):
         assert secret not in str(entries) + caplog.text
