@@ -1,1 +1,1 @@
-"""What the operator does to a data directory: verify, repair, back up, read and prune it."""
+"""What the operator does to a data directory: verify, repair, back up, restore and read it."""

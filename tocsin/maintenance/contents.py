@@ -33,7 +33,7 @@ from tocsin.persistence.salvage import replace_store
 from tocsin.persistence.store import Store
 from tocsin.persistence.view import View, viewing
 
-_MAINTENANCE = Author(OWN_ISSUER, "tocsin maintenance")
+_MAINTENANCE = Author(OWN_ISSUER, "tocsin")
 
 
 class Contents:
