@@ -1,19 +1,22 @@
 """Every release opens the directory of every format so far, and finds the same in it."""
 
 import json
+import random
 from pathlib import Path
 
 import pytest
+import trio
 
-from tests.support.damage import twin_of
+from tests.support.damage import flip, frames_of, manifest_of, twin_of
 from tests.support.driving import MEMBER, Driver, key_of, revisions_of, scope_of
 from tests.support.in_process import running_actors, trio_clock
 from tocsin.actors.access.tokens import hash_token
 from tocsin.actors.keys import MISSING, NORMAL, Check
 from tocsin.actors.notifications.messages import Acknowledge
 from tocsin.actors.watches.messages import Describe
-from tocsin.maintenance.contents import Contents
+from tocsin.maintenance.contents import Contents, examine
 from tocsin.maintenance.history import history
+from tocsin.maintenance.repair import repair
 from tocsin.persistence.disk import Disk
 from tocsin.persistence.documents import FORMAT
 
@@ -73,3 +76,21 @@ async def test_the_actors_carry_on(folder, data, base, autojump_clock):
         watch = await driver.watch(f"job {base}", Describe())
         assert (watch.key, watch.status.state) == (key_of(base + 2), "failed")
         assert watch.history.outputs == (b"no space left",)
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(5), *(pytest.param(n, marks=pytest.mark.soak) for n in range(5, 150))]
+)
+async def test_whichever_frames_are_lost_repair_leaves_what_a_server_can_use(
+    data, seed, autojump_clock
+):
+    chance = random.Random(seed)
+    frames = [(file, it) for file in manifest_of(data).files for it in frames_of(data, file)]
+    for file, frame in chance.sample(frames, chance.choice((1, 3, 10, 30))):
+        flip(data / file.name, frame.end - 1)
+    await trio.to_thread.run_sync(list, repair(Disk(data)))
+    async with running_actors(data, clock=trio_clock(8_000)) as actors:
+        await trio.sleep(5)
+        await actors.runtime.snapshot()
+        assert actors.runtime.statistics().actor_restarts == 0
+    assert examine(Disk(data))[0] == []
