@@ -76,6 +76,7 @@ def _declare(ending: str, name: str, summary: str, signal: Signal) -> None:
         api.actors.runtime.send(api.actors.keys, id, message, request)
 
     has_code = "<" in ending
+    taken = [KEY] if ending == "/log" else [KEY, _CODE, _RID] if has_code else [KEY, _RID]
     may_fail = has_code or ending == "/fail"
     for method in ("GET", "POST", "PUT", "PATCH", "DELETE"):
         ROUTES.add(
@@ -83,7 +84,7 @@ def _declare(ending: str, name: str, summary: str, signal: Signal) -> None:
             f"ping{name}By{method.title()}",
             PUBLIC,
             about=summary,
-            parameters=[KEY, _CODE, _RID] if has_code else [KEY, _RID],
+            parameters=taken,
             body=None if method == "GET" else bytes,
             body_limit=MOST_BODY_BYTES,
             drops_body=not may_fail,
