@@ -43,3 +43,17 @@ class Failed(Refusal):
 
     def __init__(self) -> None:
         super().__init__("internal_error", "the request failed; the server's log has the cause")
+
+
+class NotLeader(Unavailable):
+    """This member does not lead. The message changed nothing, so the leader may be asked."""
+
+    def __init__(self) -> None:
+        super().__init__("no_leader", "the cluster has no leader at the moment; try again")
+
+
+class LeaderLost(Unavailable):
+    """This member stopped leading with the message's commit under way: it may yet count."""
+
+    def __init__(self) -> None:
+        super().__init__("leader_lost", "the cluster lost its leader meanwhile; try again")

@@ -13,6 +13,7 @@ from tocsin.http.access.rate import RateLimit
 from tocsin.http.capacity import Capacity, Seat
 from tocsin.http.description import Description
 from tocsin.http.replies import Head, Response
+from tocsin.persistence.cluster.standing import Standing
 from tocsin.wire.output import OutputTail
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ class Api:
     capacity: Capacity = field(default_factory=Capacity)
     publish_rate: RateLimit = field(default_factory=RateLimit)
     stopping: bool = False
+    cluster: Standing | None = None  # None for a server that runs alone
     metrics: Callable[[], bytes] = bytes  # set once the parts that it reads exist
 
 
