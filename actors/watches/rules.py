@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from tocsin.actors.watches.cron import next_due, read_schedule
 from tocsin.wire.durations import to_seconds
-from tocsin.wire.watches import WatchRules
+from tocsin.wire.watches import Unmatched, WatchRules
 
 DEFAULT_GRACE_MS = 300_000
 SHORTEST_SECONDS = 0.1
@@ -22,6 +22,21 @@ class Rules(Struct, frozen=True, array_like=True, gc=False):
     remind_ms: int | None = None
     tags: tuple[str, ...] = ()
     alerts: tuple[str, ...] | None = None
+    description: str | None = None
+    slug: str | None = None
+    oncalendar: str | None = None
+    from_finish: bool = False
+    wait_for_first_signal: bool = False
+    resume_on_signal: bool = False
+    tolerate: int = 0
+    min_duration_ms: int | None = None
+    depends_on: tuple[str, ...] = ()  # public ids, of which some may have been deleted since
+    post_only: bool = False
+    start_keywords: tuple[str, ...] = ()
+    success_keywords: tuple[str, ...] = ()
+    failure_keywords: tuple[str, ...] = ()
+    unmatched: Unmatched = "ignore"
+    use_keywords: bool | None = None
 
     @property
     def scheduled(self) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, get_args
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from tocsin.wire.notifications import (
     MOST_BATCH_ITEMS,
@@ -19,12 +19,18 @@ EVENT_TYPE_PREFIX = "tocsin.watch."
 MOST_OUTPUT_BYTES = 10_000
 MOST_PAGE_ITEMS = 500
 MOST_LABELS = 20
+MOST_KEYWORDS = 100
+MOST_TOLERATED = 100
+MOST_DESCRIPTION_CHARACTERS = 10_000
 
 Trouble = Literal["failed", "expired", "overdue", "missed"]
 State = Literal["paused", Trouble, "running", "idle", "new"]
 EventName = Literal["started", "finished", Trouble, "recovered"]
 Cause = Literal["created", "changed", "paused", "resumed", "started", "beat", "finished", Trouble]
-Order = Literal["name", "trouble"]
+Order = Literal["name", "trouble", "newest_trouble"]
+Unmatched = Literal["ignore", "fail", "accept"]
+PingKind = Literal["start", "success", "failure", "log", "ignored"]
+Standing = Literal["up", "down", "paused", "new"]
 
 TROUBLE: tuple[Trouble, ...] = get_args(Trouble)
 STATES: tuple[State, ...] = get_args(State)
@@ -62,7 +68,22 @@ Duration = Annotated[
     float | str, Meta(description="Seconds, or text such as 90s, 5m, 1h30m or 35d")
 ]
 
-_FEW = Meta(max_length=MOST_LABELS)
+Slug = Annotated[
+    str,
+    matching("[a-z0-9_-]{1,100}"),
+    Meta(description="a slug of 1 to 100 lower-case letters, digits, - and _"),
+]
+Description = Annotated[str, Meta(max_length=MOST_DESCRIPTION_CHARACTERS)]
+Expression = Annotated[str, Meta(max_length=200)]
+Zone = Annotated[str, Meta(max_length=64)]
+Tolerance = Annotated[int, Meta(ge=0, le=MOST_TOLERATED)]
+Keywords = Annotated[
+    tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...], Meta(max_length=MOST_KEYWORDS)
+]
+Tags = Annotated[tuple[Tag, ...], Meta(max_length=MOST_LABELS)]
+TargetNames = Annotated[tuple[TargetName, ...], Meta(max_length=MOST_LABELS)]
+WatchNames = Annotated[tuple[WatchName, ...], Meta(max_length=MOST_LABELS)]
+ETag = Annotated[str, Meta(min_length=1, max_length=200)]
 
 
 class _Reply(Struct, frozen=True, gc=False):
@@ -79,28 +100,99 @@ class _HidesKey:
         return text.replace(key, "<key>") if key else text
 
 
+class Initial(Body, frozen=True, omit_defaults=True):
+    """How a job stood in the monitor that it comes from. A watch that exists ignores this."""
+
+    last_signal: Time | None = None
+    run_started_at: Time | None = None
+    down: bool = False
+    paused: bool = False
+    until_signal: bool = False  # of that pause
+    pings: Annotated[int, Meta(ge=0, le=2**53)] = 0  # their numbers go on from here
+
+
 class WatchRules(_HidesKey, Body, frozen=True, omit_defaults=True):
     """What a watch expects of its job. A rule that is left out goes back to its default."""
 
     expire: Duration | None = None
     retire: Duration | None = None
     every: Duration | None = None
-    cron: Annotated[str, Meta(max_length=200)] | None = None
-    timezone: Annotated[str, Meta(max_length=64)] | None = None
+    cron: Expression | None = None
+    timezone: Zone | None = None
     grace: Duration | None = None
     on_demand: bool = False
     remind: Duration | None = None
     key: Key | None = None
-    tags: Annotated[tuple[Tag, ...], _FEW] = ()
-    alerts: Annotated[tuple[TargetName, ...], _FEW] | None = None
+    tags: Tags = ()
+    alerts: TargetNames | None = None
+    description: Description | None = None
+    slug: Slug | None = None
+    oncalendar: Expression | None = None
+    from_finish: bool = False
+    wait_for_first_signal: bool = False
+    resume_on_signal: bool = False
+    tolerate: Tolerance = 0
+    min_duration: Duration | None = None
+    depends_on: WatchNames = ()
+    post_only: bool = False
+    start_keywords: Keywords = ()
+    success_keywords: Keywords = ()
+    failure_keywords: Keywords = ()
+    unmatched: Unmatched = "ignore"
+    use_keywords: bool | None = None
+    initial: Initial | None = None
+
+
+class WatchPatch(_HidesKey, Body, frozen=True):
+    """Only what is named changes, and null gives the default: for `key`, a new random one."""
+
+    name: WatchName | UnsetType = UNSET
+    expire: Duration | UnsetType | None = UNSET
+    retire: Duration | UnsetType | None = UNSET
+    every: Duration | UnsetType | None = UNSET
+    cron: Expression | UnsetType | None = UNSET
+    timezone: Zone | UnsetType | None = UNSET
+    grace: Duration | UnsetType | None = UNSET
+    on_demand: bool | UnsetType | None = UNSET
+    remind: Duration | UnsetType | None = UNSET
+    key: Key | UnsetType | None = UNSET
+    tags: Tags | UnsetType | None = UNSET
+    alerts: TargetNames | UnsetType | None = UNSET
+    description: Description | UnsetType | None = UNSET
+    slug: Slug | UnsetType | None = UNSET
+    oncalendar: Expression | UnsetType | None = UNSET
+    from_finish: bool | UnsetType | None = UNSET
+    wait_for_first_signal: bool | UnsetType | None = UNSET
+    resume_on_signal: bool | UnsetType | None = UNSET
+    tolerate: Tolerance | UnsetType | None = UNSET
+    min_duration: Duration | UnsetType | None = UNSET
+    depends_on: WatchNames | UnsetType | None = UNSET
+    post_only: bool | UnsetType | None = UNSET
+    start_keywords: Keywords | UnsetType | None = UNSET
+    success_keywords: Keywords | UnsetType | None = UNSET
+    failure_keywords: Keywords | UnsetType | None = UNSET
+    unmatched: Unmatched | UnsetType | None = UNSET
+    use_keywords: bool | UnsetType | None = UNSET
 
 
 class NamedWatchRules(WatchRules, frozen=True, kw_only=True):
     name: WatchName
+    if_match: ETag | None = None
+    if_none_match: Literal["*"] | None = None
 
 
 class WatchBatch(Body, frozen=True):
     watches: Annotated[list[NamedWatchRules], Meta(min_length=1, max_length=MOST_BATCH_ITEMS)]
+
+
+class NamedPatch(Body, frozen=True, omit_defaults=True):
+    name: WatchName
+    changes: WatchPatch
+    if_match: ETag | None = None
+
+
+class PatchBatch(Body, frozen=True):
+    watches: Annotated[list[NamedPatch], Meta(min_length=1, max_length=MOST_BATCH_ITEMS)]
 
 
 class WatchResult(_HidesKey, _Reply, frozen=True, omit_defaults=True):
@@ -110,10 +202,20 @@ class WatchResult(_HidesKey, _Reply, frozen=True, omit_defaults=True):
     id: WatchId | None = None
     key: Key | None = None
     error: str | None = None
+    etag: str | None = None
 
 
 class WatchResults(_Reply, frozen=True):
     results: list[WatchResult]
+
+
+class Origin(_Reply, frozen=True):
+    """Where a signal came from."""
+
+    address: str
+    method: str
+    user_agent: str
+    scheme: str
 
 
 class Run(_Reply, frozen=True):
@@ -125,6 +227,10 @@ class Run(_Reply, frozen=True):
     outcome: Literal["success", "failure"]
     exit_code: int | None
     output: str | None
+    output_cut: bool = False  # only its end was kept
+    too_short: bool = False  # it reported a success, but sooner than `min_duration`
+    number: int = 0  # of the ping that ended it
+    origin: Origin | None = None
 
 
 class RunInProgress(_Reply, frozen=True):
@@ -146,11 +252,40 @@ class Change(_Reply, frozen=True):
     revision: str
 
 
+class Ping(_Reply, frozen=True):
+    """A signal other than a beat, and what it counted as."""
+
+    number: int
+    time: Time
+    kind: PingKind
+    origin: Origin | None
+    run: str | None
+    output: str | None
+    output_cut: bool
+
+
+class Flip(_Reply, frozen=True):
+    """From this time on the watch stood so."""
+
+    time: Time
+    to: Standing
+
+
+class Uptime(_Reply, frozen=True, rename={"week": "7d", "month": "30d", "quarter": "90d"}):
+    """The share of the time without trouble, from 0 to 1. Time paused or new is left out."""
+
+    week: float | None = None
+    month: float | None = None
+    quarter: float | None = None
+
+
 class History(_Reply, frozen=True):
     """Newest first."""
 
     runs: list[Run]
     changes: list[Change]
+    pings: tuple[Ping, ...] = ()
+    flips: tuple[Flip, ...] = ()
 
 
 class Watch(_HidesKey, _Reply, frozen=True):
@@ -183,14 +318,57 @@ class Watch(_HidesKey, _Reply, frozen=True):
     badge_url: str
     runs: list[Run]
     open_runs: tuple[RunInProgress, ...] = ()
+    description: str | None = None
+    slug: str | None = None
+    oncalendar: str | None = None
+    from_finish: bool = False
+    wait_for_first_signal: bool = False
+    resume_on_signal: bool = False
+    tolerate: int = 0
+    min_duration: float | None = None
+    depends_on: tuple[str, ...] = ()
+    post_only: bool = False
+    start_keywords: tuple[str, ...] = ()
+    success_keywords: tuple[str, ...] = ()
+    failure_keywords: tuple[str, ...] = ()
+    unmatched: Unmatched = "ignore"
+    use_keywords: bool | None = None
+    etag: str = ""
+    schedule: str | None = None  # in words
+    paused_until_signal: bool = False
+    tolerated: int = 0  # how much of `tolerate` is used up
+    pings: int = 0
+    last_success: Time | None = None
+    last_failure: Run | None = None
+    origin: Origin | None = None
+    uptime: Uptime = Uptime()
 
 
 class WatchPage(_Reply, frozen=True):
-    """`counts` has every state, and follows the tag filter alone."""
+    """`counts` has every state, and follows `tag` and `search`."""
 
     watches: list[Watch]
     next: str | None
     counts: dict[State, int]
+
+
+class TagCount(_Reply, frozen=True):
+    tag: str
+    watches: int
+    in_trouble: int
+
+
+class TagPage(_Reply, frozen=True):
+    tags: list[TagCount]
+    next: str | None
+
+
+class Schedule(_Reply, frozen=True):
+    """`next` has the coming three slots, each with the offset of the schedule's zone."""
+
+    words: str
+    timezone: str | None
+    next: list[str]
 
 
 class Pause(Body, frozen=True, omit_defaults=True):
@@ -198,6 +376,7 @@ class Pause(Body, frozen=True, omit_defaults=True):
 
     until: Time | None = None
     duration: Duration | None = None
+    until_signal: bool = False  # a signal ends it too
 
 
 class PauseTagged(Pause, frozen=True, kw_only=True):

@@ -41,6 +41,16 @@ async def test_a_new_watch_shows_its_rules_and_its_first_deadline(team, mock_clo
         "badge_url": f"{watch['status_url']}/badge.svg",
         "runs": [],
         "open_runs": [],
+        **dict.fromkeys(["description", "slug", "oncalendar", "min_duration", "use_keywords"]),
+        **dict.fromkeys(["last_success", "last_failure", "origin", "schedule"]),
+        **dict.fromkeys(["from_finish", "wait_for_first_signal", "resume_on_signal"], False),
+        **dict.fromkeys(["post_only", "paused_until_signal"], False),
+        **dict.fromkeys(["tolerate", "tolerated", "pings"], 0),
+        **{f"{kind}_keywords": [] for kind in ("start", "success", "failure")},
+        "unmatched": "ignore",
+        "depends_on": [],
+        "etag": ANY,
+        "uptime": {"7d": None, "30d": None, "90d": None},
     }
     assert watch["key"] not in repr(msgspec.convert(watch, watch_wire.Watch))
 
