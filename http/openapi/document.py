@@ -35,8 +35,7 @@ _HEADERS_OF = {
     429: _RETRY_AFTER,
     503: _RETRY_AFTER,
 }
-# Any media type will do, but generators skip an operation that says `*/*`.
-_ANY_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_BINARY = {"type": "string", "format": "binary"}
 
 
 class Group(NamedTuple):
@@ -122,7 +121,9 @@ def _parameter(parameter: Parameter) -> dict[str, Any]:
 def _request_body(description: Description) -> dict[str, Any] | None:
     if description.body is None:
         return None
-    content = _ANY_BYTES if description.body is bytes else _content({JSON: description.body})
+    # Bytes may come as any media type, but generators skip an operation that says `*/*`.
+    media_type = "application/octet-stream" if description.body is bytes else JSON
+    content = _content({media_type: description.body})
     return {"required": description.body_required, "content": content}
 
 
@@ -132,4 +133,7 @@ def _reply(status: int, reply: Reply) -> dict[str, Any]:
 
 
 def _content(bodies: Mapping[str, Any]) -> dict[str, Any]:
-    return {media_type: {"schema": SchemaOf(type)} for media_type, type in bodies.items()}
+    return {
+        media_type: {"schema": _BINARY if type is bytes else SchemaOf(type)}
+        for media_type, type in bodies.items()
+    }

@@ -2,6 +2,7 @@
 
 import resource
 import socket
+import time
 import uuid
 from contextlib import ExitStack, contextmanager
 
@@ -13,6 +14,7 @@ from tests.support.accounts import any_scope, change
 from tests.support.processes import Server, wait_until
 from tocsin.http.api.routes import ROUTES
 from tocsin.http.exchange import BATCH_BYTES, JSON_BYTES
+from tocsin.wire.admin import PERMISSIONS
 
 pytestmark = needs_proc
 
@@ -57,7 +59,8 @@ def ask(sock, data=b""):
     return replies[0]
 
 
-def test_deep_json_is_refused_on_every_route_that_takes_json(server, account):
+def test_deep_json_is_refused_on_every_route_that_takes_json(server):
+    account = server.account(allow=PERMISSIONS)
     routes = [each for each in ROUTES if each.method in ("POST", "PUT") and "/v1/" in each.path]
     refused = set()
     with connect(server) as sock:
@@ -121,7 +124,9 @@ def test_each_limit_on_what_is_stored_gives_its_refusal(server, account):
         assert publish(subscription["scope"], count) == [201] * count
     wait_until(lambda: account.describe(subscriptions[1])["reset_required"])
     assert [account.describe(each)["reset_required"] for each in subscriptions] == [1, 1, 0]
-    assert publish(any_scope(), 1_000).count(429) >= 800
+    began = time.monotonic()
+    refused = publish(any_scope(), 1_000).count(429)
+    assert refused >= 800 - 200 * (time.monotonic() - began)  # the bucket refills meanwhile
     for each in subscriptions:
         account.expect(204, "DELETE", f"/v1/subscriptions/{each['id']}")
 

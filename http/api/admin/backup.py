@@ -15,14 +15,14 @@ log = logging.getLogger(__name__)
 
 ROUTES = Routes()
 
-_TAR = "application/x-tar"
+_TAR = "application/octet-stream"  # generated clients would drop a reply of application/x-tar
 
 
 @ROUTES.add(
     "GET /v1/admin/backup",
     "getBackup",
     ADMIN,
-    replies={200: doc.Reply("The files of a data directory.", {_TAR: bytes})},
+    replies={200: doc.Reply("The files of a data directory, as a tar archive.", {_TAR: bytes})},
 )
 async def backup(api: Api, request: Request, operator: Principal) -> Response:
     """Download a backup.

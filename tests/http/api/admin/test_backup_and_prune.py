@@ -32,7 +32,7 @@ async def test_only_an_admin_may(server, method, path):
 async def test_a_backup_is_a_directory_in_a_tar_file(server, admin):
     await Driver(server.lane.api.actors).beat(1, 2, 3)
     reply = await admin("GET", "/backup")
-    assert reply.headers["content-type"] == "application/x-tar"
+    assert reply.headers["content-type"] == "application/octet-stream"
     contents = unpacked(reply.content)
     assert (contents.actors.keys.count(), contents.restored) == (3, True)
     with tarfile.open(fileobj=io.BytesIO(reply.content)) as tar:
