@@ -71,7 +71,7 @@ def test_every_option_is_also_a_variable_which_the_option_overrides(settings_fro
         ("--key-retention", "35", "minimum of 8d"),
         ("--poll-wait", "61", "maximum of 1m"),
         ("--ack-wait", "-1", "90s, 5m"),
-        ("--event-retention", "1M", "90s, 5m"),
+        ("--event-retention", "1M", "minutes or months"),
         ("--max-backlog", "0", "range"),
         ("--bind", "8470", "HOST:PORT"),
         ("--bind", ":8470", "HOST:PORT"),

@@ -72,4 +72,4 @@ def test_backups_taken_under_load_and_compaction_open_whole(tmp_path):
         newest = max(confirmed)
         assert load.publisher.publish(newest) == confirmed[newest]
         assert account.describe(load.subscriber.subscription)["reset_required"]
-        assert "revoked since it was taken are back" in restored.log()
+        assert "revoked or removed since may be back" in restored.log()
