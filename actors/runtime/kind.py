@@ -69,6 +69,7 @@ class Park(Value, frozen=True):
     until: int
     topic: bytes
     otherwise: Any
+    also: Sequence[bytes] = ()  # more topics and actors to wait at; those of its first Park stay
 
 
 @final

@@ -19,10 +19,11 @@ class Home(Protocol):
 
 
 class Parked:
-    __slots__ = ("caller", "dismissed", "home", "id", "kind", "park", "woken")
+    __slots__ = ("caller", "dismissed", "home", "id", "kind", "park", "topics", "woken")
 
     def __init__(self, kind: Kind[Any], id: bytes, park: Park, caller: Caller, home: Home) -> None:
         self.kind, self.id, self.park, self.caller, self.home = kind, id, park, caller, home
+        self.topics = {id, park.topic, *park.also} if park.also else (id, park.topic)
         self.woken = self.dismissed = False
 
 
@@ -48,14 +49,14 @@ class Stash:
         parked = self.by_caller[caller] = Parked(
             kind, id, park, caller, self._homes[id[-1] % SHARDS]
         )
-        self._by_topic.setdefault(id, {})[parked] = None
-        self._by_topic.setdefault(park.topic, {})[parked] = None
+        for topic in parked.topics:
+            self._by_topic.setdefault(topic, {})[parked] = None
         parked.home.timers.set(parked, park.until)
 
     def remove(self, parked: Parked) -> None:
         del self.by_caller[parked.caller]
         parked.home.timers.cancel(parked)
-        for topic in (parked.id, parked.park.topic):
+        for topic in parked.topics:
             waiting = self._by_topic[topic]
             del waiting[parked]
             if not waiting:
