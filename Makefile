@@ -36,7 +36,7 @@ lint: $(VENV)/has-lint $(VENV)/has-bench
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-BENCH_NEEDS := $(VENV)/has-bench $(addprefix need-,nats-server wrk webdis redis-server nchan)
+BENCH_NEEDS := $(VENV)/has-bench $(addprefix need-,nats-server wrk webdis redis-server nchan cc)
 
 bench: $(BENCH_NEEDS)
 	$(BIN)/python -m bench $(ARGS)

@@ -1,5 +1,6 @@
 """An HTTP/1.1 client that does little enough not to be what is measured."""
 
+import itertools
 import selectors
 import socket
 import ssl
@@ -15,6 +16,19 @@ from bench.processes import HOST
 
 REPLY_SECONDS = 30
 CONNECTIONS = 64
+
+_numbers = itertools.count(1_000_000_000)
+
+
+def proxied(request: bytes, number: str, octet: str) -> bytes:
+    """With the headers that a client and a proxy add. `number` is ten digits, new each time."""
+    headers = (
+        "\r\nUser-Agent: curl/8.14.1\r\nAccept: */*\r\n"
+        f"X-Request-Id: 5f0c1de2a7b94c03be71d6{number}\r\n"
+        f"Traceparent: 00-c2e81f7a90b3456d8a1b0e{number}-7d3a9f{number}-01\r\n"
+        f"X-Forwarded-For: 203.0.113.{octet}\r\nX-Forwarded-Proto: https\r\n\r\n"
+    )
+    return request.replace(b"\r\n\r\n", headers.encode(), 1)
 
 
 class Response(NamedTuple):
@@ -97,7 +111,8 @@ class Connection:
         if not self._reusable:
             self._socket.close()
             self._open()
-        self._socket.sendall(request)
+        number = next(_numbers)
+        self._socket.sendall(proxied(request, str(number), str(number % 251)))
 
     def receive(self) -> Response:
         while (response := self._read()) is None:

@@ -27,6 +27,7 @@ class Bench:
     scratch: Path
     cleanup: ExitStack
     warnings: list[str] = field(default_factory=list)
+    launcher: Sequence[str] = ()  # put before the command of each server that is started
     _processes: list[Process] = field(default_factory=list)
 
     def size(self, full: T, quick: T) -> T:
@@ -37,7 +38,8 @@ class Bench:
 
     def spawn(self, name: str, command: Sequence[str | Path]) -> Process:
         """Start a server on the servers' core. It is killed when the scenario ends."""
-        process = Process(command, self.server_core, self.folder("log") / f"{name}.log")
+        log = self.folder("log") / f"{name}.log"
+        process = Process([*self.launcher, *command], self.server_core, log)
         self.cleanup.callback(process.kill)
         self._processes.append(process)
         return process

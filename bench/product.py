@@ -33,7 +33,7 @@ class Tocsin:
         self._bench = bench
         folder = bench.folder("tocsin")
         self.data = folder / "data"
-        trust, tls_flags = _certify(folder) if tls else (None, [])
+        trust, tls_flags = certify(folder) if tls else (None, [])
         self._flags = [*flags, *tls_flags]
         self.address = Address("Tocsin", free_port(), tls=trust)
         who = ("--subject", "bench", "--org", ORGANIZATION, "--allow", allow)
@@ -53,13 +53,22 @@ class Tocsin:
         probe = self.address.request("GET", "/health/ready")
         return is_listening(self.address.port) and self.address.ask(probe).status == 204
 
-    def heartbeats(self, keys: Sequence[str], headers: dict[str, str] | None = None) -> wrk.Load:
-        request = self.address.request("POST", f"/{wrk.KEY}", b"", headers)
-        return wrk.Load(self.address, [request], keys)
+    def heartbeats(
+        self,
+        keys: Sequence[str],
+        headers: dict[str, str] | None = None,
+        *,
+        varied: bool = True,
+        reset: bool = False,
+    ) -> wrk.Load:
+        query = f"?reset={wrk.NUMBER}" if reset else ""
+        request = self.address.request("POST", f"/{wrk.KEY}{query}", b"", headers)
+        return wrk.Load(self.address, [request], keys, varied=varied)
 
-    def reads(self, keys: Sequence[str]) -> wrk.Load:
-        request = self.address.request("GET", f"/{wrk.KEY}?expire=3600&retire=86400")
-        return wrk.Load(self.address, [request], keys, containing=b'"refresh"')
+    def reads(self, keys: Sequence[str], *, varied: bool = True) -> wrk.Load:
+        expire = wrk.NUMBER if varied else 3600
+        request = self.address.request("GET", f"/{wrk.KEY}?expire={expire}&retire=2000000000")
+        return wrk.Load(self.address, [request], keys, containing=b'"refresh"', varied=varied)
 
     def publish_rate(self) -> float:
         """Publishes a second, each a new event that a live subscription still holds afterwards."""
@@ -79,7 +88,7 @@ def _output(*command: str | Path) -> str:
     return done.stdout.strip()
 
 
-def _certify(folder: Path) -> tuple[ssl.SSLContext, list[str]]:
+def certify(folder: Path) -> tuple[ssl.SSLContext, list[str]]:
     """A certificate for loopback: the context that trusts it, and the flags that serve it."""
     certificate, key = folder / "certificate.pem", folder / "key.pem"
     _output(

@@ -23,16 +23,21 @@ function init(arguments)
   math.randomseed(plan.seed)
 end
 
+local values = {}
+
 function request()
   sent = sent + 1
   local template = templates[sent % #templates + 1]
-  if template.slot == "key" then
+  if key_count > 0 then
     local at = (math.random(key_count) - 1) * KEY_BYTES
-    return template.head .. keys:sub(at + 1, at + KEY_BYTES) .. template.tail
-  elseif template.slot == "fresh" then
-    return template.head .. plan.run .. sent .. template.tail
+    values.key = keys:sub(at + 1, at + KEY_BYTES)
   end
-  return template.head
+  values.number = tostring(plan.first_number + sent)
+  values.fresh = plan.run .. values.number
+  values.octet = tostring(sent % 251)
+  local parts = template.parts
+  for place, slot in pairs(template.slots) do parts[place] = values[slot] end
+  return table.concat(parts)
 end
 
 function response(status, headers, body)

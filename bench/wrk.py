@@ -1,21 +1,25 @@
 """Closed-loop load from wrk: each connection sends again as soon as it has its reply."""
 
 import itertools
+import re
 import resource
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.connection import CONNECTIONS, REPLY_SECONDS, Address
+from bench.connection import CONNECTIONS, REPLY_SECONDS, Address, proxied
 from bench.errors import require
 from bench.harness import Bench
 from bench.processes import program
 from bench.results import Goal, Row
 
-# Slots in a request, one at most. KEY is as long as a key, so it may stand in a body.
+# Slots in a request. KEY and NUMBER are as long as what fills them, so they may stand in a body.
 KEY = "<" + "key".center(34, ".") + ">"
+NUMBER = "<.number.>"
 FRESH = "<fresh>"
+_OCTET = "<octet>"
+_SLOTS = re.compile(f"({KEY}|{NUMBER}|{FRESH}|{_OCTET})".encode())
 
 _SATURATED = 0.9
 _runs = itertools.count(1)
@@ -25,7 +29,8 @@ _runs = itertools.count(1)
 class Load:
     """Requests to send in turn, and what every reply must be.
 
-    KEY becomes one of `keys`, at random; FRESH becomes text that is never sent twice.
+    KEY becomes one of `keys`, at random; FRESH becomes text that is never sent twice; NUMBER
+    counts up, and is a time in the past. If `varied`, each request also gets a proxy's headers.
     """
 
     address: Address
@@ -34,6 +39,7 @@ class Load:
     statuses: Sequence[int] = (200,)
     containing: bytes = b""
     connections: int = CONNECTIONS
+    varied: bool = True
 
 
 @dataclass(frozen=True)
@@ -96,19 +102,19 @@ def _children_cpu_seconds() -> float:
 def _plan(load: Load) -> str:
     number = next(_runs)
     statuses = ", ".join(f"[{status}] = true" for status in load.statuses)
-    templates = ",\n".join(map(_template, load.requests))
+    requests = (proxied(each, NUMBER, _OCTET) if load.varied else each for each in load.requests)
+    templates = ",\n".join(map(_template, requests))
     return (
         f"return {{seed = {number}, run = 'run{number}-', statuses = {{{statuses}}},\n"
+        f"first_number = {1_000_000_000 + number % 70 * 10_000_000},\n"
         f"containing = {_literal(load.containing)}, templates = {{{templates}}}}}"
     )
 
 
 def _template(request: bytes) -> str:
-    for slot, marker in (("key", KEY), ("fresh", FRESH)):
-        head, found, tail = request.partition(marker.encode())
-        if found:
-            return f"{{slot = '{slot}', head = {_literal(head)}, tail = {_literal(tail)}}}"
-    return f"{{head = {_literal(request)}}}"
+    parts = _SLOTS.split(request)  # every second one is a slot
+    slots = [f"[{at + 1}] = {_literal(parts[at].strip(b'<.>'))}" for at in range(1, len(parts), 2)]
+    return f"{{parts = {{{', '.join(map(_literal, parts))}}}, slots = {{{', '.join(slots)}}}}}"
 
 
 def _literal(data: bytes) -> str:

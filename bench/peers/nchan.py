@@ -4,32 +4,20 @@ from bench import wrk
 from bench.connection import Address, Response
 from bench.delivery import Received
 from bench.harness import Bench
-from bench.processes import free_port, is_listening, program
+from bench.peers.nginx import start_nginx
+from bench.processes import free_port
 from bench.workload import peer_message, revision_of
 
 # 201 with a subscriber waiting, 202 without.
 PUBLISHED = (201, 202)
 _CHANNELS = 100
-_CONFIGURATION = """
-load_module /usr/lib/nginx/modules/ngx_nchan_module.so;
-daemon off;
-master_process off;
-pid nginx.pid;
-events {{ worker_connections 12000; }}
-http {{
-    access_log off;
-    keepalive_requests 1000000000;
-    client_body_temp_path body;
-    proxy_temp_path proxy;
-    fastcgi_temp_path fastcgi;
-    uwsgi_temp_path uwsgi;
-    scgi_temp_path scgi;
-    server {{
-        listen {authority} backlog=4096;
-        nchan_channel_id $arg_channel;
-        location = /publish {{ nchan_publisher; nchan_message_buffer_length 1000; }}
-        location = /poll {{ nchan_subscriber longpoll; }}
-    }}
+_MODULE = "load_module /usr/lib/nginx/modules/ngx_nchan_module.so;"
+_SERVER = """
+server {{
+    listen {authority} backlog=4096;
+    nchan_channel_id $arg_channel;
+    location = /publish {{ nchan_publisher; nchan_message_buffer_length 1000; }}
+    location = /poll {{ nchan_subscriber longpoll; }}
 }}
 """
 
@@ -38,11 +26,8 @@ class Nchan:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
         self.address = Address("Nchan", free_port())
-        folder = bench.folder("nchan")
-        (folder / "nginx.conf").write_text(_CONFIGURATION.format(authority=self.address.authority))
-        command = [program("nginx"), "-p", str(folder), "-c", "nginx.conf", "-e", "stderr"]
-        self.process = bench.spawn("nginx", command)
-        self.process.wait_until(lambda: is_listening(self.address.port))
+        server = _SERVER.format(authority=self.address.authority)
+        self.process = start_nginx(bench, self.address, server, _MODULE)
 
     def publish(self, channel: int, revision: int) -> bytes:
         return self.address.request("POST", f"/publish?channel={channel}", peer_message(revision))

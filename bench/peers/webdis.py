@@ -68,15 +68,17 @@ class Webdis:
         stored = f"errors: 0, replies: {len(keys)}" in done.stdout
         require(stored, f"Redis refused keys: {done.stdout[-300:]}{done.stderr[-300:]}")
 
-    def heartbeats(self, keys: Sequence[str], headers: dict[str, str] | None = None) -> wrk.Load:
-        value = f"{int(time.time())}/EX/{_KEY_SECONDS}"
+    def heartbeats(
+        self, keys: Sequence[str], headers: dict[str, str] | None = None, *, varied: bool = True
+    ) -> wrk.Load:
+        value = f"{wrk.NUMBER if varied else int(time.time())}/EX/{_KEY_SECONDS}"
         request = self.command("SET", wrk.KEY, value, headers=headers)
         # Webdis answers 200 to a command that failed, so the body is checked too.
-        return wrk.Load(self.address, [request], keys, containing=b'{"SET":[true')
+        return wrk.Load(self.address, [request], keys, containing=b'{"SET":[true', varied=varied)
 
-    def reads(self, keys: Sequence[str]) -> wrk.Load:
+    def reads(self, keys: Sequence[str], *, varied: bool = True) -> wrk.Load:
         request = self.address.request("GET", f"/GET/{wrk.KEY}")
-        return wrk.Load(self.address, [request], keys, containing=b'{"GET":"')
+        return wrk.Load(self.address, [request], keys, containing=b'{"GET":"', varied=varied)
 
     def publish_rate(self) -> float:
         queues = [f"queue{number}" for number in range(_QUEUES)]

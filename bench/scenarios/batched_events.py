@@ -40,7 +40,7 @@ def run(bench: Bench) -> Iterator[Row]:
         webdis=Webdis(bench).publish_rate,
     )
     title = f"Events published, delivered and acknowledged, {BATCH_ITEMS} a request"
-    yield Row(title, "/s", ours, peer, "Webdis LPUSH alone", at_least(1, 2))
+    yield Row(title, "/s", ours, peer, "Webdis LPUSH alone", at_least(1.5, 3))
 
 
 def _events_per_second(api: Api, subscriptions: list[wire.Subscription], seconds: int) -> float:

@@ -13,7 +13,7 @@ from bench.product import Tocsin
 from bench.results import Plot, Row, at_most
 
 ORDER = 70
-_GOAL = at_most(0.8, 0.5)
+_GOAL = at_most(1, 0.85)
 
 
 def run(bench: Bench) -> Iterator[Row | Plot]:

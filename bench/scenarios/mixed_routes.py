@@ -24,4 +24,4 @@ def run(bench: Bench) -> Iterator[Row]:
         plain=lambda: wrk.rate(bench, plain),
     )
     title = f"Heartbeats when 1 request in {_ONE_IN} goes to a Quart route"
-    yield Row(title, "/s", ours, peer, "Tocsin with heartbeats alone", at_least(0.5, 0.7))
+    yield Row(title, "/s", ours, peer, "Tocsin with heartbeats alone", at_least(0.65, 0.85))

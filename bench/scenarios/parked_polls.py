@@ -73,7 +73,7 @@ def run(bench: Bench) -> Iterator[Row]:
     ours, peer = bench.alternate(tocsin=wake_tocsin, nchan=wake_nchan)
     against = "Nchan, in memory"
     title = f"One event to {count:,} parked polls, time to the last"
-    yield Row(title, "ms", ours, peer, against, at_most(3, 1))
+    yield Row(title, "ms", ours, peer, against, at_most(1.25, 0.8))
     goal = at_most(20, 6, absolute=True)
     yield Row("Memory for a parked poll", "KB", [our_kb], [nchan_kb], against, goal)
     yield Row(f"Idle CPU with {count:,} parked polls", "%", [idle_percent], goal=at_most(5))

@@ -17,5 +17,5 @@ def run(bench: Bench) -> Iterator[Row]:
         webdis=Webdis(bench).publish_rate,
         nchan=Nchan(bench).publish_rate,
     )
-    yield Row("Publishes", "/s", ours, webdis, "Webdis LPUSH", at_least(0.6, 1))
+    yield Row("Publishes", "/s", ours, webdis, "Webdis LPUSH", at_least(0.9, 1.5))
     yield Row("Publishes", "/s", ours, nchan, "Nchan, in memory")
