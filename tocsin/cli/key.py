@@ -1,5 +1,6 @@
 """`tocsin key`: heartbeats from a shell."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -11,6 +12,8 @@ from tocsin.cli.display import print_json
 from tocsin.cli.options import Duration
 from tocsin.cli.remote import json_option, with_client
 from tocsin.client import Client, KeyStatus, new_key
+from tocsin.client.keys import checked_key
+from tocsin.wire.output import OutputTail
 
 _NAGIOS_VERDICTS = ("OK", "WARNING", "CRITICAL", "UNKNOWN")
 _NAGIOS_CODES = {"normal": 0, "retirable": 1, "expired": 2, "missing": 2}
@@ -55,6 +58,21 @@ def beat(client: Client, secret: str, start: bool) -> None:
 def delete(client: Client, secret: str, exit_code: int) -> None:
     """Delete KEY, which ends its run."""
     client.finish(secret, exit_code)
+
+
+@key.command()
+@_key_argument
+@click.option("-m", "--message", help="The text.  [default: standard input]")
+@with_client(retry="5s", credentials=False)
+def log(client: Client, secret: str, message: str | None) -> None:
+    """Add text to the history of KEY's watch, and change no state."""
+    checked_key(secret)  # before the wait for input
+    if message is None:
+        tail = OutputTail()
+        while chunk := sys.stdin.buffer.read(65_536):
+            tail.feed(chunk)
+        message = tail.text()
+    client.log(secret, message)
 
 
 class _NagiosPlugin(click.Command):

@@ -11,6 +11,7 @@ from tocsin.cli.display import printable
 from tocsin.cli.options import Duration, option
 from tocsin.cli.remote import connect, connection_options
 from tocsin.cli.transcript import Transcript
+from tocsin.client import Client, TocsinError
 from tocsin.client.caller import log
 from tocsin.client.job import DEFAULT_BEAT_SECONDS
 from tocsin.client.keys import checked_key
@@ -41,15 +42,25 @@ class _DurationOrDefault(Duration):
     help="The time between beats.",
 )
 @click.option("--withhold-output", is_flag=True, help="Report a failure without its output.")
+@click.option("--send-output", is_flag=True, help="Send the output of a success too.")
+@click.option("--as-log", is_flag=True, help="Only add the output to the history: report no run.")
 @click.argument("command", nargs=-1, required=True)
 @connection_options(retry="15s", credentials=False, duration=_DurationOrDefault)
 def run(
-    key: str, beat_every: float, withhold_output: bool, command: tuple[str, ...], **connection: Any
+    key: str,
+    beat_every: float,
+    withhold_output: bool,
+    send_output: bool,
+    as_log: bool,
+    command: tuple[str, ...],
+    **connection: Any,
 ) -> None:
     """Run COMMAND as a monitored job.
 
     Its output, signals and exit code pass through, and it runs even if it cannot be reported.
     """
+    if withhold_output and (send_output or as_log):
+        raise click.UsageError("--withhold-output goes with neither --send-output nor --as-log")
     try:
         key = checked_key(key)
     except ValueError as error:
@@ -63,13 +74,27 @@ def run(
         log.warning("the job goes on, but cannot be reported: %s", error)
         exit_code = child.run()
     else:
-        with client, client.job(key, every=beat_every) as job:
-            exit_code = child.run()
-            if exit_code != 0:
-                job.fail(exit_code, "" if withhold_output else transcript.text())
+        with client:
+            if as_log:
+                exit_code = child.run()
+                _send_log(client, key, transcript.text(), exit_code)
+            else:
+                with client.job(key, every=beat_every) as job:
+                    exit_code = child.run()
+                    if exit_code != 0:
+                        job.fail(exit_code, "" if withhold_output else transcript.text())
+                    elif send_output:
+                        job.set_output(transcript.text())
     _drop_unwritable_warnings()
     child.share_ctrl_c()
     raise SystemExit(exit_code)
+
+
+def _send_log(client: Client, key: str, output: str, exit_code: int) -> None:
+    try:
+        client.log(key, f"{output.rstrip()}\nexit code {exit_code}" if exit_code else output)
+    except TocsinError as error:
+        log.warning("the output was not logged: %s", error)
 
 
 def _drop_unwritable_warnings() -> None:

@@ -9,7 +9,7 @@ from tocsin.client.keys import KeyStatus, new_key
 from tocsin.client.publishing import change
 from tocsin.client.resources import resource, resource_number
 from tocsin.wire.notifications import Notification, Scope
-from tocsin.wire.watches import Watch, WatchRules
+from tocsin.wire.watches import Watch, WatchPatch, WatchRules
 
 __all__ = [
     "AsyncClient",
@@ -24,6 +24,7 @@ __all__ = [
     "TocsinError",
     "Unreachable",
     "Watch",
+    "WatchPatch",
     "WatchRules",
     "change",
     "new_key",

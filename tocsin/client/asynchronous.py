@@ -37,6 +37,7 @@ class AsyncClient(BaseClient):
     beat_many = _awaitable(keys.beat_many)
     start = _awaitable(keys.start)
     finish = _awaitable(keys.finish)
+    log = _awaitable(keys.log)
     check = _awaitable(keys.check)
 
     publish = _awaitable(publishing.publish)
@@ -48,9 +49,15 @@ class AsyncClient(BaseClient):
 
     set_watch = _awaitable(watches.set_watch)
     set_watches = _awaitable(watches.set_watches)
+    edit_watch = _awaitable(watches.edit_watch)
+    edit_watches = _awaitable(watches.edit_watches)
+    rename_watch = _awaitable(watches.rename_watch)
+    rotate_watch_key = _awaitable(watches.rotate_watch_key)
     get_watch = _awaitable(watches.get_watch)
     watch_history = _awaitable(watches.watch_history)
     list_watches = _awaitable(watches.list_watches)
+    list_tags = _awaitable(watches.list_tags)
+    preview_schedule = _awaitable(watches.preview_schedule)
     delete_watch = _awaitable(watches.delete_watch)
     pause_watch = _awaitable(watches.pause_watch)
     resume_watch = _awaitable(watches.resume_watch)

@@ -31,12 +31,17 @@ class _ItemsToRetry(TocsinError):
 
 
 async def send_all(
-    caller: Caller, path: str, field: str, items: Iterable[object], reply: type[_Results[_Result]]
+    caller: Caller,
+    path: str,
+    field: str,
+    items: Iterable[object],
+    reply: type[_Results[_Result]],
+    method: str = "POST",
 ) -> list[_Result]:
     """One result for each item, or `BatchRefused` with them all."""
 
     async def send(batch: Sequence[msgspec.Raw]) -> list[_Result]:
-        return (await caller.call("POST", path, reply, {field: batch})).results
+        return (await caller.call(method, path, reply, {field: batch})).results
 
     results: list[_Result] = []
     for batch in _split(items):

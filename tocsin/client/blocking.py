@@ -35,6 +35,7 @@ class Client(BaseClient):
     beat_many = _blocking(keys.beat_many)
     start = _blocking(keys.start)
     finish = _blocking(keys.finish)
+    log = _blocking(keys.log)
     check = _blocking(keys.check)
 
     publish = _blocking(publishing.publish)
@@ -46,9 +47,15 @@ class Client(BaseClient):
 
     set_watch = _blocking(watches.set_watch)
     set_watches = _blocking(watches.set_watches)
+    edit_watch = _blocking(watches.edit_watch)
+    edit_watches = _blocking(watches.edit_watches)
+    rename_watch = _blocking(watches.rename_watch)
+    rotate_watch_key = _blocking(watches.rotate_watch_key)
     get_watch = _blocking(watches.get_watch)
     watch_history = _blocking(watches.watch_history)
     list_watches = _blocking(watches.list_watches)
+    list_tags = _blocking(watches.list_tags)
+    preview_schedule = _blocking(watches.preview_schedule)
     delete_watch = _blocking(watches.delete_watch)
     pause_watch = _blocking(watches.pause_watch)
     resume_watch = _blocking(watches.resume_watch)

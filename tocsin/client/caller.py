@@ -3,7 +3,7 @@
 import logging
 import random
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -56,10 +56,12 @@ class Caller:
         *,
         query: Query | None = None,
         idempotency_key: str | None = None,
+        conditions: Mapping[str, str] | None = None,
         wait: float = 0,
     ) -> _Reply:
         """A request to the JSON API, which the server may hold for `wait` seconds."""
         headers = {"X-EventCanon-Organization": checked_organization(self.organization)}
+        headers.update(conditions or {})
         if idempotency_key is not None:
             headers["Idempotency-Key"] = idempotency_key
         content = b""

@@ -39,6 +39,10 @@ class Job:
         self._exit_code = int(exit_code) if 0 < exit_code < 256 else 1
         self._output = output
 
+    def set_output(self, output: str) -> None:
+        """Send this with the finish, also if the run succeeds."""
+        self._output = output
+
     async def begin(self) -> None:
         self._began, self._began_steady = datetime.now(UTC), time.monotonic()
         self._answered, self._ended = self._driver.flag(), self._driver.flag()
@@ -118,7 +122,7 @@ class Job:
         await self._signal("POST", {"running": int(time.monotonic() - self._began_steady)})
 
     async def _finish(self, output_may_go: bool) -> None:
-        """A proxy may turn the output away, for its size or its content. The failure must land."""
+        """A proxy may turn the output away, for its size or its content. The finish must land."""
         query = {"exit": self._exit_code or None}
         output = output_to_send(self._output, self._key) if self._output else b""
         try:
@@ -128,7 +132,7 @@ class Job:
             if not (output and blocked):
                 raise
             await self._signal("DELETE", query)
-            log.warning("the failure was reported without its output: %s", error)
+            log.warning("the end was reported without its output: %s", error)
 
     async def _signal(self, method: str, query: Query, output: bytes = b"") -> None:
         once = replace(self._caller, retry_for=0)

@@ -64,12 +64,20 @@ async def start(caller: Caller, key: Key, at: datetime | None = None) -> None:
 
 
 async def finish(caller: Caller, key: Key, exit_code: int = 0, output: str = "") -> None:
-    """End a run and delete the key. A watch takes any code but 0 as a failure, with its output."""
-    if exit_code:
-        content = output_to_send(output, checked_key(key))
-        await signal(caller, "DELETE", key, {"exit": int(exit_code)}, content)
-    else:
-        await signal(caller, "DELETE", key, {})
+    """End a run and delete the key. A watch keeps the output; any code but 0 is a failure."""
+    content = output_to_send(output, checked_key(key)) if output else b""
+    await signal(caller, "DELETE", key, {"exit": int(exit_code) or None}, content)
+
+
+async def log(caller: Caller, key: Key, text: str) -> None:
+    """Add text to the history of the key's watch. It is no sign of life, and changes no state."""
+    key = checked_key(key)
+    path, content = f"/ping/{key}/log", output_to_send(text, key)
+    await caller.retrying(
+        lambda: caller.endpoint.exchange(
+            "POST", path, _read_ping_receipt, content=content, timeout=caller.timeout
+        )
+    )
 
 
 async def check(
@@ -115,6 +123,11 @@ def _read_receipt(response: httpx.Response) -> httpx.Headers:
     if response.status_code != 200 or response.content:
         raise replies.refusal(response)
     return response.headers
+
+
+def _read_ping_receipt(response: httpx.Response) -> None:
+    if response.status_code != 200 or not response.content.startswith(b"OK"):
+        raise replies.refusal(response)
 
 
 def _read_status(response: httpx.Response) -> KeyStatus:

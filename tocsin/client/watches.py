@@ -11,26 +11,35 @@ import msgspec
 from tocsin.client.batches import send_all
 from tocsin.client.caller import Caller
 from tocsin.client.errors import Refused
+from tocsin.client.keys import Key, checked_key, new_key
 from tocsin.client.settings import Duration
 from tocsin.wire.durations import to_seconds
+from tocsin.wire.watch_edits import SCHEDULES
 from tocsin.wire.watches import (
     MOST_PAGE_ITEMS,
     NAME_FORM,
     History,
     Matched,
+    NamedPatch,
     NamedWatchRules,
     Order,
     Pause,
     PauseTagged,
     ResumeTagged,
+    Schedule,
     State,
+    TagCount,
+    TagPage,
     Watch,
     WatchName,
     WatchPage,
+    WatchPatch,
     WatchResult,
     WatchResults,
     WatchRules,
 )
+
+_BATCH = "/v1/batch/watches"
 
 Until = datetime | Duration | None
 """A time, or a duration from now, or until resumed."""
@@ -43,18 +52,58 @@ def checked_name(name: str) -> str:
         raise ValueError(f"{name!r} is not a watch name: give {NAME_FORM}") from None
 
 
-async def set_watch(caller: Caller, name: str, rules: WatchRules) -> Watch:
+async def set_watch(
+    caller: Caller,
+    name: str,
+    rules: WatchRules,
+    *,
+    if_match: str | None = None,
+    only_new: bool = False,
+) -> Watch:
     """Create a watch, or replace its rules while it keeps its key, state and history."""
-    return await caller.call("PUT", _path(name), Watch, rules)
+    conditions = _unchanged(if_match) | ({"If-None-Match": "*"} if only_new else {})
+    return await caller.call("PUT", _path(name), Watch, rules, conditions=conditions)
 
 
-async def set_watches(caller: Caller, watches: Mapping[str, WatchRules]) -> list[WatchResult]:
+async def set_watches(
+    caller: Caller, watches: Mapping[str, WatchRules], *, only_new: bool = False
+) -> list[WatchResult]:
     """`set_watch` for any number of names, 1,000 to a request. One result each, in order."""
     named = (
-        NamedWatchRules(name=name, **msgspec.structs.asdict(rules))
+        NamedWatchRules(
+            name=name, if_none_match="*" if only_new else None, **msgspec.structs.asdict(rules)
+        )
         for name, rules in watches.items()
     )
-    return await send_all(caller, "/v1/batch/watches", "watches", named, WatchResults)
+    return await send_all(caller, _BATCH, "watches", named, WatchResults)
+
+
+async def edit_watch(
+    caller: Caller, name: str, changes: WatchPatch, *, if_match: str | None = None
+) -> Watch:
+    """Change only what is named. With a watch's `etag`, only if nobody has changed it since."""
+    return await caller.call("PATCH", _path(name), Watch, changes, conditions=_unchanged(if_match))
+
+
+async def edit_watches(
+    caller: Caller, changes: Mapping[str, WatchPatch], *, if_match: Mapping[str, str] | None = None
+) -> list[WatchResult]:
+    """`edit_watch` for any number of names. One result each, in order."""
+    etags = if_match or {}
+    named = (NamedPatch(name, patch, etags.get(name)) for name, patch in changes.items())
+    return await send_all(caller, _BATCH, "watches", named, WatchResults, "PATCH")
+
+
+async def rename_watch(caller: Caller, name: str, new_name: str) -> Watch:
+    """The watch keeps its id, key, state and history."""
+    return await edit_watch(caller, name, WatchPatch(name=checked_name(new_name)))
+
+
+async def rotate_watch_key(caller: Caller, name: str, key: Key | None = None) -> Watch:
+    """Give the watch this key, or a random one. Signals to the old key stop counting."""
+    # Made here, so that a retry sets the same key again.
+    key = new_key() if key is None else checked_key(key)
+    return await edit_watch(caller, name, WatchPatch(key=key))
 
 
 async def get_watch(caller: Caller, name: str) -> Watch:
@@ -63,7 +112,7 @@ async def get_watch(caller: Caller, name: str) -> Watch:
 
 
 async def watch_history(caller: Caller, name: str) -> History:
-    """The watch's recent runs and changes, newest first."""
+    """The watch's runs, changes, pings and flips, newest first."""
     return await caller.call("GET", f"{_path(name)}/history", History)
 
 
@@ -90,10 +139,28 @@ async def list_watches(
             return list(watches.values())
 
 
-async def delete_watch(caller: Caller, name: str) -> bool:
+async def list_tags(caller: Caller) -> list[TagCount]:
+    """Every tag, with how many watches have it and how many of those are in trouble."""
+    tags: list[TagCount] = []
+    after = None
+    while True:
+        page = await caller.call("GET", "/v1/tags", TagPage, query={"after": after})
+        tags += page.tags
+        after = page.next
+        if after is None:
+            return tags
+
+
+async def preview_schedule(caller: Caller, rules: WatchRules) -> Schedule:
+    """The schedule of these rules in words, and its next slots."""
+    query = {name: getattr(rules, name) for name in (*SCHEDULES, "timezone")}
+    return await caller.call("GET", "/v1/schedule", Schedule, query=query)
+
+
+async def delete_watch(caller: Caller, name: str, *, if_match: str | None = None) -> bool:
     """Whether there was such a watch, as the last attempt found it."""
     try:
-        await caller.call("DELETE", _path(name), NoneType)
+        await caller.call("DELETE", _path(name), NoneType, conditions=_unchanged(if_match))
     except Refused as error:
         if error.code != "watch_not_found":
             raise
@@ -101,9 +168,11 @@ async def delete_watch(caller: Caller, name: str) -> bool:
     return True
 
 
-async def pause_watch(caller: Caller, name: str, until: Until = None) -> Watch:
-    """Raise nothing until a time, for a duration, or until resumed."""
-    return await caller.call("POST", f"{_path(name)}/pause", Watch, _pause(until))
+async def pause_watch(
+    caller: Caller, name: str, until: Until = None, *, until_signal: bool = False
+) -> Watch:
+    """Raise nothing until a time, for a duration, or until resumed; or also until a signal."""
+    return await caller.call("POST", f"{_path(name)}/pause", Watch, _pause(until, until_signal))
 
 
 async def resume_watch(caller: Caller, name: str) -> Watch:
@@ -111,9 +180,11 @@ async def resume_watch(caller: Caller, name: str) -> Watch:
     return await caller.call("POST", f"{_path(name)}/resume", Watch)
 
 
-async def pause_tagged(caller: Caller, tag: str, until: Until = None) -> int:
+async def pause_tagged(
+    caller: Caller, tag: str, until: Until = None, *, until_signal: bool = False
+) -> int:
     """Pause the watches that have the tag. Returns how many do."""
-    body = PauseTagged(tag=tag, **msgspec.structs.asdict(_pause(until)))
+    body = PauseTagged(tag=tag, **msgspec.structs.asdict(_pause(until, until_signal)))
     return (await caller.call("POST", "/v1/batch/pause", Matched, body)).matched
 
 
@@ -122,10 +193,14 @@ async def resume_tagged(caller: Caller, tag: str) -> int:
     return (await caller.call("POST", "/v1/batch/resume", Matched, ResumeTagged(tag))).matched
 
 
-def _pause(until: Until) -> Pause:
+def _pause(until: Until, until_signal: bool) -> Pause:
     if isinstance(until, datetime):
-        return Pause(until=until.astimezone(UTC).isoformat())
-    return Pause(duration=None if until is None else to_seconds(until))
+        return Pause(until=until.astimezone(UTC).isoformat(), until_signal=until_signal)
+    return Pause(duration=None if until is None else to_seconds(until), until_signal=until_signal)
+
+
+def _unchanged(etag: str | None) -> dict[str, str]:
+    return {} if etag is None else {"If-Match": etag}
 
 
 def _path(name: str) -> str:
