@@ -25,6 +25,7 @@ _MODULES = {
     "tail": "events",
     "inspect": "events",
     "watch": "watch",
+    "ping-key": "ping_key",
 }
 
 
@@ -36,7 +37,7 @@ class _Commands(click.Group):
         if cmd_name not in _MODULES:
             return None
         module = importlib.import_module(f"{__name__}.{_MODULES[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name)
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
 

@@ -5,7 +5,15 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from tocsin.client import keys, listener, publishing, subscriptions, watches
+from tocsin.client import (
+    alert_targets,
+    keys,
+    listener,
+    ping_keys,
+    publishing,
+    subscriptions,
+    watches,
+)
 from tocsin.client.async_driver import AsyncDriver
 from tocsin.client.base import BaseClient
 from tocsin.client.caller import Caller
@@ -63,6 +71,10 @@ class AsyncClient(BaseClient):
     resume_watch = _awaitable(watches.resume_watch)
     pause_tagged = _awaitable(watches.pause_tagged)
     resume_tagged = _awaitable(watches.resume_tagged)
+
+    get_ping_key = _awaitable(ping_keys.get_ping_key)
+    set_ping_key = _awaitable(ping_keys.set_ping_key)
+    alert_targets = _awaitable(alert_targets.alert_targets)
 
     @asynccontextmanager
     async def job(

@@ -5,7 +5,15 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from tocsin.client import keys, listener, publishing, subscriptions, watches
+from tocsin.client import (
+    alert_targets,
+    keys,
+    listener,
+    ping_keys,
+    publishing,
+    subscriptions,
+    watches,
+)
 from tocsin.client.base import BaseClient
 from tocsin.client.blocking_driver import BlockingDriver, complete
 from tocsin.client.caller import Caller
@@ -61,6 +69,10 @@ class Client(BaseClient):
     resume_watch = _blocking(watches.resume_watch)
     pause_tagged = _blocking(watches.pause_tagged)
     resume_tagged = _blocking(watches.resume_tagged)
+
+    get_ping_key = _blocking(ping_keys.get_ping_key)
+    set_ping_key = _blocking(ping_keys.set_ping_key)
+    alert_targets = _blocking(alert_targets.alert_targets)
 
     @contextmanager
     def job(self, key: keys.Key, *, every: Duration = DEFAULT_BEAT_SECONDS) -> Iterator[Job]:

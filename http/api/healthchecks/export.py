@@ -1,0 +1,252 @@
+"""Healthchecks' list of checks as watches, with a note for whatever cannot be carried over."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from tocsin.actors.watches.rules import read_rules
+from tocsin.http.api.healthchecks.translation import (
+    NEW_CHECK,
+    CheckSettings,
+    changes,
+    channel_names,
+    marked_name,
+    new_rules,
+    plain_name,
+)
+from tocsin.wire import watches as wire
+from tocsin.wire.notifications import UUID_FORM
+
+_UUID = re.compile(UUID_FORM, re.IGNORECASE)
+_NOT_AN_EXPORT = "it is not the JSON of Healthchecks' list-checks API"
+
+
+class _Check(CheckSettings, frozen=True, kw_only=True):
+    uuid: str | None = None
+    ping_url: str | None = None
+    status: str = "new"
+    started: bool = False
+    last_ping: datetime | None = None
+    next_ping: datetime | None = None
+    n_pings: int = 0
+    filter_subject: bool = False
+    filter_body: bool = False
+
+    @property
+    def key(self) -> str:
+        # Older versions give the UUID only as the end of a URL.
+        return (self.uuid or (self.ping_url or "").rstrip("/").rpartition("/")[2]).lower()
+
+    @property
+    def title(self) -> str:
+        """Without UUIDs: a name is shown to those who may not see keys."""
+        name = _UUID.sub(lambda found: found[0][:4], self.name or "")
+        return plain_name(name) or plain_name(self.slug or "")
+
+
+class _Channel(Struct):
+    id: str
+    name: str = ""
+    kind: str = ""
+
+
+class _Export(Struct):
+    checks: list[msgspec.Raw] | None = None
+    channels: list[_Channel] | None = None
+
+
+class Imported(NamedTuple):
+    name: str
+    fields: dict[str, Any] | None  # those of `WatchRules` that it sets; None if it is left out
+    notes: list[str]
+
+
+def read_channels(text: str) -> dict[str, str]:
+    """Names by id, from the JSON of the list-channels API."""
+    channels = _decode(text).channels
+    if channels is None:
+        raise ValueError("it is not the JSON of Healthchecks' list-channels API")
+    return _names(channels)
+
+
+def read_checks(
+    text: str,
+    *,
+    paused: bool,
+    tags: Sequence[str],
+    channels: Mapping[str, str] | None,
+    has_target: Callable[[str], bool],
+) -> list[Imported]:
+    """A ValueError if it is no export. `tags` are added to each watch's own."""
+    export = _decode(text)
+    if export.checks is None:
+        raise ValueError(f'{_NOT_AN_EXPORT}: it has no "checks"')
+    read = [_read(number, raw) for number, raw in enumerate(export.checks, 1)]
+    checks = [each for each in read if isinstance(each, _Check)]
+    if checks and not any(check.key for check in checks):
+        raise ValueError("its checks have no UUIDs: list them with a read-write API key")
+    names = {**_names(export.channels or []), **(channels or {})}
+    reader = _Reader(checks, paused, tags, names, has_target)
+    return [reader.watch_of(each) if isinstance(each, _Check) else each for each in read]
+
+
+def _decode(text: str) -> _Export:
+    try:
+        found = msgspec.json.decode(text, type=_Export | list[msgspec.Raw])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(f"{_NOT_AN_EXPORT}: {error}") from None
+    return _Export(found) if isinstance(found, list) else found  # as `jq .checks` leaves it
+
+
+def _names(channels: list[_Channel]) -> dict[str, str]:
+    return {channel.id: channel.name or channel.kind for channel in channels}
+
+
+def _read(number: int, raw: msgspec.Raw) -> _Check | Imported:
+    try:
+        return msgspec.json.decode(raw, type=_Check, strict=False)
+    except msgspec.ValidationError as error:
+        name = msgspec.json.decode(raw)
+        name = plain_name(str(name.get("name") or "")) if isinstance(name, dict) else ""
+        return Imported(name or f"check {number}", None, [f"left out: {error}"])
+
+
+class _Reader:
+    def __init__(
+        self,
+        checks: list[_Check],
+        paused: bool,
+        tags: Sequence[str],
+        channels: Mapping[str, str],
+        has_target: Callable[[str], bool],
+    ) -> None:
+        self._titles = Counter(title for title, _ in {(it.title, it.key) for it in checks})
+        self._slugs = Counter(slug for slug, _ in {(it.slug, it.key) for it in checks})
+        self._paused, self._tags = paused, tags
+        self._channels, self._has_target = channels, has_target
+        self._keys: set[str] = set()
+        self._now = datetime.now(UTC)
+
+    def watch_of(self, check: _Check) -> Imported:
+        name = check.title
+        if not name or self._titles[name] > 1:
+            name = marked_name(name, check.key)
+        notes = [] if name == (check.name or "").strip() else [_renamed(check)]
+        try:
+            fields = self._fields(check, notes)
+            read_rules(new_rules(fields), int(self._now.timestamp() * 1000))
+        except (ValueError, OverflowError, msgspec.ValidationError) as error:
+            return Imported(name, None, [f"left out: {error}"])
+        self._keys.add(check.key)
+        return Imported(name, fields, notes)
+
+    def _fields(self, check: _Check, notes: list[str]) -> dict[str, Any]:
+        if check.key in self._keys:
+            raise ValueError("an earlier check has the same UUID")
+        if not _fits(check.key, wire.Key):
+            raise ValueError("its UUID is missing, or not of version 4")
+        if check.timeout is None and not check.schedule:
+            raise ValueError("it has neither a timeout nor a schedule")
+        usual = {
+            name: value
+            for name, value in msgspec.to_builtins(NEW_CHECK).items()
+            if name != "use_keywords"
+        }
+        fields = usual | changes(check, NEW_CHECK) | {"key": check.key}
+        if self._tags:
+            fields["tags"] = tuple(dict.fromkeys((*self._tags, *fields.get("tags", ()))))
+        notes += _fit_limits(fields)
+        notes += _settle_filters(check, fields)
+        notes += self._route(check, fields)
+        if check.slug and self._slugs[check.slug] > 1:
+            notes.append(f"shares the slug {check.slug!r}, so pings by it get 409, as they did")
+        return fields | {"initial": msgspec.to_builtins(self._initial(check))}
+
+    def _route(self, check: _Check, fields: dict[str, Any]) -> Iterator[str]:
+        """Rather than lose alerts, a watch whose channels have no targets here alerts them all."""
+        ids = None if check.channels is None else channel_names(check.channels)
+        if ids is None:
+            return
+        names = list(dict.fromkeys(self._channels.get(id, id) for id in ids))
+        if not names:
+            fields["alerts"] = ()
+            yield "has no channels, so it alerts nobody"
+        elif any(map(_UUID.fullmatch, names)):
+            yield "its channels are known only by id (see --channels), so it alerts every target"
+        elif not _fits(names, wire.TargetNames):
+            yield "its channels are too many or oddly named, so it alerts every target"
+        elif lacking := [name for name in names if not self._has_target(name)]:
+            yield f"no target is named {', '.join(lacking)}, so it alerts every target"
+        else:
+            fields["alerts"] = tuple(names)
+
+    def _initial(self, check: _Check) -> wire.Initial:
+        last, due = _in_utc(check.last_ping), _in_utc(check.next_ping)
+        if last is None and check.status in ("up", "grace"):
+            last = due - timedelta(seconds=check.timeout) if due and check.timeout else self._now
+        started = None
+        if (check.started or check.status == "started") and check.status not in ("down", "paused"):
+            started = min(due or self._now, self._now)  # a running check's next_ping is its start
+        was_paused = check.status == "paused"
+        paused = was_paused or self._paused
+        return wire.Initial(
+            last_signal=None if last is None else min(last, self._now).isoformat(),
+            run_started_at=None if started is None else started.isoformat(),
+            down=check.status == "down",
+            paused=paused,
+            until_signal=paused and not (was_paused and check.manual_resume),
+            pings=check.n_pings,
+        )
+
+
+def _renamed(check: _Check) -> str:
+    return f"renamed from {_UUID.sub('<uuid>', check.name or '')!r}"
+
+
+def _fit_limits(fields: dict[str, Any]) -> Iterator[str]:
+    """A label that does not fit must not cost a job its monitoring."""
+    tags = fields.get("tags", ())
+    kept = [tag for tag in tags if _fits(tag, wire.Tag) and not _UUID.search(tag)]
+    if len(kept := kept[: wire.MOST_LABELS]) < len(tags):
+        fields["tags"] = tuple(kept)
+        lost = _UUID.sub("<uuid>", " ".join(tag for tag in tags if tag not in kept))
+        yield f"loses the tags {lost}: a watch has {wire.MOST_LABELS}, short and without keys"
+    if len(fields.get("description") or "") > (most := wire.MOST_DESCRIPTION_CHARACTERS):
+        fields["description"] = fields["description"][:most]
+        yield f"its description is cut to {most:,} characters"
+    if fields.get("slug") and not _fits(fields["slug"], wire.Slug):
+        yield f"loses the slug {fields.pop('slug')!r}, which no ping could use"
+
+
+def _settle_filters(check: _Check, fields: dict[str, Any]) -> Iterator[str]:
+    has_keywords = any(fields.get(f"{kind}_keywords") for kind in ("start", "success", "failure"))
+    by_email = check.filter_subject or check.filter_body or check.subject or check.subject_fail
+    if by_email:
+        yield "filters pings by email, which Tocsin does not receive: send them over HTTP"
+    if check.filter_http_body:
+        if not (fields.get("success_keywords") or check.filter_default_fail):
+            yield "has no success keyword, so no ping counts as a success, as none did"
+    elif check.filter_http_body is None and has_keywords and not by_email:
+        fields |= {"use_keywords": True, "unmatched": "accept"}
+        yield "does not say what its keywords filter: they apply, and other pings count as sent"
+    else:
+        fields["use_keywords"] = False
+        if has_keywords and not by_email:
+            yield "its keywords are kept but not used, since filter_http_body is off"
+
+
+def _fits(value: object, type: Any) -> bool:
+    try:
+        msgspec.convert(value, type)
+    except msgspec.ValidationError:
+        return False
+    return True
+
+
+def _in_utc(time: datetime | None) -> datetime | None:
+    return time and (time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC))
