@@ -26,6 +26,8 @@ from tocsin.actors.pump.choice import LogChoice
 from tocsin.actors.runtime.kind import Kind
 from tocsin.actors.runtime.supervisor import Child
 from tocsin.actors.runtime.system import Runtime
+from tocsin.actors.streams.hub import Hub
+from tocsin.actors.streams.tickets import Tickets
 from tocsin.actors.timekeeper import Timekeeper
 from tocsin.actors.watches.actor import Watches
 from tocsin.actors.watches.announcer import Announcer
@@ -53,6 +55,8 @@ class Actors:
         self.keys = Keys(limits)
         self.subscriptions = Subscriptions(limits, runtime)
         self.channels = self.subscriptions.channels
+        self.tickets = Tickets(limits, runtime.clock)
+        self.streams = Hub(runtime, self.channels)
         self.idempotency = IdempotencyKeys(limits, runtime.clock, self.channels)
         self._logs = LogChoice(runtime, self.idempotency, self.subscriptions, limits, broker)
         self.log, self.jetstream = self._logs.log, self._logs.jetstream
@@ -75,6 +79,7 @@ class Actors:
             self.keys,
             self.subscriptions,
             self.channels,
+            self.tickets,
             self.idempotency,
             self.idempotency.coverage,
             self._logs.checkpoints,
@@ -105,6 +110,9 @@ class Actors:
                 )
                 await self.subscriptions.lose_all("restored")
                 await runtime.store.clear_restored_mark()
-            chores = [Child("housekeeper", self._housekeeper.run)]
+            chores = [
+                Child("housekeeper", self._housekeeper.run),
+                Child("streams", self.streams.run),
+            ]
             async with self._logs.running(), runtime.supervisor.running(chores):
                 yield

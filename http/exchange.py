@@ -11,6 +11,7 @@ from tocsin.actors.refusals import Failed, Refusal
 from tocsin.http.access.gate import Gate, Headers, Member, Principal
 from tocsin.http.access.rate import RateLimit
 from tocsin.http.capacity import Capacity, Seat
+from tocsin.http.cors import Cors
 from tocsin.http.description import Description
 from tocsin.http.replies import Head, Response
 from tocsin.persistence.cluster.standing import Standing
@@ -32,6 +33,7 @@ class Api:
     poll_wait: int
     ack_wait: int
     capacity: Capacity = field(default_factory=Capacity)
+    cors: Cors | None = None
     publish_rate: RateLimit = field(default_factory=RateLimit)
     stopping: bool = False
     cluster: Standing | None = None  # None for a server that runs alone

@@ -9,7 +9,9 @@ import msgspec
 from tocsin import __version__
 from tocsin.actors import refusals
 from tocsin.actors.refusals import Refusal
+from tocsin.actors.streams.hub import Stream
 from tocsin.wire.notifications import Error
+from tocsin.wire.streams import EVENT_STREAM
 
 JSON = "application/json"
 TEXT = "text/plain; charset=utf-8"
@@ -43,6 +45,20 @@ class Download(Head):
     def __init__(self, media_type: str, pieces: AsyncGenerator[bytes]) -> None:
         super().__init__(200, media_type)
         self.pieces, self.has_length = pieces, False
+
+
+# The second field has nginx, and proxies that follow it, pass each event on at once.
+EVENTS = Head(200, EVENT_STREAM, ("x-accel-buffering", "no"))
+
+
+class Live(Head):
+    """The response's body is only its beginning: the front starts the stream for the rest."""
+
+    __slots__ = ("stream",)
+
+    def __init__(self, stream: Stream) -> None:
+        self.status, self.fields, self.wire = EVENTS.status, EVENTS.fields, EVENTS.wire
+        self.stream, self.has_length = stream, False
 
 
 Response = tuple[Head, bytes]

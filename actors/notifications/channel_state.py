@@ -9,8 +9,20 @@ from tocsin.actors.runtime.kind import Event, Value
 Held = tuple[int, bytes]  # when this process took the event in, and its JSON
 
 
+class Window(Value, frozen=True):
+    """The events from `first` on are held for streams: see `windows.py`."""
+
+    organization: str  # whose stream opened it, and whose limits it counts in
+    secret: bytes
+    since: int  # when it got this secret
+    begun_by: str  # why a position from before that is no good
+    first: int
+    moved_by: str = ""  # why a position before `first` is no good
+    left_at: int | None = None  # None while a stream is open
+
+
 class Channel(Value, frozen=True):
-    """Holds one copy of each event that some subscription is still owed."""
+    """Holds one copy of each event that some subscription is still owed, or its window has."""
 
     scope: StoredScope
     first_seen: int
@@ -21,6 +33,11 @@ class Channel(Value, frozen=True):
     stragglers: dict[int, Held]
     backlog_start: int = 0  # no backlog is longer than from this position to the queue's end
     review_asked_at: int | None = None
+    window: Window | None = None
+
+    @property
+    def in_use(self) -> bool:
+        return self.listeners > 0 or self.window is not None
 
     @property
     def last_used(self) -> int:
@@ -74,6 +91,11 @@ class Reviewed(Event, frozen=True, tag="channel.reviewed"):
 
 
 @final
+class WindowChanged(Event, frozen=True, tag="channel.window"):
+    window: Window | None
+
+
+@final
 class Shifted(Event, frozen=True, tag="channel.shifted"):
     after: int
     by: int
@@ -85,5 +107,13 @@ class Closed(Event, frozen=True, tag="channel.closed"):
 
 
 ChannelEvent = (
-    Opened | Appended | Unheard | ListenersChanged | ReviewAsked | Reviewed | Shifted | Closed
+    Opened
+    | Appended
+    | Unheard
+    | ListenersChanged
+    | ReviewAsked
+    | Reviewed
+    | WindowChanged
+    | Shifted
+    | Closed
 )

@@ -11,17 +11,21 @@
 | Sweep    | the housekeeper        | Closes a channel that has no listeners and no news       |
 | Shift    | the runtime            | Corrects its times                                       |
 
+The messages in `windows.py` open and change the window, which a review also trims and closes.
+
 Every change is stored, and none holds anything that depends on a setting.
 """
 
 import heapq
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, assert_never, final, get_args
 
 from msgspec.structs import replace
 
 from tocsin.actors.limits import Limits
+from tocsin.actors.notifications import windows
 from tocsin.actors.notifications.channel_state import (
     Appended,
     Channel,
@@ -33,13 +37,18 @@ from tocsin.actors.notifications.channel_state import (
     Reviewed,
     Shifted,
     Unheard,
+    Window,
+    WindowChanged,
 )
 from tocsin.actors.notifications.messages import Lose
 from tocsin.actors.notifications.names import AnyScope, StoredScope
 from tocsin.actors.notifications.shared_queue import SharedQueue
+from tocsin.actors.notifications.windows import Attend, Interrupt, OpenWindow, Shed
+from tocsin.actors.refusals import TooMany
 from tocsin.actors.runtime.clock import HOUR, MINUTE, SECOND, Clock
 from tocsin.actors.runtime.kind import (
     NOTHING,
+    AfterCommit,
     Decision,
     Effect,
     Kind,
@@ -88,7 +97,8 @@ class Released(Value, frozen=True):
     """A subscription is owed less than before."""
 
 
-Message = Append | Join | Leave | Released | Tick | Sweep | Shift
+_ForWindow = OpenWindow | Attend | Interrupt | Shed
+Message = Append | Join | Leave | Released | Tick | Sweep | Shift | _ForWindow
 
 
 class Channels(Kind[Channel, Message]):
@@ -96,6 +106,7 @@ class Channels(Kind[Channel, Message]):
 
     name = "channel"
     events = get_args(ChannelEvent)
+    queries = (OpenWindow,)
 
     def __init__(self, limits: Limits, clock: Clock, subscriptions: "Subscriptions") -> None:
         super().__init__()
@@ -103,15 +114,24 @@ class Channels(Kind[Channel, Message]):
         self.listened: dict[str, set[bytes]] = {}
         self.idle: dict[str, set[bytes]] = {}
         self.held: dict[str, int] = {}  # events in memory
+        self.windows: dict[str, set[bytes]] = {}  # by the window's organization
+        self.attended: set[bytes] = set()  # whose windows say that a stream is open
+        # Told a channel's id once there is something durable for its streams.
+        self.on_news: Callable[[bytes], None] = lambda _: None
         self._limits, self._clock, self._subscriptions = limits, clock, subscriptions
 
     def decide(self, id: bytes, state: Channel | None, message: Message, now: int) -> Decision:
         if type(message) is Append:
             readers, limits = self._subscriptions.readers.get(id), self._limits
-            if state is None or readers is None:
+            if state is None or (readers is None and state.window is None):
                 return self._unheard(state, message), None
-            effects = Appended(message.at, message.event, message.delay), Wake(id)
-            if (
+            effects: tuple[Effect, ...] = (
+                Appended(message.at, message.event, message.delay),
+                Wake(id),
+            )
+            if state.window is not None:
+                effects += self._tell_streams(id, state, state.window, now)
+            if readers and (
                 limits.by_organization
                 or state.queue.end - state.backlog_start >= limits.max_backlog
             ):
@@ -120,9 +140,13 @@ class Channels(Kind[Channel, Message]):
         if type(message) is Join:
             opening = () if state else (Opened(now, message.scope),)
             return (*opening, ListenersChanged(+1)), None
+        if type(message) is OpenWindow:
+            return self._open_window(state, message, now), None
         if state is None:
             return NOTHING
         match message:
+            case Attend() | Interrupt() | Shed():
+                return self._change_window(id, state, message, now), None
             case Released():
                 return _ask_for_review(state, now), None
             case Tick():
@@ -131,7 +155,7 @@ class Channels(Kind[Channel, Message]):
                 room = self._make_room(state.scope) if state.listeners == 1 else ()
                 return (*room, ListenersChanged(-1), *_ask_for_review(state, now)), None
             case Sweep(before):
-                unused = not state.listeners and state.last_used < before
+                unused = not state.in_use and state.last_used < before
                 return ((Closed(),), None) if unused else NOTHING
             case Shift(after, by):
                 return (Shifted(after, by),), None
@@ -144,6 +168,37 @@ class Channels(Kind[Channel, Message]):
             return (Unheard(at),)
         scope = StoredScope.of(new.scope)
         return *self._make_room(scope), Opened(at, scope), Unheard(at)
+
+    def _tell_streams(
+        self, id: bytes, state: Channel, window: Window, now: int
+    ) -> tuple[Effect, ...]:
+        """A full window waits for its review, so that the streams that are open get a burst."""
+        news = AfterCommit(partial(self.on_news, id))
+        full = state.queue.end - window.first >= self._limits.of(window.organization).max_backlog
+        return (news, ReviewAsked(now)) if full and state.review_asked_at is None else (news,)
+
+    def _open_window(self, state: Channel | None, new: OpenWindow, now: int) -> list[Effect]:
+        if state is not None and (window := state.window) is not None:
+            return [] if window.left_at is None else [WindowChanged(replace(window, left_at=None))]
+        most = self._limits.of(new.organization).max_subscriptions
+        if len(self.windows.get(new.organization, ())) >= most:
+            raise TooMany(
+                "stream_limit",
+                f"the organization streams its limit of {most} scopes; each counts until two"
+                " minutes after its last stream",
+            )
+        first = state.queue.end if state else 0
+        opened = WindowChanged(Window(new.organization, new.secret, now, windows.EXPIRED, first))
+        return [opened] if state else [*self._make_room(new.scope), Opened(now, new.scope), opened]
+
+    def _change_window(
+        self, id: bytes, state: Channel, message: Attend | Interrupt | Shed, now: int
+    ) -> list[Effect]:
+        old = state.window
+        if old is None or (new := windows.changed(state, old, message, now)) == old:
+            return []
+        review = _ask_for_review(state, now) if new.first > old.first else ()
+        return [WindowChanged(new), *review, AfterCommit(partial(self.on_news, id))]
 
     def _check_backlogs(self, id: bytes, state: Channel, now: int) -> tuple[Effect, ...]:
         """A review, if one event more may take some reader past its limit."""
@@ -173,13 +228,17 @@ class Channels(Kind[Channel, Message]):
                 unhanded, longest = min(unhanded, subscription.handed), max(longest, backlog)
                 owed.update(subscription.leases)
         # After a restart, what had been handed out may count as not handed out again.
-        first = max(unhanded, queue.first)
+        window = state.window and windows.reviewed(state, state.window, limits, now)
+        first = max(min(unhanded, window.first) if window else unhanded, queue.first)
         owed.update(range(unhanded, first))
         kept = sorted(position for position in owed if queue.first <= position < first)
         dropped = [position for position in state.stragglers if position not in owed]
         reviewed = Reviewed(first, kept, dropped, queue.end - longest)
         same = reviewed == Reviewed(queue.first, [], [], state.backlog_start)
-        return [] if same and not losses and state.review_asked_at is None else [*losses, reviewed]
+        effects = losses if window == state.window else [*losses, WindowChanged(window)]
+        if effects or not same or state.review_asked_at is not None:
+            effects.append(reviewed)
+        return effects
 
     def _make_room(self, scope: StoredScope) -> list[Effect]:
         """Close an organization's oldest idle channels: a tenth at a time, as it takes a sort."""
@@ -204,6 +263,7 @@ class Channels(Kind[Channel, Message]):
                 state.stragglers,
                 state.backlog_start,
                 state.review_asked_at,
+                state.window,
             )
         match change:
             case Unheard(at):
@@ -214,6 +274,8 @@ class Channels(Kind[Channel, Message]):
                 return replace(state, review_asked_at=at)
             case Reviewed():
                 return _reviewed(state, change)
+            case WindowChanged(window):
+                return replace(state, window=window and _within(state, window))
             case Shifted(after, by):
                 return _shifted(state, Shift(after, by))
             case Closed():
@@ -222,6 +284,12 @@ class Channels(Kind[Channel, Message]):
                 assert_never(change)
 
     def deadline(self, state: Channel) -> int | None:
+        due = self._review_due(state)
+        if state.window is None or (for_window := windows.review_due(state, state.window)) is None:
+            return due
+        return for_window if due is None else min(due, for_window)
+
+    def _review_due(self, state: Channel) -> int | None:
         """The review that was asked for, or when the oldest event outlives the retention."""
         queue, asked_at = state.queue, state.review_asked_at
         if state.stragglers:
@@ -248,8 +316,9 @@ class Channels(Kind[Channel, Message]):
     def latest(self, state: Channel) -> int:
         queue = state.queue
         newest = chain(state.stragglers.values(), queue.between(queue.first, queue.end)[-1:])
+        window = (state.window.since, state.window.left_at or 0) if state.window else ()
         asked_at = state.review_asked_at or 0
-        return max(state.first_seen, state.last_used, asked_at, *(at for at, _ in newest))
+        return max(state.first_seen, state.last_used, asked_at, *window, *(at for at, _ in newest))
 
     def released(self, id: bytes) -> tuple[Effect, ...]:
         """What a subscription must do once it is owed less. Most acks need tell nothing."""
@@ -279,12 +348,22 @@ class Channels(Kind[Channel, Message]):
         owner, held = either.scope.owner_organization, self.held
         if total := held.pop(owner, 0) + (new.held if new else 0) - (old.held if old else 0):
             held[owner] = total
-        if old and new and old.listeners == new.listeners:
+        if old and new and old.listeners == new.listeners and old.window is new.window:
             return
         if old:
-            discard(self.listened if old.listeners else self.idle, owner, id)
+            discard(self.listened if old.in_use else self.idle, owner, id)
+            if old.window:
+                discard(self.windows, old.window.organization, id)
+                self.attended.discard(id)
         if new:
-            (self.listened if new.listeners else self.idle).setdefault(owner, set()).add(id)
+            (self.listened if new.in_use else self.idle).setdefault(owner, set()).add(id)
+            if new.window:
+                self.windows.setdefault(new.window.organization, set()).add(id)
+                if new.window.left_at is None:
+                    self.attended.add(id)
+
+    def with_windows(self) -> list[tuple[bytes, Channel]]:
+        return [(id, it) for ids in self.windows.values() for id in ids if (it := self.get(id))]
 
     def dump(self, table: Mapping[bytes, Channel]) -> Iterator[Any]:
         """Rows of an id, the channel without its queue (in its first row only), and events."""
@@ -327,8 +406,16 @@ def _reviewed(state: Channel, review: Reviewed) -> Channel:
     )
 
 
+def _within(state: Channel, window: Window) -> Window:
+    """As for a review: in a repair, the position may lie outside the queue."""
+    return replace(window, first=min(max(window.first, state.queue.first), state.queue.end))
+
+
 def _shifted(state: Channel, shift: Shift) -> Channel:
-    queue, moved = state.queue, shift.moved
+    queue, moved, window = state.queue, shift.moved, state.window
+    if window:
+        left_at = window.left_at and moved(window.left_at)
+        window = replace(window, since=moved(window.since), left_at=left_at)
     queued = [(moved(at), event) for at, event in queue.between(queue.first, queue.end)]
     return replace(
         state,
@@ -337,4 +424,5 @@ def _shifted(state: Channel, shift: Shift) -> Channel:
         queue=SharedQueue.of(queued, queue.first),
         stragglers={each: (moved(at), event) for each, (at, event) in state.stragglers.items()},
         review_asked_at=state.review_asked_at and moved(state.review_asked_at),
+        window=window,
     )

@@ -12,7 +12,8 @@ from tocsin.actors.notifications.idempotency import IdempotencyKeys, Trim
 from tocsin.actors.notifications.messages import Lose
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.notifications.subscriptions import Subscriptions
-from tocsin.actors.runtime.kind import Tick
+from tocsin.actors.notifications.windows import Shed
+from tocsin.actors.runtime.kind import Addressed, Tick
 from tocsin.actors.runtime.system import Runtime
 
 _READERS_PER_SLICE = 256
@@ -102,6 +103,7 @@ class Pressure:
     async def relieve(self) -> None:
         """Call it once a second."""
         await self._review_if_limits_changed()
+        await self._limit_windows()
         await self._limit_held_events()
         await self._limit_idempotency_keys()
 
@@ -113,6 +115,27 @@ class Pressure:
                 reviews = [(self._channels, id, Tick()) for id, state in states if state.held]
                 await self._runtime.tell_many(reviews)
             self._backlog_limits = limits
+
+    async def _limit_windows(self) -> None:
+        """Windows give way before subscriptions do: the fullest organization's, longest first."""
+        channels, limits = self._channels, self._limits
+        held = sum(channels.held.values())
+        limit_of = {name: limits.of(name).max_held_per_org for name in channels.windows}
+        if held <= min([limits.max_held, *limit_of.values()]):
+            return
+        lengths: dict[str, list[tuple[int, bytes, int]]] = defaultdict(list)
+        for id, channel in channels.with_windows():
+            if channel.window and (length := channel.queue.end - channel.window.first):
+                lengths[channel.window.organization].append((length, id, channel.queue.end))
+        totals = {name: sum(each[0] for each in own) for name, own in lengths.items()}
+        sheds: list[Addressed] = []
+        for name in sorted(totals, key=totals.__getitem__, reverse=True):
+            for length, id, end in sorted(lengths[name], reverse=True):
+                if held <= limits.max_held and totals[name] <= limit_of[name]:
+                    break
+                held, totals[name] = held - length, totals[name] - length
+                sheds.append((channels, id, Shed(end)))
+        await self._runtime.tell_many(sheds)
 
     async def _limit_held_events(self) -> None:
         limits = self._limits

@@ -1,5 +1,6 @@
 """The subscription actor, which is also the one that delivers."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -34,10 +35,12 @@ from tocsin.actors.notifications.names import (
 )
 from tocsin.actors.notifications.publications import key_reused
 from tocsin.actors.notifications.subscription_state import Subscription
+from tocsin.actors.notifications.windows import Interrupt
 from tocsin.actors.refusals import Conflict, NotFound, TooMany, Unavailable
 from tocsin.actors.runtime.clock import HOUR, SECOND
 from tocsin.actors.runtime.kind import (
     NOTHING,
+    Addressed,
     AfterCommit,
     Decision,
     Effect,
@@ -259,15 +262,20 @@ class Subscriptions(Kind[Subscription, Message]):
                 del self.readers[state.channel]
 
     async def lose_all(self, cause: str, *, through_the_log_only: bool = False) -> None:
-        """Require a reset of every subscription, or of those whose events cross the broker."""
-        await self._runtime.tell_many(
-            [
-                (self, id, Lose(cause))
-                for table in self.tables
-                for id, state in table.items()
-                if not (through_the_log_only and state.scope.source == RESERVED_SOURCE)
-            ]
-        )
+        """Require a reset of all subscriptions and streams, or of those that the broker feeds."""
+        spared = RESERVED_SOURCE if through_the_log_only else None
+        losses: list[Addressed] = [
+            (self, id, Lose(cause))
+            for table in self.tables
+            for id, state in table.items()
+            if state.scope.source != spared
+        ]
+        losses += [
+            (self.channels, id, Interrupt(cause, os.urandom(16)))
+            for id, channel in self.channels.with_windows()
+            if channel.scope.source != spared
+        ]
+        await self._runtime.tell_many(losses)
 
 
 def _readable(state: Subscription | None, by: Subscriber, now: int) -> Subscription:

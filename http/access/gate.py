@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Protocol
 
 import trio
 
@@ -36,6 +37,7 @@ class Principal:
     sources: frozenset[str] = frozenset()  # none means all
     expires_at: float = math.inf
     token_id: str | None = None
+    credential: bytes = b""  # what it stands on: its token's hash, or the key that signed its JWT
     ended: Callable[[], Refusal] | None = None  # what its requests get from now on
 
     @property
@@ -101,14 +103,20 @@ class Vouched(dict[bytes, bytes]):
         self.principal = Principal(DIRECTORY_ISSUER, user, {"": frozenset({"admin"})})
 
 
+class JwtVerifier(Protocol):
+    def __call__(self, text: bytes) -> Principal:
+        """May raise Postponed, and so then may every check that takes headers."""
+
+    def recall(self, owner: Owner, credential: bytes, permission: str) -> Principal:
+        """Stands for the holder of a JWT that had the permission, as long as its key stands."""
+
+
 class Gate:
     """It goes by the tokens and grants that are durable, and so keeps lookups of its own."""
 
-    def __init__(
-        self, actors: Actors, verify_jwt: Callable[[bytes], Principal] | None = None
-    ) -> None:
-        """`verify_jwt` may raise Postponed, and so then may every check that takes headers."""
+    def __init__(self, actors: Actors, verify_jwt: JwtVerifier | None = None) -> None:
         self.clock = actors.runtime.clock
+        self.grants_removed = 0
         self._actors, self._verify_jwt = actors, verify_jwt
         self._by_hash: dict[bytes, Principal] = {}
         self._grants: dict[str, dict[tuple[str, str, str | None], list[Grant]]] = {}
@@ -118,7 +126,7 @@ class Gate:
 
     def load(self) -> None:
         """Start from the actors' states, at a moment when all of them are durable."""
-        self._by_hash = {hash: _principal(token) for hash, token in self._actors.tokens.all()}
+        self._by_hash = {hash: _principal(hash, it) for hash, it in self._actors.tokens.all()}
         self._grants, self._members = {}, {}
         for id, grant in self._actors.grants.all():
             self._grant_changed(id, None, grant)
@@ -130,7 +138,7 @@ class Gate:
             self._members.clear()
             self._actors.runtime.wake_parked()
         if new is not None:
-            self._by_hash.setdefault(hash, _principal(new))
+            self._by_hash.setdefault(hash, _principal(hash, new))
 
     def _grant_changed(self, _id: bytes, old: Grant | None, new: Grant | None) -> None:
         if new is not None:
@@ -143,6 +151,7 @@ class Gate:
                 del granted[opened]
             if not granted:
                 del self._grants[old.to]
+            self.grants_removed += 1
             self._actors.runtime.wake_parked()
 
     async def notice_each_hours_use(self) -> None:
@@ -202,6 +211,18 @@ class Gate:
             raise _missing(permission)
         return member
 
+    def admit_again(self, owner: Owner, credential: bytes, permission: str) -> Member:
+        """An earlier caller, if its token would still be admitted."""
+        principal = self._by_hash.get(credential)
+        if principal is None:
+            if self._verify_jwt is None or owner.issuer == LOCAL_ISSUER:
+                raise _unknown_token()
+            principal = self._verify_jwt.recall(owner, credential, permission)
+        member = self._member(principal, owner.organization.encode())
+        if permission not in member.permissions:
+            raise _missing(permission)
+        return member
+
     def _member(self, principal: Principal, header: bytes | None) -> Member:
         try:
             organization = (header or b"").decode()
@@ -223,7 +244,7 @@ class Gate:
         return Member(principal, owner, permissions, self)
 
 
-def _principal(token: Token) -> Principal:
+def _principal(hash: bytes, token: Token) -> Principal:
     terms = token.terms
     return Principal(
         LOCAL_ISSUER,
@@ -232,6 +253,7 @@ def _principal(token: Token) -> Principal:
         frozenset(terms.sources),
         math.inf if terms.expires_at is None else terms.expires_at,
         token.id,
+        hash,
     )
 
 

@@ -7,7 +7,7 @@ from tocsin.http import description as doc
 from tocsin.http.api.admin import routes as admin
 from tocsin.http.api.healthchecks import pings
 from tocsin.http.api.keys import signals
-from tocsin.http.api.notifications import delivery, events, inspection, subscriptions
+from tocsin.http.api.notifications import delivery, events, inspection, streams, subscriptions
 from tocsin.http.api.server import health, identity, metrics
 from tocsin.http.api.watches import alerts, bulk, listing, public, single
 from tocsin.http.dashboard import files
@@ -43,6 +43,7 @@ GROUPS = (
         "Small events, delivered at least once by long poll.",
         events.ROUTES + delivery.ROUTES + subscriptions.ROUTES + inspection.ROUTES,
     ),
+    Group("streams", "The same events as Server-Sent Events, for browsers.", streams.ROUTES),
     Group(
         "watches",
         "Rules that turn a key's silence or failure into events and alerts.",

@@ -15,6 +15,7 @@ from werkzeug.routing import BaseConverter, MapAdapter
 
 from tocsin.actors.refusals import NotFound, Refusal
 from tocsin.http.access.gate import ORGANIZATION_HEADER
+from tocsin.http.cors import Cors, preflight_fields
 from tocsin.http.exchange import (
     HEAD_BYTES,
     JSON_BYTES,
@@ -27,8 +28,18 @@ from tocsin.http.exchange import (
 from tocsin.http.front.hypercorn_link import Peer
 from tocsin.http.front.hypercorn_protocols import head_too_large
 from tocsin.http.front.memory import MemoryShares
+from tocsin.http.front.outlets import TaskOutlet
 from tocsin.http.front.upload import Upload
-from tocsin.http.replies import Download, Head, NotAllowed, Response, TooSlow, as_json, as_text
+from tocsin.http.replies import (
+    Download,
+    Head,
+    Live,
+    NotAllowed,
+    Response,
+    TooSlow,
+    as_json,
+    as_text,
+)
 from tocsin.wire.output import OutputTail
 
 _ORIGIN = re.compile(r"\A(?:\w+://[^/]*)?/?")
@@ -43,8 +54,9 @@ class _AnyText(BaseConverter):
 
 
 class _App(QuartTrio):
-    def __init__(self) -> None:
+    def __init__(self, cors: Cors | None) -> None:
         super().__init__("tocsin", static_folder=None)
+        self.cors = cors
         self.uploads = MemoryShares(
             "uploads_unfinished", "of your requests are under way; finish them"
         )
@@ -57,10 +69,16 @@ class _App(QuartTrio):
         peer: Peer = scope["state"]["peer"]
 
         async def send_to_peer(message: Any) -> None:
+            if self.cors and message["type"] == "http.response.start":
+                message["headers"] += self.cors.fields(scope["path"], _origin(scope))
             with peer.held_up():
                 await send(message)
 
-        with peer.working(), ExitStack() as scope["until_sent"]:
+        with (
+            peer.working(),
+            trio.CancelScope() as scope["task"],
+            ExitStack() as scope["until_sent"],
+        ):
             await super().asgi_app(scope, upload.receive, send_to_peer)
 
     def create_url_adapter(self, request: Any) -> MapAdapter | None:
@@ -75,7 +93,7 @@ class _App(QuartTrio):
 
 
 def create_app(api: Api, routes: Sequence[Route]) -> QuartTrio:
-    app = _App()
+    app = _App(api.cors)
     app.config.update(RESPONSE_TIMEOUT=SEND_SECONDS)
     app.url_map.merge_slashes = app.url_map.strict_slashes = False  # never redirect
     app.url_map.converters["any_text"] = _AnyText
@@ -87,8 +105,8 @@ def create_app(api: Api, routes: Sequence[Route]) -> QuartTrio:
             methods=[route.method],
             provide_automatic_options=False,
         )
-    app.register_error_handler(404, _no_route)
-    app.register_error_handler(405, _no_route)
+    app.register_error_handler(404, partial(_no_route, api.cors))
+    app.register_error_handler(405, partial(_no_route, api.cors))
     return app
 
 
@@ -132,7 +150,9 @@ async def _serve(app: _App, api: Api, route: Route, **values: str) -> quart.Resp
         except Exception:
             request.answer(request.failure())
         finally:
-            if request.seat:
+            if request.seat and request.responded.is_set() and type(request.response[0]) is Live:
+                scope["until_sent"].callback(api.capacity.release, request.seat)
+            elif request.seat:
                 api.capacity.release(request.seat)
     if (size := len(request.response[1])) > _LARGE_REPLY_BYTES:
         try:
@@ -202,13 +222,17 @@ async def _read_body(upload: Upload, peer: Peer) -> bytes | None:
     raise TooSlow("too_slow", f"send the whole request within {SEND_SECONDS} seconds")
 
 
-async def _no_route(error: HTTPException) -> quart.Response:
+async def _no_route(cors: Cors | None, error: HTTPException) -> quart.Response:
     # A body that is read leaves the connection fit for reuse.
     scope: Any = quart.request.scope
     with trio.move_on_after(1), scope["upload"].wanted(None, JSON_BYTES, None):
         await scope["upload"].read()
     if not isinstance(error, MethodNotAllowed):
         return _for_quart(as_json(NotFound("no_such_route", "see /openapi.json for the routes")))
+    if scope["method"] == "OPTIONS" and cors and cors.allows(scope["path"], _origin(scope)):
+        asked = quart.request.headers.get("access-control-request-headers", "")
+        fields = preflight_fields(error.valid_methods or (), asked)
+        return _for_quart((Head(204, None, *fields.items()), b""))
     allowed = ", ".join(sorted(error.valid_methods or ()))
     explain = as_json if "/" in quart.request.path.strip("/") else as_text
     response = _for_quart(explain(NotAllowed("method_not_allowed", f"use one of {allowed}")))
@@ -216,11 +240,26 @@ async def _no_route(error: HTTPException) -> quart.Response:
     return response
 
 
+def _origin(scope: Any) -> bytes | None:
+    return next((value for name, value in scope["headers"] if name == b"origin"), None)
+
+
+def _started(head: Live, beginning: bytes) -> TaskOutlet:
+    scope: Any = quart.request.scope
+    outlet = TaskOutlet(head.stream, scope["task"])
+    outlet.send(beginning)
+    head.stream.start(outlet)
+    _hold(scope["state"]["peer"].waiting(outlet.close))
+    return outlet
+
+
 def _for_quart(response: Response) -> quart.Response:
     head, body = response
     converted = quart.current_app.response_class(body, head.status, head.fields)
     if isinstance(head, Download):  # each piece has its own time to be read
         converted.response, converted.timeout = IterableBody(head.pieces), None
+    elif isinstance(head, Live):
+        converted.response, converted.timeout = IterableBody(_started(head, body).pieces()), None
     if "content-type" not in head.fields:
         del converted.headers["content-type"]
     if not head.has_length:

@@ -5,10 +5,11 @@ from selectors import EVENT_READ, EVENT_WRITE
 from typing import Protocol
 
 from tocsin.actors.refusals import Refusal
-from tocsin.http.capacity import Capacity, Wait
+from tocsin.http.capacity import Wait
 from tocsin.http.exchange import JSON_BYTES, Api, Postponed, Request, Route
 from tocsin.http.front.heads import LANE_HEAD_BYTES, Matcher, read_fields
-from tocsin.http.replies import Head
+from tocsin.http.front.outlets import Selecting, SocketOutlet
+from tocsin.http.replies import Head, Live
 
 # One for all connections: to read into a new buffer costs a tenth of a whole heartbeat.
 _BUFFER = memoryview(bytearray(256 * 1024))
@@ -17,11 +18,10 @@ _DONT_WAIT = int(socket.MSG_DONTWAIT)  # saves a call to make each new socket no
 _LARGE_BYTES = 8 * 1024
 
 
-class Home(Protocol):
+class Home(Selecting, Protocol):
     """What a connection needs of the lane."""
 
     api: Api
-    capacity: Capacity
     request_lines: dict[int, list[tuple[Matcher, Route]]]
     # For whatever begins now: a wait within a request, a wait between two, and a reply's head.
     midway: Wait
@@ -29,11 +29,9 @@ class Home(Protocol):
     usual_fields: bytes
     closing_fields: bytes
 
-    def watch(self, connection: "Connection", events: int) -> None: ...
     def queue(self, connection: "Connection") -> None: ...
     def has_room_for_upload(self, connection: "Connection") -> bool: ...
     def hand_over(self, connection: "Connection", data: bytes) -> None: ...
-    def forget(self, connection: "Connection") -> None: ...
 
 
 class Connection(Request):
@@ -162,6 +160,8 @@ class Connection(Request):
     def respond(self, head: Head, body: bytes) -> None:
         lane = self.lane
         capacity = lane.capacity
+        if type(head) is Live:
+            return self._become_stream(head, body)
         if self.seat:
             capacity.release(self.seat)
             self.seat = None
@@ -169,6 +169,8 @@ class Connection(Request):
             self.closing or lane.api.stopping or len(capacity.clients) > capacity.many
         )
         ending = lane.closing_fields if closing else lane.usual_fields
+        if lane.api.cors:
+            ending = self._cors_lines() + ending
         if head.has_length:
             data = b"%bcontent-length: %d\r\n%b%b" % (head.wire, len(body), ending, body)
         else:
@@ -187,6 +189,22 @@ class Connection(Request):
         else:
             self.busy, self.waiting = False, lane.idle
         return None
+
+    def _cors_lines(self) -> bytes:
+        cors = self.lane.api.cors
+        return cors.lines(self.route.path, self.headers.get(b"origin")) if cors else b""
+
+    def _become_stream(self, head: Live, body: bytes) -> None:
+        """An outlet takes over the socket and the seat."""
+        lane, sock = self.lane, self.sock
+        lane.forget(self)
+        if sock.fileno() >= 0:
+            sock = socket.SocketType(sock.family, socket.SOCK_STREAM, 0, sock.detach())
+        outlet = SocketOutlet(lane, sock, self.seat, head.stream)
+        if self.gone:
+            outlet.close()
+        else:
+            outlet.begin(head.wire + self._cors_lines() + lane.closing_fields + body)
 
     def _flush(self) -> None:
         try:

@@ -135,6 +135,13 @@ class Http2(H2Protocol):
                 await super()._handle_events([event])
         await self._flush()
 
+    async def stream_send(self, event: events.Event) -> None:
+        await super().stream_send(event)
+        if isinstance(event, events.EndBody) and self.context.terminated.is_set():
+            # The sending task has yet to end the stream, and the GOAWAY must not overtake that.
+            while event.stream_id in self.stream_buffers and not self.closed:
+                await trio.lowlevel.checkpoint()
+
     async def _close_stream(self, stream_id: int) -> None:
         """Hypercorn keeps the buffer of a stream that ends unanswered, and counts it as busy."""
         if stream_id not in self.streams:

@@ -27,6 +27,7 @@ from tocsin.http.exchange import KEEP_ALIVE_SECONDS, SEND_SECONDS, Api, Route
 from tocsin.http.front.connection import Connection
 from tocsin.http.front.heads import request_lines
 from tocsin.http.front.hypercorn_link import Hypercorn, Link
+from tocsin.http.front.outlets import Watched
 from tocsin.http.replies import VERSION_FIELD
 
 log = logging.getLogger(__name__)
@@ -97,7 +98,7 @@ class Lane:
             if len(ready) < 2:
                 return
 
-    def _drop(self, connection: Connection) -> None:
+    def _drop(self, connection: Watched) -> None:
         """A fault in serving one connection must not end the process."""
         log.exception("a connection failed")
         connection.close()
@@ -174,7 +175,7 @@ class Lane:
         self._clients.add(connection)
         return connection
 
-    def watch(self, connection: Connection, events: int) -> None:
+    def watch(self, connection: Watched, events: int) -> None:
         if events == connection.watched:
             return
         if not connection.watched:
@@ -185,7 +186,7 @@ class Lane:
             self._selector.unregister(connection.sock.fileno())
         connection.watched = events
 
-    def forget(self, connection: Connection) -> None:
+    def forget(self, connection: Watched) -> None:
         self.watch(connection, 0)
         self._clients.discard(connection)
 

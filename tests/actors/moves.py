@@ -12,13 +12,14 @@ from tocsin.actors.access.organizations import SetLimits
 from tocsin.actors.access.tokens import Issue, Terms, Used
 from tocsin.actors.alerts import deliveries, targets
 from tocsin.actors.keys import Beat, Delete
-from tocsin.actors.notifications import coverage, messages
+from tocsin.actors.notifications import coverage, messages, windows
 from tocsin.actors.notifications.idempotency import Streamed
-from tocsin.actors.notifications.names import digest, receipt_digits
+from tocsin.actors.notifications.names import StoredScope, channel_id, digest, receipt_digits
 from tocsin.actors.notifications.publications import new_publication
 from tocsin.actors.pump import checkpoint
 from tocsin.actors.runtime.clock import HOUR, MINUTE, SECOND
 from tocsin.actors.runtime.kind import Sweep
+from tocsin.actors.streams.tickets import Ticket
 from tocsin.actors.watches import messages as watch_messages
 from tocsin.actors.watches.announcer import all_watches
 from tocsin.actors.watches.rules import Rules
@@ -141,6 +142,18 @@ class Moves:
         )
         return [(self._actors.subscriptions, subscription_of(number), message)]
 
+    def change_window(self):
+        scope, secret = StoredScope.of(scope_of(self._number())), self._chance.randbytes(16)
+        id, channels = channel_id(scope), self._actors.channels
+        opening = windows.OpenWindow(scope, self._pick(ORGANIZATIONS), secret)
+        others = windows.Interrupt("log gap", secret), windows.Shed(channels.end(id) - 1)
+        return [(channels, id, self._pick([opening, opening, *others]))]
+
+    def issue_ticket(self):
+        owner, scopes = self._subscriber(self._number()).owner, (StoredScope.of(scope_of(0)),)
+        ticket = Ticket(owner, b"token", scopes, self._now + MINUTE)
+        return [(self._actors.tickets, self._chance.randbytes(32), ticket)]
+
     def follow_the_stream(self):
         actors = self._actors
         [checkpoints] = [each for each in actors.kinds if isinstance(each, checkpoint.Checkpoints)]
@@ -175,7 +188,7 @@ class Moves:
                     (self._actors.revocations, hash, revocations.Forget()),
                 ]
             )
-            for _ in range(2)
+            for _ in range(4)
         ]
 
     def change_grant(self):

@@ -12,6 +12,7 @@ import trio
 from tocsin.actors.limits import Limits
 from tocsin.actors.refusals import Unavailable
 from tocsin.cli.admin_token_options import admin_token_options, take_admin_token
+from tocsin.cli.cors_options import cors_option
 from tocsin.cli.errors import one_line
 from tocsin.cli.heartbeat_options import heartbeat_options
 from tocsin.cli.log_options import log_options
@@ -72,6 +73,7 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
 )
 @option("--certfile", type=_FILE, help="A certificate chain, in PEM: serve TLS and HTTP/2.")
 @option("--keyfile", type=_FILE, help="Its private key, in PEM.")
+@cors_option
 @nats_options
 @option("--no-express", is_flag=True, help="Serve every request through Quart, which is slower.")
 @option("--issuer", default=_default("issuer"), help="What events give as their ownerissuer.")

@@ -20,6 +20,7 @@ from tocsin.actors.runtime.system import Runtime
 from tocsin.http.access.gate import Gate
 from tocsin.http.api.routes import ROUTES
 from tocsin.http.capacity import Capacity
+from tocsin.http.cors import Cors
 from tocsin.http.exchange import Api
 from tocsin.http.front.app import create_app
 from tocsin.http.front.hypercorn_link import Hypercorn
@@ -117,7 +118,8 @@ async def serving(
 
         oidc = Verifier(settings.oidc, clock)
     capacity = Capacity(listening.connection_limit())
-    api = Api(actors, Gate(actors, oidc), settings.poll_wait, settings.ack_wait, capacity)
+    cors = Cors(settings.cors_origins) if settings.cors_origins else None
+    api = Api(actors, Gate(actors, oidc), settings.poll_wait, settings.ack_wait, capacity, cors)
     hypercorn = Hypercorn(create_app(api, ROUTES), tls)
     lane = Lane(api, ROUTES, hypercorn, express=settings.express)
     api.metrics = Metrics(lane, ROUTES, oidc.keys if oidc else None).exposition
@@ -142,6 +144,7 @@ async def serving(
         yield lane
         api.stopping = True
         runtime.stop_parking()
+        actors.streams.close()
         with trio.move_on_after(_DRAIN_SECONDS):
             await trio.sleep(grace_seconds)
             await lane.drain()

@@ -1,5 +1,6 @@
 """What `tocsin serve` was asked to do. Times are in milliseconds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,7 @@ class Settings:
     keyfile: Path | None = None
     restored: bool = False
     express: bool = True
+    cors_origins: Sequence[str] = ()
     issuer: str = "tocsin"
     poll_wait: int = 20_000
     ack_wait: int = 30_000

@@ -58,9 +58,12 @@ class ProviderKeys:
                 return invalid("the token is not signed by one of the issuer's keys")
         elif self._waiting < MOST_WAITING:
             return Postponed(partial(self._seek, id))
-        return Unavailable(
-            "issuer_unavailable", "the token's key cannot be fetched from its issuer; try again"
-        )
+        return _unavailable()
+
+    def check_fetched(self) -> None:
+        """Until a first fetch has succeeded, no key can be said to be withdrawn."""
+        if self._fetches == self._failures:
+            raise _unavailable()
 
     async def _seek(self, id: str | None) -> None:
         fetched = self._fetched
@@ -106,3 +109,9 @@ class ProviderKeys:
     def statistics(self) -> KeyStatistics:
         reachable = self._fetches > 0 and self._fault is None
         return KeyStatistics(len(self._keys), reachable, self._fetches, self._failures)
+
+
+def _unavailable() -> Unavailable:
+    return Unavailable(
+        "issuer_unavailable", "the token's key cannot be fetched from its issuer; try again"
+    )

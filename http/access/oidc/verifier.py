@@ -11,6 +11,7 @@ from joserfc.errors import JoseError, SecurityWarning
 from joserfc.jwk import Key
 
 from tocsin.actors.access.tokens import hash_token
+from tocsin.actors.notifications.names import Owner
 from tocsin.actors.runtime.clock import Clock
 from tocsin.http.access.gate import Principal
 from tocsin.http.access.oidc.claims import Claims, check_claims, check_use, invalid, read_rights
@@ -33,11 +34,10 @@ class _Registry(jws.JWSRegistry):
 class _Signed(Principal):
     """It stands only while the provider publishes the key, so that a leaked one can be pulled."""
 
-    thumbprint: str
     keys: ProviderKeys = field(repr=False)
 
     def check_valid(self, clock: Clock) -> None:
-        if self.thumbprint not in self.keys.thumbprints:
+        if self.credential.decode() not in self.keys.thumbprints:
             raise invalid("the issuer has withdrawn the token's key; get a new token")
         super().check_valid(clock)
 
@@ -61,6 +61,15 @@ class Verifier:
                 self._verified.popitem(last=False)
         return principal
 
+    def recall(self, owner: Owner, credential: bytes, permission: str) -> Principal:
+        if owner.issuer != self._settings.name:
+            raise invalid("the token's issuer is no longer trusted; get a new token")
+        self.keys.check_fetched()
+        permissions = {owner.organization: frozenset({permission})}
+        return _Signed(
+            owner.issuer, owner.subject, permissions, credential=credential, keys=self.keys
+        )
+
     def _verify(self, text: bytes) -> Principal:
         token, claims = self._read(text)
         # Before the signature, so that another service's token causes no fetch.
@@ -74,7 +83,7 @@ class Verifier:
             permissions,
             sources,
             expires_at=expires_at,
-            thumbprint=key.thumbprint(),
+            credential=key.thumbprint().encode(),
             keys=self.keys,
         )
 

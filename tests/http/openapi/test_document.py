@@ -49,7 +49,8 @@ async def test_it_is_right_about_who_may_call(tmp_path):
         for it in ROUTES:
             path, access = re.sub(r"<\w+>", "x", it.path), it.access
             stranger = await server.http.request(it.method, path)
-            assert (stranger.status_code == 401) == access.needs_token, it.path
+            guarded = access.needs_token or 401 in it.description.replies
+            assert (stranger.status_code == 401) == guarded, it.path
             for name, holder in holders.items() if access.needs_token else ():
                 headers = {} if access.in_organization else {"X-EventCanon-Organization": None}
                 reply = await holder.request(it.method, path, headers=headers)

@@ -1,0 +1,1 @@
+"""Streams: readers that keep their own place, and are sent events as they come."""
