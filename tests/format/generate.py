@@ -22,11 +22,12 @@ from tocsin.actors.alerts import deliveries, targets
 from tocsin.actors.assembly import Actors
 from tocsin.actors.keys import Beat, Delete
 from tocsin.actors.limits import Limits
-from tocsin.actors.notifications import coverage, messages
-from tocsin.actors.notifications.names import channel_id, receipt_digits
+from tocsin.actors.notifications import coverage, messages, windows
+from tocsin.actors.notifications.names import StoredScope, channel_id, receipt_digits
 from tocsin.actors.pump import checkpoint
-from tocsin.actors.runtime.kind import Shift, Sweep
+from tocsin.actors.runtime.kind import Shift, Sweep, Tick
 from tocsin.actors.runtime.system import Runtime
+from tocsin.actors.streams.tickets import Ticket
 from tocsin.actors.watches.messages import DropOutput, Pause, Remove
 from tocsin.actors.watches.rules import Rules
 from tocsin.maintenance.history import history
@@ -91,6 +92,14 @@ async def _use_events(driver, base):
     return receipt_digits(state.secret, 0).decode()
 
 
+async def _use_streams(driver, base):
+    scope = StoredScope.of(scope_of(base + 5))
+    ticket = Ticket(MEMBER.owner, hash_token(b"an example"), (scope,), 2 * _START)
+    await _ask(driver, "ticket", hash_token(b"ticket %d" % base), ticket)
+    await _ask(driver, "ticket", hash_token(b"expired"), ticket, Tick())
+    await _ask(driver, "channel", channel_id(scope), windows.OpenWindow(scope, "acme", b"a secret"))
+
+
 async def _use_access(driver, base):
     issue = Issue(_BY, Terms("orders", "acme", ("publish",), ("shop",), 2 * _START), _START)
     await _ask(driver, "token", hash_token(b"an example"), issue, Used(_START + base * 3_600_000))
@@ -137,7 +146,9 @@ async def _use_everything(driver, base):
     await _use_access(driver, base)
     await _use_alerts(driver, base)
     await _use_keys_and_watches(driver, base)
-    return await _use_events(driver, base)
+    receipt = await _use_events(driver, base)
+    await _use_streams(driver, base)
+    return receipt
 
 
 async def _write_store(disk):

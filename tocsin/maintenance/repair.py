@@ -4,6 +4,7 @@
 `_mend` then makes the actors agree with each other again.
 """
 
+import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -12,7 +13,7 @@ import cbor2
 from msgspec.structs import replace
 
 from tocsin.actors import format_1
-from tocsin.actors.notifications import channel_state, subscription_state
+from tocsin.actors.notifications import channel_state, subscription_state, windows
 from tocsin.actors.notifications.names import RESERVED_SOURCE
 from tocsin.actors.notifications.shared_queue import SharedQueue
 from tocsin.actors.runtime.kind import SHARDS, Event, Overwrite
@@ -200,6 +201,10 @@ def _mend(contents: Contents, hurt: Collection[int]) -> int:
     for id, channel in actors_of(channels):
         if shard_of(id) in hurt:  # its positions are unsure, and nobody is owed any
             channel = replace(channel, queue=SharedQueue.of([], channel.queue.end), stragglers={})
+        if hurt and (window := channel.window):
+            interrupt = windows.Interrupt("repaired", os.urandom(16))
+            window = windows.changed(channel, window, interrupt, channel.last_used)
+            channel = replace(channel, window=window)
         change(channels, id, Overwrite(replace(channel, listeners=listeners[id])))
     _keep_one_watch_for_each_key(contents)
     return resets

@@ -100,6 +100,10 @@ class Metrics(Collector):
         # A series that is there from the start lets `increase` see the first one.
         yield counter("resets_required", "Subscriptions told to reset.", losses.total())
         yield counter("losses", "The same, by cause.", losses, "cause")
+        hub = actors.streams
+        yield gauge("streams", "Open streams.", len(hub.streams))
+        yield counter("stream_resets", "Resets sent on streams.", hub.resets, "reason")
+        yield counter("streams_cut_off", "Streams whose readers stalled.", hub.cut_off)
         keys = actors.idempotency
         window = keys.present_window(self._runtime.clock.now()) / SECOND
         yield gauge("held_events", "Events in memory.", sum(actors.channels.held.values()))
