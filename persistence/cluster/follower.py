@@ -1,0 +1,218 @@
+"""A standby's work: read the stream in order, and keep what continues this member's own copy."""
+
+import logging
+import math
+from collections.abc import Callable
+
+import trio
+
+from tocsin.persistence.cluster.entries import Codec, Entry, Sort
+from tocsin.persistence.cluster.history import History
+from tocsin.persistence.cluster.ports import Link, Replica
+from tocsin.persistence.cluster.tip import Tip
+from tocsin.persistence.errors import StorageError
+
+log = logging.getLogger(__name__)
+
+_QUIET_SECONDS = 0.3  # with nothing new for this long, ask the broker where the stream ends
+_FETCH_ENTRIES = 128
+_FRAME_BYTES = 256 * 1024  # a few milliseconds of applying
+_MOST_WAITING_BYTES = 64 * 2**20
+
+
+class _Unkept:
+    """What has been read for the copy, and is not on its disk yet."""
+
+    def __init__(self, history: History | None) -> None:
+        self.history = history  # the copy's, once it is
+        self.commits: list[bytes] = []
+        self.size_bytes = 0
+        self.snapshot: tuple[History, bytearray] | None = None  # comes before the commits
+
+
+class Follower:
+    def __init__(
+        self, link: Link, codec: Codec, replica: Replica, steady: Callable[[], float]
+    ) -> None:
+        self.tip = Tip()
+        self.heard_at = steady()  # no entry that has been read was sent later than this
+        self.discarding = False  # the copy has commits that the cluster went on without
+        self._link, self._codec, self._replica, self._steady = link, codec, replica, steady
+        self._unkept = _Unkept(replica.history)
+        self._waiting: dict[int, Entry | None] = {}  # by sequence; None is not a member's
+        self._waiting_bytes = 0
+        self._arrived = trio.Event()
+        self._end = 0  # the last sequence that is known to exist
+        self._scanning_to: int | None = None  # None: start again from the stream's first entry
+        self._short_since = math.inf
+        self._must_look = True
+
+    @property
+    def in_step(self) -> bool:
+        history = self._replica.history
+        return history is not None and history.last == self.tip.at
+
+    @property
+    def needs_snapshot(self) -> bool:
+        """It has read all there is, and that does not lead from its copy to the tip."""
+        at_the_end = self._scanning_to is not None and self.tip.sequence >= self._end
+        history = self._unkept.history
+        return at_the_end and not self.tip.in_a_snapshot and self.tip.at != (history and history.last)
+
+    def offer(self, sequence: int, entry: Entry | None) -> None:
+        """An entry that has just been stored. Any that is dropped here is fetched later."""
+        if sequence <= self.tip.sequence:
+            return
+        if not self._waiting or self._waiting_bytes > _MOST_WAITING_BYTES:
+            self._waiting.clear()
+            self._waiting_bytes = 0
+        self._waiting[sequence] = entry
+        self._waiting_bytes += 512 + len(entry.data if entry else b"")
+        self._end = max(self._end, sequence)
+        self._arrived.set()
+
+    async def wait_for_news(self, seconds: float) -> None:
+        self._arrived = trio.Event()
+        if self._end <= self.tip.sequence:
+            with trio.move_on_after(seconds):
+                await self._arrived.wait()
+
+    def resume(self) -> None:
+        """After this member's own appends, which have moved the tip and the copy."""
+        self._unkept, self._must_look = _Unkept(self._replica.history), True
+        self._waiting = {at: each for at, each in self._waiting.items() if at > self.tip.sequence}
+
+    def start_over(self) -> None:
+        self._scanning_to = None
+
+    async def catch_up(self) -> None:
+        """Read and keep all that the stream is known to have. Raises LinkError and OSError."""
+        if self._must_look or self._steady() - self.heard_at > _QUIET_SECONDS:
+            await self._look()
+        while True:
+            sequence = self.tip.sequence + 1
+            if self._scanning_to is None:
+                await self._look()
+            elif sequence in self._waiting:
+                if self._take(self._waiting.pop(sequence)):
+                    await self._keep()
+            elif sequence <= self._end:
+                await self._fetch(sequence)
+            else:
+                break
+        if not self._unkept.snapshot:
+            await self._keep()
+        await self._judge_the_copy()
+
+    async def _look(self) -> bool:
+        """Find where the stream starts and ends. Gives whether entries are missing in between."""
+        bounds, now = await self._link.bounds(), self._steady()
+        self._end, self._must_look = bounds.last, False
+        # A broker that has just taken over the stream may be behind for a moment.
+        self._short_since = min(self._short_since, now) if self._end < self.tip.sequence else math.inf
+        rolled_back = now - self._short_since >= _QUIET_SECONDS
+        if self._scanning_to is None or rolled_back or bounds.first > self.tip.sequence + 1:
+            self.tip, self.heard_at = Tip(max(bounds.first - 1, 0)), now
+            self._scanning_to, self._short_since = self._end, math.inf
+            self._waiting.clear()
+            self._drop_the_unkept()
+        return bounds.has_holes
+
+    async def _fetch(self, first: int) -> None:
+        last = min(self._end, first + _FETCH_ENTRIES - 1)
+        last = next((each - 1 for each in range(first, last + 1) if each in self._waiting), last)
+        messages = await self._link.fetch(first, last)
+        for sequence, message in enumerate(messages, first):
+            if message is not None:
+                self._waiting[sequence] = self._codec.decode(message, sequence)
+        if messages[0] is None:
+            tip = self.tip
+            if await self._look() and self.tip is tip and first <= self._end:
+                log.warning("entry %d has been deleted from the cluster's stream", first)
+                tip.skip(missing=True)
+                self.heard_at = self._steady()
+
+    def _take(self, entry: Entry | None) -> bool:
+        """Gives whether it is time to write."""
+        tip, self.heard_at = self.tip, self._steady()
+        if entry is None:
+            tip.skip()
+            return False
+        continues = tip.continues_with(entry)
+        if not (continues or entry.history) and tip.sequence >= (self._scanning_to or 0):
+            self.start_over()  # the stream was rolled back, and has grown again unseen
+            return False
+        commit = tip.read(entry)
+        if self._unkept.snapshot and not (tip.in_a_snapshot or entry.sort is Sort.SNAPSHOT_END):
+            self._drop_the_unkept()  # it will never be whole
+        if entry.sort is Sort.SNAPSHOT_START and entry.history:
+            self._consider_snapshot(entry.history)
+        unkept = self._unkept
+        if unkept.history is None:
+            return False
+        if commit is not None and entry.before == unkept.history.last:
+            unkept.history = entry.history or unkept.history.reaching(entry.at)
+            unkept.commits.append(commit)
+            unkept.size_bytes += len(commit)
+        if entry.time and entry.at == unkept.history.last:
+            self._replica.hear_time(entry.time, fresh=False)
+        if unkept.snapshot is None:
+            return unkept.size_bytes >= _FRAME_BYTES
+        if entry.sort in (Sort.SNAPSHOT_PART, Sort.SNAPSHOT_END):
+            if entry.offset != len(unkept.snapshot[1]) or not continues:
+                self._drop_the_unkept()
+                return False
+            unkept.snapshot[1].extend(entry.data)
+        return entry.sort is Sort.SNAPSHOT_END
+
+    def _consider_snapshot(self, theirs: History) -> None:
+        if self._unkept.snapshot:
+            self._drop_the_unkept()
+        mine = self._unkept.history
+        if mine is None:
+            wanted = self._replica.blank or self.discarding
+        else:
+            behind = mine.last != theirs.last and theirs.holds(mine.last)
+            wanted = behind and mine.cluster == theirs.cluster
+        if wanted:
+            self._unkept = _Unkept(theirs)
+            self._unkept.snapshot = theirs, bytearray()
+
+    def _drop_the_unkept(self) -> None:
+        self._unkept = _Unkept(None if self.discarding else self._replica.history)
+
+    async def _keep(self) -> None:
+        unkept = self._unkept
+        if unkept.snapshot:
+            history, data = unkept.snapshot
+            await self._replica.install(bytes(data), history)
+            log.info("loaded the cluster's snapshot of %d bytes", len(data))
+            self.discarding = False
+        if unkept.commits and unkept.history:
+            await self._replica.keep(unkept.commits, unkept.history, led=False)
+        self._unkept = _Unkept(unkept.history)
+
+    async def _judge_the_copy(self) -> None:
+        """Only at the stream's end, and only against a history that this member could load."""
+        mine, theirs = self._replica.history, self.tip.history
+        if theirs is None or not self.tip.base or self.discarding:
+            return
+        if mine is None or mine.cluster != theirs.cluster:
+            if not self._replica.blank:
+                raise StorageError(
+                    "the data directory holds data that is not this cluster's, or that was changed"
+                    " outside it, and is left as it is; to join, give this member an empty one"
+                )
+        elif not (mine.holds(theirs.last) or theirs.holds(mine.last)):
+            await self._discard(mine, theirs)
+
+    async def _discard(self, mine: History, theirs: History) -> None:
+        if not theirs.was_reset_since(mine):
+            await self._link.append(self._codec.encode(Entry(Sort.LOSS, mine.last), None), None)
+        log.warning(
+            "the broker took back commits that this member has, and the cluster went on without"
+            " them: subscriptions must reset. This member's data is copied to %s, and replaced",
+            await self._replica.set_aside(),
+        )
+        self.discarding = True
+        self.start_over()
