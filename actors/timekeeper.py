@@ -4,6 +4,10 @@ While the server runs, its time needs no system clock. Only the length of a stop
 and a wrong clock at a start makes that length wrong. So recent stops are remembered, and one is
 measured again when the system clock is put right: the server's time moves by the difference, and
 with it every stamp made since. Older stamps stay, and so have their true ages again.
+
+A cluster's new leader goes on from the last one's time, which it has heard. To it, the difference
+between their system clocks is a step of its own. Only a member that has not heard a leader since
+its start has a stop to measure.
 """
 
 import logging
@@ -12,8 +16,9 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from tocsin.actors.refusals import Refusal
-from tocsin.actors.runtime.clock import DAY, MINUTE, SECOND
+from tocsin.actors.runtime.clock import DAY, LEAST_STEP, MINUTE, SECOND
 from tocsin.actors.runtime.kind import Addressed, AnyKind, Decision, Event, Kind, Shift, Value
+from tocsin.actors.runtime.leaders_time import KnownTime, LeadersTime
 from tocsin.actors.runtime.system import Awaited, Runtime
 
 log = logging.getLogger(__name__)
@@ -66,10 +71,11 @@ class Readings(Kind[Reading, Reading]):
 
 class Timekeeper:
     def __init__(self, runtime: Runtime) -> None:
-        self.readings = Readings()
+        self.readings, self.leaders = Readings(), LeadersTime(runtime.clock)
         self._runtime, self._clock = runtime, runtime.clock
         self._reading = Reading(self._clock.now(), 0)
         self._skew_at_start = 0
+        self._started = False
 
     def surely_come(self) -> int:
         """Deleting goes by this time, which gains on a stop only as fast as the server runs.
@@ -78,20 +84,46 @@ class Timekeeper:
         """
         return self._clock.now() - self._reading.unconfirmed
 
-    async def start(self) -> None:
+    async def start(self, *, after_another_leader: bool = False) -> None:
         """Set the clock. Call it before anything else takes a turn."""
         clock, last = self._clock, self.readings.get(ID)
         migrated = last is not None and last.migrated
-        if last:
+        clock.follow_the_wall()
+        if last and after_another_leader:
+            self._carry_on(last)
+        elif last:
             self._reading = last = replace(last, migrated=False)
             self._runtime.move_clock(last.at - clock.now())
             if not await self._measure_a_stop_again():
                 self._count_the_stop(last)
-        self._skew_at_start = clock.skew
+        self._skew_at_start, self._started = clock.skew, True
         self._runtime.date_commits_with(self._present_reading)
         await self._commit([*(self._pull_backs() if migrated else ()), self._present_reading()])
-        if clock.skew:
+        if clock.skew or (last and last.skew):
             await self._runtime.ask_deadlines_again()
+
+    def stop(self) -> None:
+        self._started = False
+
+    def time_to_share(self) -> tuple[int, int] | None:
+        return (self._clock.now(), self._clock.skew) if self._started else None
+
+    def _carry_on(self, last: Reading) -> None:
+        clock, move, known = self._clock, self._runtime.move_clock, self.leaders.known()
+        if known is None or known.now < last.at:
+            known = KnownTime(last.at + _UNSTORED, last.skew, exact=False)
+        self._reading = last = replace(last, at=known.now, skew=known.skew)
+        move(known.now - clock.now())
+        gap = clock.skew - known.skew
+        if abs(gap) < LEAST_STEP:
+            # The two system clocks agree, and give back the time that the entries took to come.
+            move(max(gap, 0))
+            clock.skew = known.skew
+        elif not known.exact:
+            self._count_the_stop(last)
+            move(max(known.now - clock.now(), 0))
+        else:
+            log.warning("the system clock is %+.1f s from the last leader's", gap / 1e3)
 
     def _count_the_stop(self, last: Reading) -> None:
         clock = self._clock

@@ -47,6 +47,7 @@ class Manifest(Struct, frozen=True):
     sealed_before: int | None = None  # the next frame, after a clean stop
     restored: bool = False  # a backup or a copy that has not been served yet
     format: int = FORMAT  # of all the files that it names
+    member: bool = False  # all that it holds has come through a cluster's log
 
     @property
     def files(self) -> tuple[Segment | Snapshot, ...]:

@@ -221,6 +221,19 @@ class Store:
         async with self.lock:
             await self._install(replace(self.manifest, restored=False))
 
+    async def join_cluster(self) -> None:
+        async with self.lock:
+            await self._install(replace(self.manifest, member=True, restored=False))
+
+    def leave_cluster(self) -> None:
+        """Served alone, a member's data is a restored copy. `start_segment` records that."""
+        if self.manifest.member:
+            self.manifest = replace(self.manifest, member=False, restored=True)
+
+    @property
+    def appending(self) -> bool:
+        return self._file is not None
+
     async def seal(self) -> None:
         """Record a clean stop, after which a bad last frame is damage and not a torn tail."""
         async with self.lock:

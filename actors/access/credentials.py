@@ -40,6 +40,10 @@ class Credentials(Kind[State, Message]):
                 f"{self.name}_limit", f"the limit is {MOST_CREDENTIALS} {self.name}s; remove some"
             )
 
+    def replicated(self, id: bytes, old: State | None, new: State | None) -> None:
+        for follow in self.followers:
+            follow(id, old, new)
+
     def _followed(self, id: bytes, old: State | None, new: State | None) -> list[Effect]:
         return [AfterCommit(partial(follow, id, old, new)) for follow in self.followers]
 

@@ -10,7 +10,7 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 # Less is the noise of reading two clocks, which must not make a stored time show differently.
-_LEAST_STEP = 250
+LEAST_STEP = 250
 # Unlike the monotonic clock, this one counts while the machine is suspended.
 _uptime = partial(time.clock_gettime, getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
@@ -24,13 +24,13 @@ class Clock:
     def __init__(
         self, wall: Callable[[], float] = time.time, steady: Callable[[], float] = _uptime
     ) -> None:
-        self._wall, self._steady = wall, steady
+        self._wall, self.steady = wall, steady
         self._offset = wall() - steady()
         self.skew = 0
         self.started = self.now()
 
     def now(self) -> int:
-        return int((self._steady() + self._offset) * 1000)
+        return int((self.steady() + self._offset) * 1000)
 
     def wall(self) -> int:
         """The system clock's time, which may jump."""
@@ -53,8 +53,8 @@ class Clock:
         """Bring `skew` up to date, and give the system clock's step since the last call."""
         before, wall, after = self.now(), self.wall(), self.now()
         step = wall - self.to_wall(after)
-        if abs(step) < _LEAST_STEP or after - before > 10:  # the process was paused in between
+        if abs(step) < LEAST_STEP or after - before > 10:  # the process was paused in between
             return 0
         # A step that takes the others back leaves no remainder.
-        self.skew = 0 if abs(self.skew + step) < _LEAST_STEP else self.skew + step
+        self.skew = 0 if abs(self.skew + step) < LEAST_STEP else self.skew + step
         return step

@@ -1,6 +1,6 @@
 """Notices the times in which no signal could land, so that they raise no alarm."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import trio
@@ -14,6 +14,7 @@ STALL = 350
 
 class Hearing:
     def __init__(self, clock: Clock) -> None:
+        self.held_up: Callable[[], bool] = bool  # whether signals wait for the cluster just now
         self._clock = clock
         self._pulsed_at: int | None = None
         self._broken_at = self._interruptions = 0
@@ -22,7 +23,7 @@ class Hearing:
         """When the latest break ended. After a stall, a timer may ask before the next pulse."""
         if self._pulsed_at is not None:
             self.pulse()
-        return self._clock.now() if self._interruptions else self._broken_at
+        return self._clock.now() if self._interruptions or self.held_up() else self._broken_at
 
     def note_break(self) -> None:
         self._broken_at = self._clock.now()

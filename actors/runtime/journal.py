@@ -1,27 +1,19 @@
 """Group commit: changes apply at once, and every reply waits until they are durable.
 
-One commit is written at a time, and the next collects turns meanwhile. If a write fails or hangs,
-both are undone, their callers get a refusal, and writes are refused until a new segment is open.
+One commit is written at a time, and the next collects turns meanwhile. If the log can't take the
+first, both are undone, their callers get a refusal, and writes are refused until it says otherwise.
 """
 
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Protocol
 
 import cbor2
-import trio
 
 from tocsin.actors.refusals import Failed, Refusal, Unavailable
-from tocsin.actors.runtime.clock import SECOND, Clock
-from tocsin.actors.runtime.doorbell import Doorbell
-from tocsin.actors.runtime.hearing import STALL, Hearing
 from tocsin.actors.runtime.kind import AnyKind, Caller, Event, to_plain
-from tocsin.persistence.store import Store
 
 log = logging.getLogger(__name__)
-
-HANG_SECONDS = 3
-_RETRY_SECONDS = 1
 
 Undo = tuple[AnyKind, bytes, Any]  # whose state changed, and what it was before
 
@@ -51,40 +43,78 @@ class Commit:
         answer_each(self.replies)
 
 
+class CommitLog(Protocol):
+    """Where commits become durable: this server's disk, or a cluster's stream and then the disk."""
+
+    faults: int
+
+    @property
+    def current(self) -> bool:
+        """Whether it is certain that nobody else has committed anything."""
+
+    @property
+    def disk_works(self) -> bool: ...
+
+    def append(self, payload: bytes) -> bool:
+        """True if it is durable already. Otherwise the journal's `written` or `abandon` follows.
+
+        An empty payload is for reads, and only asks to become `current`.
+        """
+
+    async def start(self) -> None: ...
+
+    async def run(self) -> None: ...
+
+
 class Journal:
+    log: CommitLog
+
     def __init__(
-        self,
-        store: Store,
-        clock: Clock,
-        hearing: Hearing,
-        restore: Callable[[AnyKind, bytes, Any], None],
+        self, restore: Callable[[AnyKind, bytes, Any], None], wake: Callable[[], None]
     ) -> None:
         self.next = Commit()
-        self.writable_since: int | None = None
-        self.faults = 0
-        self._store, self._clock, self._hearing, self._restore = store, clock, hearing, restore
+        self.writable_since: int | None = None  # the log sets it
+        self._restore, self._wake = restore, wake
         self._in_flight: Commit | None = None
-        self._slow_write: Callable[[], Awaitable[None]] | None = None
-        self._bell = Doorbell()
 
     def commit(self) -> None:
-        """Write `next` and send its replies: now if that is quick, and otherwise from `run`."""
+        """Write `next` and send its replies: now if that is quick, and otherwise once it is."""
         commit = self.next
         if self._in_flight is not None or not (commit.replies or commit.undo or commit.actions):
             return
         self.next = Commit()
-        if commit.records:
+        if commit.records or not self.log.current:
             self._in_flight = commit
             try:
-                self._slow_write = self._store.append(cbor2.dumps(to_plain(commit.records)))
-            except Exception as error:
-                self._abandon(error)
+                payload = cbor2.dumps(to_plain(commit.records)) if commit.records else b""
+            except Exception:
+                log.exception("a commit could not be encoded")
+                self._undo(Failed(), Failed())
                 return
-            if self._slow_write:
-                self._bell.ring()
+            if not self.log.append(payload):
                 return
             self._in_flight = None
         commit.confirm()
+
+    def written(self) -> None:
+        commit, self._in_flight = self._in_flight, None
+        assert commit is not None
+        commit.confirm()
+        self._wake()  # for a round, which commits what has collected meanwhile
+
+    def abandon(self, in_flight: Refusal, not_begun: Refusal) -> None:
+        """Go back to the durable state, with these replies, and take no more writes."""
+        self.writable_since = None
+        self._undo(in_flight, not_begun)
+
+    def _undo(self, in_flight: Refusal, not_begun: Refusal) -> None:
+        """The next commit was built on the one in flight, and goes too."""
+        replies = [(caller, in_flight) for caller, _ in (self._in_flight or Commit()).replies]
+        replies += [(caller, not_begun) for caller, _ in self.next.replies]
+        for undo in self.not_durable():
+            self._restore(*undo)
+        self._in_flight, self.next = None, Commit()
+        answer_each(replies)
 
     def rewind(self, undo_length: int, records_length: int) -> None:
         """Take back the newest changes."""
@@ -96,73 +126,6 @@ class Journal:
         """What to undo, in order, to get the state that is on disk."""
         yield from reversed(self.next.undo)
         yield from reversed(self._in_flight.undo if self._in_flight else ())
-
-    async def open(self) -> None:
-        """Try to become writable."""
-        try:
-            await self._store.start_segment()
-        except OSError as error:
-            if not self.faults:
-                self._note_fault(error)
-        else:
-            self.writable_since = self._clock.now()
-            if self.faults:
-                log.warning("the disk takes writes again")
-
-    async def run(self) -> None:
-        while True:
-            while self.writable_since is None:
-                await trio.sleep(_RETRY_SECONDS)
-                await self.open()
-            await self._bell.wait()
-            if write := self._slow_write:
-                self._slow_write = None
-                async with trio.open_nursery() as nursery:
-                    nursery.start_soon(self._give_up_on, self._in_flight)
-                    await self._finish(write)
-                    nursery.cancel_scope.cancel()
-                self.commit()
-
-    async def _finish(self, write: Callable[[], Awaitable[None]]) -> None:
-        try:
-            await write()
-        except Exception as error:
-            if self._in_flight:
-                self._abandon(error)
-        else:
-            commit, self._in_flight = self._in_flight, None
-            if commit:
-                commit.confirm()
-            else:  # it was given up on, and undone
-                self._store.disown_last_frame()
-
-    async def _give_up_on(self, commit: Commit | None) -> None:
-        await trio.sleep(STALL / SECOND)
-        with self._hearing.interrupted():  # a job that waits for its reply sends no further beat
-            await trio.sleep(HANG_SECONDS - STALL / SECOND)
-        if self._in_flight is commit:
-            self._abandon(TimeoutError(f"a write has not returned in {HANG_SECONDS} s"))
-
-    def _note_fault(self, error: OSError) -> None:
-        log.error("writes are refused until the disk takes them again: %s", error)
-        self.writable_since = None
-        self.faults += 1
-
-    def _abandon(self, error: Exception) -> None:
-        """Go back to the durable state. The next commit was built on this one, and goes too."""
-        refusal: Refusal = storage_fault()
-        if isinstance(error, OSError):
-            self._note_fault(error)
-        else:
-            log.error("a commit could not be stored", exc_info=error)
-            self.writable_since, refusal = None, Failed()
-        self._bell.ring()
-        assert self._in_flight is not None
-        replies = self._in_flight.replies + self.next.replies
-        for undo in self.not_durable():
-            self._restore(*undo)
-        self._in_flight, self.next = None, Commit()
-        answer_each((caller, refusal) for caller, _ in replies)
 
 
 def answer_each(replies: Iterable[tuple[Caller, Any]]) -> None:

@@ -128,6 +128,7 @@ class Kind(Generic[State, Message]):
         # Most turns are of kinds without these, which need not pay for calling them.
         self.has_deadline = type(self).deadline is not Kind.deadline
         self.has_index = type(self).index is not Kind.index
+        self.has_followers = type(self).replicated is not Kind.replicated
 
     def decide(self, id: bytes, state: State | None, message: Message, now: int) -> Decision:
         """The effects of a message, in order, and the reply; or raise a Refusal."""
@@ -150,6 +151,9 @@ class Kind(Generic[State, Message]):
 
         It is also called to load a state and to undo a change.
         """
+
+    def replicated(self, id: bytes, old: State | None, new: State | None) -> None:
+        """On a standby, which takes no turns and so has no AfterCommit: a change is durable."""
 
     def durable(self, state: State) -> State:
         """The state as a restart should find it."""

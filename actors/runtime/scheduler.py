@@ -22,12 +22,10 @@ from tocsin.actors.refusals import Failed, Refusal
 from tocsin.actors.runtime.batch_queue import BatchQueue
 from tocsin.actors.runtime.clock import MINUTE, SECOND, Clock
 from tocsin.actors.runtime.doorbell import Doorbell
-from tocsin.actors.runtime.hearing import Hearing
 from tocsin.actors.runtime.kind import SHARDS, Addressed, AnyKind, Caller, Park, Tick
 from tocsin.actors.runtime.shard import Shard
 from tocsin.actors.runtime.stash import Parked, Stash
 from tocsin.actors.runtime.turns import Turns
-from tocsin.persistence.store import Store
 
 _TURNS_PER_ROUND = 256
 _TIMERS_PER_ROUND = 16  # a tick costs ten times a beat
@@ -37,12 +35,12 @@ _TICK = Tick()
 
 
 class Scheduler:
-    def __init__(self, store: Store, clock: Clock, hearing: Hearing) -> None:
+    def __init__(self, clock: Clock) -> None:
         self.shards = [Shard(self._note_timer) for _ in range(SHARDS)]
         self.batches = BatchQueue()
         self.stash = Stash(self.shards, self.wake)
-        self.turns = Turns(store, clock, hearing, self.shards, self.stash)
-        self.paused, self.fires_timers = True, True
+        self.turns = Turns(self.shards, self.stash, self.wake)
+        self.paused, self.fires_timers, self.standing_by = True, True, False
         # Gives a message that records the time. It joins a commit, once a second at most.
         self.dating: Callable[[], Addressed] | None = None
         self._dated_at = 0
@@ -143,7 +141,7 @@ class Scheduler:
 
     def _park(self, kind: AnyKind, id: bytes, park: Park, caller: Caller) -> None:
         replies = self._journal.next.replies
-        if caller.gone or self.stash.closed:
+        if caller.gone or self.stash.closed or self.standing_by:
             replies.append((caller, park.otherwise))
             return
         try:

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 
 import trio
 
-from tocsin.actors.refusals import Refusal, Unavailable
+from tocsin.actors.refusals import NotLeader, Refusal, Unavailable
 from tocsin.actors.runtime.clock import Clock
+from tocsin.actors.runtime.disk_log import DiskLog
 from tocsin.actors.runtime.hearing import Hearing
-from tocsin.actors.runtime.kind import SHARDS, Addressed, Caller, Kind, Message
+from tocsin.actors.runtime.kind import SHARDS, Addressed, Caller, Kind, Message, Overwrite
 from tocsin.actors.runtime.recovery import recover
 from tocsin.actors.runtime.scheduler import Scheduler
 from tocsin.actors.runtime.snapshots import SnapshotPolicy, Tables, capture
@@ -65,9 +66,12 @@ class Runtime:
         self.store, self.clock = store, clock
         self.kinds: list[Kind[Any]] = []
         self.supervisor, self.hearing = Supervisor(), Hearing(clock)
-        self._scheduler = scheduler = Scheduler(store, clock, self.hearing)
+        self._scheduler = scheduler = Scheduler(clock)
         self.shards, self._turns, self._stash = scheduler.shards, scheduler.turns, scheduler.stash
-        self._journal = self._turns.journal
+        self.journal, self.replay = self._turns.journal, self._turns.replay
+        self.journal.log = DiskLog(store, clock, self.hearing, self.journal)  # or a Replica
+        # Held to write snapshots, and to reload a shard from the disk.
+        self.snapshotting, self.reloading, self._rebuilding = trio.Lock(), trio.Lock(), trio.Lock()
         self._snapshots = SnapshotPolicy(store, self.kinds, self.snapshot, snapshot_after_bytes)
 
     def send(self, kind: Kind[Any, Message], id: bytes, message: Message, caller: Caller) -> None:
@@ -139,8 +143,8 @@ class Runtime:
     async def barrier(self) -> None:
         """Return once what was read since the last `await` is durable; raise if it was undone."""
         caller = Awaited()
-        self._journal.next.replies.append((caller, None))
-        self._journal.commit()
+        self.journal.next.replies.append((caller, None))
+        self.journal.commit()
         await caller.reply()
 
     def abandon(self, caller: Caller) -> None:
@@ -164,9 +168,29 @@ class Runtime:
         """Correct the server's time. Follow it with `ask_deadlines_again`."""
         self.clock.move(by)
         self.hearing.note_break()
-        if self._journal.writable_since is not None:
-            self._journal.writable_since = self.clock.now()
+        if self.journal.writable_since is not None:
+            self.journal.writable_since = self.clock.now()
         self._stash.wake_all(dismiss=True)
+        self._scheduler.wake()
+
+    def stand_by(self, in_flight: Refusal) -> None:
+        """Another member may lead: undo what is not durable, and refuse all until `take_charge`."""
+        self._scheduler.standing_by, self._scheduler.fires_timers = True, False
+        self.journal.abandon(in_flight, NotLeader())
+        self._stash.wake_all(dismiss=True)
+        for kind in self.kinds:
+            if type(kind).durable is not Kind.durable:
+                for table in kind.tables:
+                    for id, state in list(table.items()):
+                        self._turns.restore(kind, id, kind.durable(state))
+
+    def take_charge(self) -> None:
+        self._scheduler.standing_by = False
+        self.journal.writable_since = self.clock.now()
+
+    def start_timers(self) -> None:
+        """For a new leader, once its clock is set."""
+        self._scheduler.fires_timers = True
         self._scheduler.wake()
 
     def date_commits_with(self, message: Callable[[], Addressed]) -> None:
@@ -184,7 +208,7 @@ class Runtime:
     @property
     def writable_since(self) -> int | None:
         """When the present run of accepting writes began; None while they are refused."""
-        return self._journal.writable_since
+        return self.journal.writable_since
 
     @property
     def listening_since(self) -> int:
@@ -199,11 +223,10 @@ class Runtime:
     async def running(self, kinds: Sequence[Kind[Any]], timers: bool = True) -> AsyncIterator[None]:
         """Load the actors and run them. A block that ends without an error seals the log."""
         self.kinds += kinds
-        self._scheduler.fires_timers = timers
-        for shard, tables in recover(kinds, self.store, self.store.replay(), range(SHARDS)).items():
-            self._install(shard, tables)
+        self._scheduler.fires_timers &= timers
+        self.install(recover(kinds, self.store, self.store.replay(), range(SHARDS)))
         children = [
-            Child("journal", self._journal.run, most_restarts=0),
+            Child("journal", self.journal.log.run, most_restarts=0),
             Child("scheduler", self._scheduler.run, most_restarts=0),
             Child("spare segments", self.store.keep_a_spare),
             *(
@@ -213,13 +236,13 @@ class Runtime:
             Child("snapshots", self._snapshots.run),
         ]
         try:
-            await self._journal.open()
+            await self.journal.log.start()
             self._scheduler.resume()
             async with self.supervisor.running(children):
                 yield
                 self._scheduler.date(self.clock.now())
                 await self._pause()
-            if self.writable_since is not None:
+            if self.journal.log.disk_works and self.store.appending:
                 try:
                     await self.store.seal()
                 except OSError as error:
@@ -235,33 +258,39 @@ class Runtime:
 
     async def _rebuild(self, shard: int) -> None:
         """Replace a failed shard's states with those on disk. All wait: turns cross shards."""
-        async with self.store.lock:
+        async with self._rebuilding:
             try:
                 await self._pause()
-                read = partial(recover, self.kinds, self.store, self.store.reread(), [shard])
-                self._install(shard, (await self.store.disk.offload(read))[shard])
+                async with self.reloading, self.store.lock:
+                    read = partial(recover, self.kinds, self.store, self.store.reread(), [shard])
+                    self.install(await self.store.disk.offload(read))
                 self.shards[shard].failure = None
             finally:
                 self._scheduler.resume()
         self._stash.wake_all()
 
-    def _install(self, shard: int, tables: Tables) -> None:
-        for kind, table in tables.items():
-            if kind.has_index or kind.has_deadline:
-                for id in list(kind.tables[shard]):
-                    self._turns.restore(kind, id, None)
-                for id, state in table.items():
-                    self._turns.restore(kind, id, state)
-            else:
-                kind.tables[shard] = table
+    def install(self, shards: Mapping[int, Tables], *, replicated: bool = False) -> None:
+        """Replace these shards' states. All the old go first: a key may have changed watches."""
+        put = self._turns.replay if replicated else self._turns.change
+        for kind in self.kinds:
+            if not (kind.has_index or kind.has_deadline or kind.has_followers):
+                for shard, tables in shards.items():
+                    kind.tables[shard] = tables[kind]
+                continue
+            for id in [id for shard in shards for id in kind.tables[shard]]:
+                put(kind, id, Overwrite(None))
+            for tables in shards.values():
+                for id, state in tables[kind].items():
+                    put(kind, id, Overwrite(state))
 
     async def snapshot(self) -> None:
         """Write every shard's snapshot, and drop the segments that they make needless."""
 
         def capture_shard(shard: int) -> tuple[int, Iterator[Any]]:
-            return self.store.next_frame, capture(self.kinds, shard, self._journal.not_durable())
+            return self.store.next_frame, capture(self.kinds, shard, self.journal.not_durable())
 
-        await self.store.snapshot([partial(capture_shard, shard) for shard in range(SHARDS)])
+        async with self.snapshotting:
+            await self.store.snapshot([partial(capture_shard, shard) for shard in range(SHARDS)])
 
     def statistics(self) -> RuntimeStatistics:
         return RuntimeStatistics(
@@ -272,7 +301,7 @@ class Runtime:
             timers=sum(len(shard.timers) for shard in self.shards),
             actor_restarts=self._turns.actor_restarts,
             task_restarts=dict(self.supervisor.restarts),
-            storage_faults=self._journal.faults,
+            storage_faults=self.journal.log.faults,
         )
 
 

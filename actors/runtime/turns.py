@@ -15,8 +15,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tocsin.actors.refusals import Failed, Refusal
-from tocsin.actors.runtime.clock import Clock
-from tocsin.actors.runtime.hearing import Hearing
 from tocsin.actors.runtime.journal import Journal, storage_fault
 from tocsin.actors.runtime.kind import (
     SHARDS,
@@ -30,16 +28,13 @@ from tocsin.actors.runtime.kind import (
     apply,
 )
 from tocsin.actors.runtime.stash import Home, Stash
-from tocsin.persistence.store import Store
 
 log = logging.getLogger(__name__)
 
 
 class Turns:
-    def __init__(
-        self, store: Store, clock: Clock, hearing: Hearing, shards: Sequence[Home], stash: Stash
-    ) -> None:
-        self.journal = Journal(store, clock, hearing, self.restore)
+    def __init__(self, shards: Sequence[Home], stash: Stash, wake: Callable[[], None]) -> None:
+        self.journal = Journal(self.restore, wake)
         self.actor_restarts = 0
         self._shards, self._stash = shards, stash
         self._actions: list[Callable[[], object]] = []  # of the turn that is being taken
@@ -94,8 +89,21 @@ class Turns:
 
     def restore(self, kind: Kind[Any], id: bytes, state: Any) -> None:
         """Put a state in place without a change that leads to it."""
+        self.change(kind, id, Overwrite(state))
+
+    def change(self, kind: Kind[Any], id: bytes, change: Change) -> None:
         table = kind.tables[id[-1] % SHARDS]
-        self._follow(kind, id, table.get(id), apply(kind, table, id, Overwrite(state)))
+        self._follow(kind, id, table.get(id), apply(kind, table, id, change))
+
+    def replay(self, kind: Kind[Any], id: bytes, change: Change) -> None:
+        """Apply what another member has committed."""
+        table = kind.tables[id[-1] % SHARDS]
+        if not (kind.has_index or kind.has_deadline or kind.has_followers):
+            apply(kind, table, id, change)
+            return
+        old, new = table.get(id), apply(kind, table, id, change)
+        self._follow(kind, id, old, new)
+        kind.replicated(id, old, new)
 
     def _follow(self, kind: Kind[Any], id: bytes, old: Any, new: Any) -> None:
         kind.index(id, old, new)

@@ -57,7 +57,9 @@ class Follower:
         """It has read all there is, and that does not lead from its copy to the tip."""
         at_the_end = self._scanning_to is not None and self.tip.sequence >= self._end
         history = self._unkept.history
-        return at_the_end and not self.tip.in_a_snapshot and self.tip.at != (history and history.last)
+        return (
+            at_the_end and not self.tip.in_a_snapshot and self.tip.at != (history and history.last)
+        )
 
     def offer(self, sequence: int, entry: Entry | None) -> None:
         """An entry that has just been stored. Any that is dropped here is fetched later."""
@@ -109,7 +111,9 @@ class Follower:
         bounds, now = await self._link.bounds(), self._steady()
         self._end, self._must_look = bounds.last, False
         # A broker that has just taken over the stream may be behind for a moment.
-        self._short_since = min(self._short_since, now) if self._end < self.tip.sequence else math.inf
+        self._short_since = (
+            min(self._short_since, now) if self._end < self.tip.sequence else math.inf
+        )
         rolled_back = now - self._short_since >= _QUIET_SECONDS
         if self._scanning_to is None or rolled_back or bounds.first > self.tip.sequence + 1:
             self.tip, self.heard_at = Tip(max(bounds.first - 1, 0)), now

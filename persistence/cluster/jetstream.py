@@ -219,7 +219,9 @@ class JetStreamLink:
             raise LinkError(self._fault)
         return self._connection
 
-    def _send(self, subject: str, payload: bytes, headers: dict[str, str] | None = None) -> _Request:
+    def _send(
+        self, subject: str, payload: bytes, headers: dict[str, str] | None = None
+    ) -> _Request:
         connection, request = self._connected(), _Request(f"{self._inbox}.{next(self._numbers)}")
         self._requests[request.reply] = request
         connection.publish(subject, payload, request.reply, headers)

@@ -101,7 +101,9 @@ class Term:
     async def claim(self) -> None:
         """Raises Fenced if somebody has appended since the tip, and LinkError if in doubt."""
         entry, sent_at = self._entry(Sort.CLAIM, history=self._history), self._steady()
-        await self._link.append(self._codec.encode(entry, self._tip.sequence + 1), self._tip.sequence)
+        await self._link.append(
+            self._codec.encode(entry, self._tip.sequence + 1), self._tip.sequence
+        )
         self._tip.read(entry)
         self._renewed_at = sent_at
 
@@ -155,9 +157,9 @@ class Term:
         *starts, last = range(0, len(commit), size)
         for start in starts:
             await self._append(self._entry(Sort.PART, start, commit[start : start + size]))
-        self._history = self._history.reaching(self._history.last.plus(1))
-        self._in_doubt = True
-        await self._append(self._entry(Sort.COMMIT, last, commit[last:]))
+        entry, self._in_doubt = self._entry(Sort.COMMIT, last, commit[last:]), True
+        await self._append(entry)
+        self._history = self._history.reaching(entry.at)
         await self._replica.keep([commit], self._history, led=True)
         self._in_doubt = False
 
@@ -187,10 +189,13 @@ class Term:
         self, sort: Sort, offset: int = 0, data: bytes = b"", history: History | None = None
     ) -> Entry:
         url, time = self._standing.url, self._replica.time()
-        return Entry(sort, self._history.last, url, time, self.reset_owed, history, offset, data)
+        at = self._history.last.plus(1) if sort is Sort.COMMIT else self._history.last
+        return Entry(sort, at, url, time, self.reset_owed, history, offset, data)
 
     async def _append(self, entry: Entry, patience: float = _PATIENCE_SECONDS) -> None:
         """The fence makes it safe to send the same message again, until the outcome is known."""
+        if self.over and entry.sort is not Sort.RESIGN:
+            raise _Deposed("its term has ended")
         after, sent_at, trouble = self._tip.sequence, self._steady(), None
         message, first_sent_at = self._codec.encode(entry, after + 1), sent_at
         while True:

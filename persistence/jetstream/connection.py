@@ -17,6 +17,7 @@ from tocsin.persistence.jetstream.guest import Guest
 from tocsin.persistence.jetstream.settings import Address, BrokerSettings
 
 _Result = TypeVar("_Result")
+Headers = dict[str, str] | None
 
 # With a check every second, a broker that has gone silent is known to be down within five.
 ANSWER_SECONDS = 3
@@ -29,7 +30,7 @@ class _Silence(LinkError):
 class Connection:
     def __init__(self, guest: Guest, api_prefix: str) -> None:
         self._guest, self._client, self._api_prefix = guest, Client(), api_prefix
-        self._outgoing: asyncio.Queue[tuple[str, bytes, str]] = asyncio.Queue()
+        self._outgoing: asyncio.Queue[tuple[str, bytes, str, Headers]] = asyncio.Queue()
         self._broken, self._reason = trio.Event(), ""
         self._last_error: Exception | None = None
 
@@ -43,16 +44,21 @@ class Connection:
             self._reason = reason
             self._broken.set()
 
-    def publish(self, subject: str, payload: bytes = b"", reply: str = "") -> None:
+    def publish(
+        self, subject: str, payload: bytes = b"", reply: str = "", headers: Headers = None
+    ) -> None:
         """The caller limits how much is under way."""
-        self._outgoing.put_nowait((subject, payload, reply))
+        self._outgoing.put_nowait((subject, payload, reply, headers))
         self._guest.turn()
 
     async def listen(self, receive: Callable[[Msg], Awaitable[None]], suffix: str = "") -> str:
         """Subscribe to a new inbox, and give its name. `receive` runs on the asyncio loop."""
         inbox = self._client.new_inbox()
-        await self._call(self._client.subscribe(inbox + suffix, cb=receive))
+        await self.subscribe(inbox + suffix, receive)
         return inbox
+
+    async def subscribe(self, subject: str, receive: Callable[[Msg], Awaitable[None]]) -> None:
+        await self._call(self._client.subscribe(subject, cb=receive))
 
     async def ask(self, operation: str, request: Any = None) -> dict[str, Any]:
         """Call the JetStream API."""

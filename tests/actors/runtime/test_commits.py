@@ -9,7 +9,7 @@ from tests.support.driving import Driver
 from tests.support.in_process import running_actors
 from tocsin.actors.keys import MISSING, Beat, Delete
 from tocsin.actors.refusals import Failed, Unavailable
-from tocsin.actors.runtime.journal import HANG_SECONDS
+from tocsin.actors.runtime.disk_log import HANG_SECONDS
 from tocsin.actors.runtime.kind import AfterCommit
 from tocsin.actors.runtime.system import BATCHED_MESSAGES, MAILBOX_MESSAGES
 
