@@ -112,7 +112,7 @@ class Timekeeper:
         clock, move, known = self._clock, self._runtime.move_clock, self.leaders.known()
         if known is None or known.now < last.at:
             known = KnownTime(last.at + _UNSTORED, last.skew, exact=False)
-        self._reading = last = replace(last, at=known.now, skew=known.skew)
+        self._reading = last = replace(last, at=known.now, skew=known.skew, migrated=False)
         move(known.now - clock.now())
         gap = clock.skew - known.skew
         if abs(gap) < LEAST_STEP:

@@ -178,11 +178,6 @@ class Runtime:
         self._scheduler.standing_by, self._scheduler.fires_timers = True, False
         self.journal.abandon(in_flight, NotLeader())
         self._stash.wake_all(dismiss=True)
-        for kind in self.kinds:
-            if type(kind).durable is not Kind.durable:
-                for table in kind.tables:
-                    for id, state in list(table.items()):
-                        self._turns.restore(kind, id, kind.durable(state))
 
     def take_charge(self) -> None:
         self._scheduler.standing_by = False

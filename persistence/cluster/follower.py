@@ -38,7 +38,7 @@ class Follower:
         self.heard_at = steady()  # no entry that has been read was sent later than this
         self.discarding = False  # the copy has commits that the cluster went on without
         self._link, self._codec, self._replica, self._steady = link, codec, replica, steady
-        self._unkept = _Unkept(replica.history)
+        self._unkept = _Unkept(None)
         self._waiting: dict[int, Entry | None] = {}  # by sequence; None is not a member's
         self._waiting_bytes = 0
         self._arrived = trio.Event()

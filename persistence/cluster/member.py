@@ -72,7 +72,6 @@ class Member:
         steady: Callable[[], float],
         snapshot_after_bytes: int | None = None,
     ) -> None:
-        """The replica must have been loaded."""
         self._link, self._codec, self._replica = link, Codec(seal), replica
         self._standing, self._steady = standing, steady
         self._snapshot_after_bytes = snapshot_after_bytes

@@ -46,6 +46,7 @@ class Term:
         snapshot_after_bytes: int | None,
     ) -> None:
         self.reset_owed = reset_owed  # whoever has reset the subscriptions clears it
+        self.seeds = replica.history is None
         self.over = False
         self._link, self._codec, self._replica, self._standing = link, codec, replica, standing
         self._steady, self._tip, self._history = steady, tip, history

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,17 +21,20 @@ from tocsin.persistence.jetstream.settings import (
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_OF_THE_CONNECTION = ("domain", "creds", "nkey", "ca", "cert", "key")
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}").fullmatch
 
 
-def _addresses(_: click.Context, __: click.Parameter, text: str | None) -> tuple[Address, ...]:
+def broker_addresses(
+    _: click.Context, __: click.Parameter, text: str | None
+) -> tuple[Address, ...]:
     try:
         return () if text is None else parse_addresses(text)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
 
 
-def _name(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+def broker_name(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
     if name is not None and not _NAME(name):
         raise click.BadParameter("a name is 1 to 64 ASCII letters, digits, - and _")
     return name
@@ -39,7 +43,7 @@ def _name(_: click.Context, __: click.Parameter, name: str | None) -> str | None
 _OPTIONS = (
     option(
         "--nats",
-        callback=_addresses,
+        callback=broker_addresses,
         metavar="URL[,URL...]",
         help="Keep the event log on JetStream: nats://[USER:PASSWORD@ or TOKEN@]HOST[:PORT],"
         " or tls://.",
@@ -47,13 +51,13 @@ _OPTIONS = (
     option(
         "--nats-stream",
         default=DEFAULT_STREAM,
-        callback=_name,
+        callback=broker_name,
         metavar="NAME",
         help="The stream; processes that name the same one share their events.",
     ),
     option(
         "--nats-domain",
-        callback=_name,
+        callback=broker_name,
         metavar="NAME",
         help="The JetStream domain, if it is not that of the broker at --nats.",
     ),
@@ -85,16 +89,25 @@ def nats_options(command: _Command) -> _Command:
     return command
 
 
-def take_broker(options: dict[str, Any]) -> BrokerSettings | None:
+def take_broker(options: dict[str, Any], *, in_a_cluster: bool = False) -> BrokerSettings | None:
     """Remove these options from a command's, and check them together."""
     addresses = options.pop("nats")
-    names = [name for name in options if name.startswith("nats_")]
-    details = {name.removeprefix("nats_"): options.pop(name) for name in names}
-    if not addresses:
-        source_of = click.get_current_context().get_parameter_source
-        if given := [name for name in names if source_of(name) is not ParameterSource.DEFAULT]:
-            raise click.UsageError(f"--{given[0].replace('_', '-')} needs --nats")
-        return None
+    settings = connection_settings(addresses, options) if addresses else None
+    names = [name.removeprefix("nats_") for name in options if name.startswith("nats_")]
+    details = {name: options.pop(f"nats_{name}") for name in names}
+    if settings:
+        return replace(settings, **details)
+    source_of = click.get_current_context().get_parameter_source
+    for name in names:
+        given = source_of(f"nats_{name}") is not ParameterSource.DEFAULT
+        if given and not (in_a_cluster and name in _OF_THE_CONNECTION):
+            raise click.UsageError(f"--nats-{name.replace('_', '-')} needs --nats")
+    return None
+
+
+def connection_settings(addresses: tuple[Address, ...], options: dict[str, Any]) -> BrokerSettings:
+    """How to reach a broker and log in, for --nats and --cluster alike."""
+    details = {name: options[f"nats_{name}"] for name in _OF_THE_CONNECTION}
     settings = BrokerSettings(addresses, **details)
     if settings.key and not settings.cert:
         raise click.UsageError("--nats-key needs --nats-cert")
