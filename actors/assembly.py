@@ -19,6 +19,7 @@ from tocsin.actors.alerts.targets import Targets
 from tocsin.actors.housekeeping import Housekeeper, Retention
 from tocsin.actors.keys import Keys, refresh_of
 from tocsin.actors.limits import Limits
+from tocsin.actors.membership import Memberships
 from tocsin.actors.notifications.idempotency import IdempotencyKeys, oldest_of
 from tocsin.actors.notifications.pressure import Pressure
 from tocsin.actors.notifications.subscriptions import Subscriptions
@@ -68,7 +69,7 @@ class Actors:
         self.alerts = Alerts(
             limits, runtime, self.subscriptions, self.watches, self.targets, self.deliveries
         )
-        self.timekeeper = Timekeeper(runtime)
+        self.timekeeper, self.memberships = Timekeeper(runtime), Memberships()
         self.kinds: list[Kind[Any]] = [
             self.audit,
             self.revocations,
@@ -87,6 +88,7 @@ class Actors:
             self.targets,
             self.deliveries,
             self.timekeeper.readings,
+            self.memberships,
         ]
         retentions = [
             Retention(self.keys, limits.key_retention, refresh_of),
@@ -99,20 +101,37 @@ class Actors:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        runtime = self.runtime
-        await format_1.migrate(self.kinds, runtime.store)
-        async with runtime.running(self.kinds):
+        """For a server that is alone. A member of a cluster takes these steps by its role."""
+        store = self.runtime.store
+        async with self.loaded():
             await self.timekeeper.start()
-            if runtime.store.manifest.restored:
-                log.warning(
-                    "this data is a backup or a copy: every subscription must reset, and what was"
-                    " revoked or removed since may be back; check the tokens, grants and targets"
-                )
-                await self.subscriptions.lose_all("restored")
-                await runtime.store.clear_restored_mark()
-            chores = [
-                Child("housekeeper", self._housekeeper.run),
-                Child("streams", self.streams.run),
-            ]
-            async with self._logs.running(), runtime.supervisor.running(chores):
+            if store.manifest.restored:
+                await self.reset_all("restored")
+                await store.clear_restored_mark()
+            async with self.working():
                 yield
+
+    @asynccontextmanager
+    async def loaded(self) -> AsyncIterator[None]:
+        await format_1.migrate(self.kinds, self.runtime.store)
+        async with self.runtime.running(self.kinds):
+            yield
+
+    async def reset_all(self, cause: str) -> None:
+        log.warning(
+            "%s: every subscription must reset, and what was revoked or removed since may be back;"
+            " check the tokens, grants and targets",
+            "this data is a backup or a copy" if cause == "restored" else "commits may be lost",
+        )
+        await self.subscriptions.lose_all(cause)
+
+    @asynccontextmanager
+    async def working(self) -> AsyncIterator[None]:
+        """What the actors do unasked. In a cluster it begins and ends with each term."""
+        runtime = self.runtime
+        chores = [
+            Child("housekeeper", self._housekeeper.run),
+            Child("streams", self.streams.run),
+        ]
+        async with self._logs.running(), runtime.supervisor.running(chores):
+            yield

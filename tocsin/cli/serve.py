@@ -12,6 +12,7 @@ import trio
 from tocsin.actors.limits import Limits
 from tocsin.actors.refusals import Unavailable
 from tocsin.cli.admin_token_options import admin_token_options, take_admin_token
+from tocsin.cli.cluster_options import cluster_options, take_cluster
 from tocsin.cli.cors_options import cors_option
 from tocsin.cli.errors import one_line
 from tocsin.cli.heartbeat_options import heartbeat_options
@@ -75,6 +76,7 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
 @option("--keyfile", type=_FILE, help="Its private key, in PEM.")
 @cors_option
 @nats_options
+@cluster_options
 @option("--no-express", is_flag=True, help="Serve every request through Quart, which is slower.")
 @option("--issuer", default=_default("issuer"), help="What events give as their ownerissuer.")
 @_duration("--poll-wait", "How long a poll waits for an event.", 0, 60)
@@ -122,11 +124,12 @@ def serve(no_express: bool, **options: Any) -> None:
         serve_until_signalled,  # half a second that --help can do without
     )
 
+    configure_logging(options.pop("log_format"), options.pop("log_level"))
     names = options.keys() & {each.name for each in dataclasses.fields(Limits)}
     limits = Limits(**{name: options.pop(name) for name in names})
-    options["broker"] = take_broker(options)
+    options["cluster"] = take_cluster(options)
+    options["broker"] = take_broker(options, in_a_cluster=options["cluster"] is not None)
     options["admin_token"] = take_admin_token(options)
     options["oidc"] = take_oidc(options)
-    configure_logging(options.pop("log_format"), options.pop("log_level"))
     with one_line(SettingsError, Unavailable):
         trio.run(serve_until_signalled, Settings(express=not no_express, limits=limits, **options))

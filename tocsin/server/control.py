@@ -192,6 +192,11 @@ def call_directory(directory: Path, call: Call) -> tuple[Answer, bool]:
 
 async def _answer_from_the_log(store: Store, call: Call) -> tuple[Answer, bool]:
     """Only the actors run. With no timer, courier, pump or sweep, nothing happens but the call."""
+    if store.manifest.member:
+        raise StorageError(
+            f"{store.disk.path} belongs to a cluster's member, and a change here would shut it out;"
+            " start the member, or ask the cluster with --url"
+        )
     runtime = Runtime(store, Clock(), snapshot_after_bytes=2**62)
     actors = Actors(runtime, _NO_LIMITS)
     await format_1.migrate(actors.kinds, store)

@@ -7,7 +7,7 @@ import signal
 import socket
 import ssl
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 
@@ -92,12 +92,39 @@ def _exit_at_the_latest_in(seconds: float) -> None:
 
 
 @asynccontextmanager
-async def _admitting(api: Api, settings: Settings, url: str) -> AsyncIterator[None]:
-    """Open the gate to the tokens that were stored, and see that an operator has one."""
-    api.gate.load()
-    if await first_start.provide_admin_token(api.actors, settings.admin_token):
+async def _in_charge(api: Api, settings: Settings, url: str) -> AsyncIterator[None]:
+    """What a server does alone, and in a cluster only the leader."""
+    actors = api.actors
+    if await first_start.provide_admin_token(actors, settings.admin_token):
         print(first_start.welcome(settings.data, url), flush=True)
-    yield
+    ping = partial(ping_while_ready, api, settings.heartbeat_url, settings.heartbeat_every)
+    async with (
+        actors.alerts.running(),
+        actors.runtime.supervisor.running([Child("heartbeat", ping)]),
+    ):
+        yield
+
+
+@asynccontextmanager
+async def _acting(
+    api: Api, settings: Settings, url: str
+) -> AsyncIterator[Callable[[], Awaitable[None]]]:
+    """Run the actors, alone or as a member of a cluster. Gives the way to hand over."""
+    actors, in_charge = api.actors, partial(_in_charge, api, settings, url)
+    if settings.cluster is None:
+        async with actors.running():
+            api.gate.load()
+            async with in_charge():
+                yield trio.lowlevel.checkpoint
+        return
+    from tocsin.server.membership import Membership  # loads nats and cryptography
+
+    membership = Membership.of(actors, settings.cluster, settings.snapshot_after)
+    api.cluster = membership.standing
+    async with actors.loaded():
+        api.gate.load()
+        async with membership.running(in_charge):
+            yield membership.hand_over
 
 
 @asynccontextmanager
@@ -126,22 +153,17 @@ async def serving(
     children = [
         Child("token use", api.gate.notice_each_hours_use),
         Child("http", partial(lane.serve, listener), most_restarts=0),
-        Child(
-            "heartbeat",
-            partial(ping_while_ready, api, settings.heartbeat_url, settings.heartbeat_every),
-        ),
     ]
     if oidc:
         children.append(
             Child("oidc keys", oidc.keys.follow, first_pause_seconds=2, longest_pause_seconds=60)
         )
     async with (
-        actors.running(),
-        _admitting(api, settings, listening.url_of(listener, settings)),
-        actors.alerts.running(),
+        _acting(api, settings, listening.url_of(listener, settings)) as hand_over,
         runtime.supervisor.running(children),
     ):
         yield lane
+        await hand_over()
         api.stopping = True
         runtime.stop_parking()
         actors.streams.close()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tocsin.actors.limits import Limits
 from tocsin.http.access.oidc.settings import OidcSettings
+from tocsin.persistence.cluster.settings import ClusterSettings
 from tocsin.persistence.jetstream.settings import BrokerSettings
 
 
@@ -23,6 +24,7 @@ class Settings:
     ack_wait: int = 30_000
     snapshot_after: int | None = None
     broker: BrokerSettings | None = None
+    cluster: ClusterSettings | None = None
     heartbeat_url: str | None = field(default=None, repr=False)
     heartbeat_every: int = 60_000
     admin_token: str | None = field(default=None, repr=False)
