@@ -23,6 +23,7 @@ from tocsin.actors.membership import Memberships
 from tocsin.actors.notifications.idempotency import IdempotencyKeys, oldest_of
 from tocsin.actors.notifications.pressure import Pressure
 from tocsin.actors.notifications.subscriptions import Subscriptions
+from tocsin.actors.ping_keys import PingKeys
 from tocsin.actors.pump.choice import LogChoice
 from tocsin.actors.runtime.kind import Kind
 from tocsin.actors.runtime.supervisor import Child
@@ -64,6 +65,7 @@ class Actors:
         announcer = Announcer(self.channels, issuer, runtime.clock)
         self.watches = Watches(limits, runtime, self.keys, announcer, self.audit)
         self.keys.watchers = self.watches.by_key
+        self.ping_keys = PingKeys(self.audit)
         self.deliveries = Deliveries(self.subscriptions)
         self.targets = Targets(self.deliveries, self.audit, self.revocations, runtime.clock.wall)
         self.alerts = Alerts(
@@ -85,6 +87,7 @@ class Actors:
             self.idempotency.coverage,
             self._logs.checkpoints,
             self.watches,
+            self.ping_keys,
             self.targets,
             self.deliveries,
             self.timekeeper.readings,

@@ -54,6 +54,7 @@ class Access(Generic[_Operation]):
     permissions: tuple[str, ...] = ()  # any one of them will do
     in_organization: bool = False
     source: str | None = None
+    takes_api_key: bool = False  # see `by_api_key`
 
     def admit(self, gate: Gate, headers: Headers) -> Member | Principal:
         """Checks the token, the organization, the permission and the source, in that order."""
@@ -86,6 +87,7 @@ class Route:
     output_tail: MakeTail | None
     explain: Callable[[Refusal], Response]
     express: bool  # the lane may serve it
+    names_in_path: bool  # so the lane takes any short name for a value, and not only an id
     parks: bool  # so it matters at once when its client leaves
     answered: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))  # by status
 
@@ -110,6 +112,15 @@ class Request:
         seat = Seat(organization, self.route.parks, self.connection())
         self.seat = seat if capacity.take(seat) else None
         return self.seat is not None
+
+    @property
+    def address(self) -> str:
+        """Of the connection's other end; empty if it has none, or has gone."""
+        return ""
+
+    @property
+    def scheme(self) -> str:
+        return "http"
 
     def connection(self) -> Hashable:
         return self

@@ -12,6 +12,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from tocsin.actors.refusals import Refusal
 from tocsin.http.access.gate import Member, Principal
 from tocsin.http.decoding import JsonBody
 from tocsin.http.description import Description, Parameter, Reply
@@ -25,7 +26,7 @@ from tocsin.http.exchange import (
     Request,
     Route,
 )
-from tocsin.http.replies import as_json, as_text
+from tocsin.http.replies import Response, as_json, as_text
 
 _Operation = TypeVar("_Operation", bound=Callable[..., Outcome])
 ForHolder = Callable[[Api, Request, Principal], Outcome]
@@ -62,7 +63,9 @@ class Routes(list[Route]):
         drops_body: bool = False,
         output_tail: MakeTail | None = None,
         refuses_in_text: bool = False,
+        explain: Callable[[Refusal], Response] | None = None,
         express: bool = False,
+        names_in_path: bool = False,
         parks: bool = False,
     ) -> Callable[[_Operation], _Operation]:
         """`about` replaces the docstring. `Route` and `Description` explain the other options."""
@@ -88,8 +91,9 @@ class Routes(list[Route]):
                 body_limit=body_limit,
                 drops_body=drops_body,
                 output_tail=output_tail,
-                explain=as_text if refuses_in_text else as_json,
+                explain=explain or (as_text if refuses_in_text else as_json),
                 express=express,
+                names_in_path=names_in_path,
                 parks=parks,
             )
             self.append(route)

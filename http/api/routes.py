@@ -5,7 +5,7 @@ from typing import Any
 
 from tocsin.http import description as doc
 from tocsin.http.api.admin import routes as admin
-from tocsin.http.api.healthchecks import pings
+from tocsin.http.api.healthchecks import ping_key, pings
 from tocsin.http.api.keys import signals
 from tocsin.http.api.notifications import delivery, events, inspection, streams, subscriptions
 from tocsin.http.api.server import health, identity, metrics
@@ -49,7 +49,9 @@ GROUPS = (
         "Rules that turn a key's silence or failure into events and alerts.",
         single.ROUTES + listing.ROUTES + bulk.ROUTES + alerts.ROUTES + public.ROUTES,
     ),
-    Group("pings", "A watched key's signals, in Healthchecks' form.", pings.ROUTES),
+    Group(
+        "pings", "A watched key's signals, in Healthchecks' form.", pings.ROUTES + ping_key.ROUTES
+    ),
     Group(
         "dashboard",
         "The pages for people, and what they need to sign in.",

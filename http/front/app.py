@@ -118,12 +118,21 @@ class _QuartRequest(Request):
         self.seat = None
         self.peer: Peer = scope["state"]["peer"]
         self.method, self.query = scope["method"], scope["query_string"]
+        self._scheme: str = scope["scheme"]
         headers: dict[bytes, bytes] = {}
         for name, value in scope["headers"]:  # Quart's own view of them is decoded as latin-1
             headers[name] = headers[name] + b"\n" + value if name in headers else value
         self.headers = headers
         self.render = lambda response: response
         self.responded = trio.Event()
+
+    @property
+    def address(self) -> str:
+        return self.peer.address
+
+    @property
+    def scheme(self) -> str:
+        return self._scheme
 
     def connection(self) -> Hashable:
         return self.peer

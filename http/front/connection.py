@@ -7,22 +7,26 @@ from typing import Protocol
 from tocsin.actors.refusals import Refusal
 from tocsin.http.capacity import Wait
 from tocsin.http.exchange import JSON_BYTES, Api, Postponed, Request, Route
-from tocsin.http.front.heads import LANE_HEAD_BYTES, Matcher, read_fields
+from tocsin.http.front.heads import LANE_HEAD_BYTES, RequestLines, read_fields
+from tocsin.http.front.hypercorn_link import address_of
 from tocsin.http.front.outlets import Selecting, SocketOutlet
 from tocsin.http.replies import Head, Live
+from tocsin.wire.output import GZIP_MAGIC, OutputTail
 
 # One for all connections: to read into a new buffer costs a tenth of a whole heartbeat.
 _BUFFER = memoryview(bytearray(256 * 1024))
 _DONT_WAIT = int(socket.MSG_DONTWAIT)  # saves a call to make each new socket non-blocking
 # Work on more input than this waits its turn, so that it cannot hold up small requests.
 _LARGE_BYTES = 8 * 1024
+_MOST_OUTPUT_BYTES = 32 * 1024  # more of a job's output is better read as it arrives
+_PLAIN_TEXT = b"\t\n" + bytes(range(32, 127))
 
 
 class Home(Selecting, Protocol):
     """What a connection needs of the lane."""
 
     api: Api
-    request_lines: dict[int, list[tuple[Matcher, Route]]]
+    request_lines: RequestLines
     # For whatever begins now: a wait within a request, a wait between two, and a reply's head.
     midway: Wait
     idle: Wait
@@ -38,6 +42,7 @@ class Connection(Request):
     """It has one request under way at most, and is that request's caller."""
 
     __slots__ = (
+        "_address",
         "busy",
         "closing",
         "lane",
@@ -57,6 +62,13 @@ class Connection(Request):
         self.watched = 0
         self.busy = self.closing = self.gone = False
         self.seat = None
+        self._address: str | None = None
+
+    @property
+    def address(self) -> str:
+        if self._address is None:
+            self._address = address_of(self.sock)
+        return self._address
 
     def wait(self) -> Wait | None:
         return self.waiting if self.unsent or not self.busy else None
@@ -113,9 +125,9 @@ class Connection(Request):
             self.lane.watch(self, EVENT_READ)
             self._take(data)
 
-    def _take(self, data: bytes) -> None:
+    def _take(self, data: bytes, is_all: bool = False) -> None:
         lane = self.lane
-        for match, route in lane.request_lines.get(data[0], ()):  # noqa: B007
+        for match, route, method in lane.request_lines.get(data[0], ()):  # noqa: B007
             if line := match(data):
                 break
         else:
@@ -126,18 +138,20 @@ class Connection(Request):
             return lane.hand_over(self, data)
         self.headers, length, closing = fields
         end = start + length
-        if length and (
-            route.output_tail or (length > JSON_BYTES and not self._may_send(route, length))
-        ):
-            return lane.hand_over(self, data)
-        if end > len(data):
-            self.unread, self.needed, self.waiting = data, end, lane.midway
-            return None
-        id, query, minor_version = line.groups(b"")
-        self.route, self.method, self.values, self.query = route, route.method, (id,), query
+        self.route, self.method = route, method
+        if length:
+            if not self._may_send(route, length, data[start : start + 2]):
+                return lane.hand_over(self, data)
+            if end > len(data) and not is_all:
+                self.unread, self.needed, self.waiting = data, end, lane.midway
+                return None
+            closing |= is_all
+        *self.values, self.query, minor_version = line.groups(b"")
         self.body, self.unread, self.needed = data[start:end], data[end:], 0
         self.busy, self.closing = True, closing or minor_version == b"0"
         try:
+            if length and route.output_tail and self.body.translate(None, _PLAIN_TEXT):
+                self.body = _as_text(route.output_tail(lane.api, self), self.body)
             route.operation(lane.api, self)
         except Refusal as refusal:
             self.answer(refusal)
@@ -148,8 +162,20 @@ class Connection(Request):
         self.body = None
         return None
 
-    def _may_send(self, route: Route, length: int) -> bool:
-        """Whether to hold a large body in memory: Hypercorn can drop one as it arrives."""
+    def time_out(self) -> None:
+        """A job's signal counts, however slowly its output comes."""
+        if self.needed and self.route.output_tail and not self.busy:
+            self._take(self.unread, is_all=True)
+        else:
+            self.close()
+
+    def _may_send(self, route: Route, length: int, beginning: bytes) -> bool:
+        """Whether to hold the body in memory: Hypercorn can drop or inflate one as it arrives."""
+        if route.output_tail:
+            is_compressed = beginning == GZIP_MAGIC or b"content-encoding" in self.headers
+            return length <= _MOST_OUTPUT_BYTES and not is_compressed
+        if length <= JSON_BYTES:
+            return True
         try:
             self.lane.api.gate.identify(self.headers)
         except (Refusal, Postponed):
@@ -172,7 +198,8 @@ class Connection(Request):
         if lane.api.cors:
             ending = self._cors_lines() + ending
         if head.has_length:
-            data = b"%bcontent-length: %d\r\n%b%b" % (head.wire, len(body), ending, body)
+            sent_body = b"" if self.method == "HEAD" else body
+            data = b"%bcontent-length: %d\r\n%b%b" % (head.wire, len(body), ending, sent_body)
         else:
             data = head.wire + ending
         try:
@@ -233,3 +260,10 @@ class Connection(Request):
         self.unread = self.unsent = b""
         self.lane.forget(self)
         self.sock.close()
+
+
+def _as_text(tail: OutputTail | None, body: bytes) -> bytes:
+    if tail is None:
+        return b""
+    tail.feed(body)
+    return tail.text().encode()

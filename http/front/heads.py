@@ -13,23 +13,31 @@ from tocsin.http.exchange import HEAD_BYTES, Route
 LANE_HEAD_BYTES = HEAD_BYTES // 2
 # As long as a key or a subscription's id, which no fixed part of any path is.
 _ID = rb"([0-9a-z_-]{35,36})"
+_NAME = rb"([0-9A-Za-z_-]{1,100})"
 _UNUSUAL = frozenset((b"transfer-encoding", b"expect", b"upgrade", b"proxy-connection"))
 
 Matcher = Callable[[bytes], re.Match[bytes] | None]
+RequestLines = dict[int, list[tuple[Matcher, Route, str]]]
 
 
-def request_lines(routes: Sequence[Route]) -> dict[int, list[tuple[Matcher, Route]]]:
-    """The express routes by their method's first byte, each with a pattern for its request line.
+def request_lines(routes: Sequence[Route]) -> RequestLines:
+    """The express routes by their method's first byte, each after a pattern and before the method.
 
-    Its groups are the id, if any; the query; and the minor version.
+    The pattern is for the request line. Its groups are the path's values, the query, and the minor
+    version.
     """
-    lines: dict[int, list[tuple[Matcher, Route]]] = {}
+    lines: RequestLines = {}
     for route in routes:
         if route.express:
-            path, ids = re.subn(rb"<\w+>", lambda _: _ID, route.path.encode())
-            pattern = rb"%b %b%b(?:\?([!-~]*))? HTTP/1\.([01])\r\n"
-            line = re.compile(pattern % (route.method.encode(), path, b"" if ids else b"()"))
-            lines.setdefault(ord(route.method[0]), []).append((line.match, route))
+            value = _NAME if route.names_in_path else _ID
+            path = value.join(re.split(rb"<\w+>", route.path.encode()))
+            # Jobs ping with HEAD too.
+            is_ping = route.method == "GET" and route.output_tail
+            for method in ("GET", "HEAD") if is_ping else (route.method,):
+                pattern = rb"%b %b(?:\?([!-~]*))? HTTP/1\.([01])\r\n" % (method.encode(), path)
+                lines.setdefault(ord(method[0]), []).append(
+                    (re.compile(pattern).match, route, method)
+                )
     return lines
 
 

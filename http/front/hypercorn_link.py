@@ -38,10 +38,20 @@ def tls_context(certfile: str, keyfile: str) -> ssl.SSLContext | None:
     return config.create_ssl_context()
 
 
+def address_of(sock: socket.SocketType) -> str:
+    """Of its other end; empty if that has gone."""
+    try:
+        peer = sock.getpeername()
+    except OSError:
+        return ""
+    return str(peer[0]) if isinstance(peer, tuple) else ""
+
+
 class Peer:
     """What a request's task needs to know about its connection."""
 
-    def __init__(self) -> None:
+    def __init__(self, address: str) -> None:
+        self.address = address
         self.request_deadline = math.inf
         self.at_work = 0  # requests whose next step is the server's
         self.waiting_since = trio.current_time()
@@ -105,7 +115,7 @@ class Link:
         self.busy = False
         self._hypercorn, self._gives_back = hypercorn, gives_back
         self._socket = trio.socket.from_stdlib_socket(sock)
-        self._peer = Peer()
+        self._peer = Peer(address_of(sock))
         self._writing = trio.StrictFIFOLock()
         self._reading = trio.CancelScope(deadline=trio.current_time() + SEND_SECONDS)
         self._between_requests = False

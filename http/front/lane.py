@@ -251,7 +251,7 @@ class Lane:
             now = trio.current_time()
             late = [it for it in self._clients if type(it) is Connection and _is_late(it, now)]
             for connection in late:
-                connection.close()
+                connection.time_out()
             if len(self._clients) > self.capacity.many:
                 self._make_room(now - _CROWDED_PATIENCE_SECONDS)
 

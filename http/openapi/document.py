@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tocsin import __version__
+from tocsin.actors.refusals import Failed
 from tocsin.http.description import Description, Parameter, Reply, error, text
 from tocsin.http.exchange import Access, Route
 from tocsin.http.openapi.schemas import SchemaOf, with_schemas
-from tocsin.http.replies import JSON, as_text
+from tocsin.http.replies import JSON
 from tocsin.wire import notifications as wire
 
 _ABOUT = (
@@ -20,6 +22,12 @@ _BEARER = {
     "type": "http",
     "scheme": "bearer",
     "description": "A token from `tocsin token create`, or a JWT of the server's OIDC provider.",
+}
+_API_KEY = {
+    "type": "apiKey",
+    "in": "header",
+    "name": "X-Api-Key",
+    "description": "The same token, where Healthchecks' clients put it.",
 }
 _ORGANIZATION = Parameter(
     "X-EventCanon-Organization",
@@ -56,21 +64,26 @@ def document(groups: Sequence[Group]) -> dict[str, Any]:
             "info": {"title": "Tocsin", "version": __version__, "description": _ABOUT},
             "tags": [{"name": group.tag, "description": group.about} for group in groups],
             "paths": paths,
-            "components": {"securitySchemes": {"bearer": _BEARER}},
+            "components": {"securitySchemes": {"bearer": _BEARER, "apiKey": _API_KEY}},
         }
     )
 
 
 def _operation(route: Route, tag: str) -> dict[str, Any]:
     access, description = route.access, route.description
-    parameters = [*description.parameters, *([_ORGANIZATION] if access.in_organization else [])]
+    parameters, schemes = list(description.parameters), ["bearer"] if access.needs_token else []
+    if access.takes_api_key:  # a JWT of several organizations needs the header all the same
+        parameters.append(replace(_ORGANIZATION, required=False))
+        schemes.append("apiKey")
+    elif access.in_organization:
+        parameters.append(_ORGANIZATION)
     replies = {**_usual_refusals(route), **description.replies}
     described: dict[str, Any] = {
         "operationId": description.id,
         "tags": [tag],
         "summary": description.summary,
         "description": f"{_needs(access)} {description.details}".strip(),
-        "security": [{"bearer": []}] if access.needs_token else [],
+        "security": [{scheme: []} for scheme in schemes],
         "parameters": [_parameter(each) for each in parameters],
         "requestBody": _request_body(description),
         "responses": {str(status): _reply(status, replies[status]) for status in sorted(replies)},
@@ -104,7 +117,8 @@ def _usual_refusals(route: Route) -> dict[int, Reply]:
         causes[413] = "The body is too large, or has too many items."
         causes[415] = "The body is not declared as application/json."
         causes[422] = "A field is missing, unknown, repeated or of the wrong type."
-    refusal = text if route.explain is as_text else error
+    head, _ = route.explain(Failed())
+    refusal = error if head.fields["content-type"] == JSON else text
     return {status: refusal(cause) for status, cause in causes.items()}
 
 

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from tests.actors.notifications.tenant import Tenant
 from tests.support.driving import epoch_of, key_of, scope_of, subscription_of
+from tocsin.actors import ping_keys
 from tocsin.actors.access import first_token, revocations
 from tocsin.actors.access.audit import Author
 from tocsin.actors.access.credentials import Revoke
@@ -190,6 +191,12 @@ class Moves:
             )
             for _ in range(4)
         ]
+
+    def change_ping_key(self):
+        unique = str(self._chance.random())
+        set_key = ping_keys.SetPingKey(f"key {self._number()}", OPERATOR)
+        message = self._pick([set_key, set_key, ping_keys.ProvideBadges(unique, b"signs")])
+        return [(self._actors.ping_keys, self._pick(ORGANIZATIONS).encode(), message)]
 
     def change_grant(self):
         grant = Grant("acme", "partner", self._pick(["shop", "mail"]), None, ("subscribe",))

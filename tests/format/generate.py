@@ -12,6 +12,7 @@ import trio.testing
 
 from tests.support.driving import MEMBER, Driver, entry_of, epoch_of, scope_of
 from tests.support.in_process import NEW_YEAR, ThreadlessDisk, trio_clock
+from tocsin.actors import ping_keys
 from tocsin.actors.access import first_token, revocations
 from tocsin.actors.access.audit import Author
 from tocsin.actors.access.credentials import Revoke
@@ -63,6 +64,8 @@ async def _use_keys_and_watches(driver, base):
     await driver.key(base + 4, Delete(True, 1, b"soon dropped"))
     await driver.watch("removed", DropOutput())
     await driver.watch("removed", Remove(_BY))
+    set_key = ping_keys.SetPingKey(f"an-example-ping-key-{base}", _BY)
+    await _ask(driver, "ping_key", b"acme", set_key, ping_keys.ProvideBadges("1" * 24, b"signs"))
 
 
 async def _use_events(driver, base):

@@ -28,8 +28,8 @@ from tocsin.wire.times import format_time
 
 # A key, also as a watch's `key`; a status page's id; a job's output, which may hold anything.
 _SHOWN_ONLY_BY_ID = frozenset({"key", "status_id", "output", "outputs"})
-# What seals receipts and signs webhooks; an alert target's URL; the hash of a token.
-_NEVER_SHOWN = frozenset({"secret", "url", "from_settings"})
+# What seals receipts and signs webhooks; an alert target's URL; the hash of a token; ping keys.
+_NEVER_SHOWN = frozenset({"secret", "url", "from_settings", "ping_keys", "badge_secret"})
 _TIMES = frozenset({"at", "reset", "refresh", "first_seen", "last_published"})
 _UUID = re.compile(UUID_FORM)
 ID_FORMS = re.compile(rf"{_UUID.pattern}|(esub|watch)_[0-9]{{30}}|[a-z ]+:[0-9a-f]+")

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import UNSET, Struct, UnsetType
 
 CheckStatus = Literal["new", "up", "grace", "down", "paused", "started"]
+PingType = Literal["start", "success", "fail", "log", "ign"]
 
 
 class Check(Struct, gc=False):
@@ -50,7 +51,7 @@ class Checks(Struct):
 
 
 class CheckPing(Struct):
-    type: Literal["start", "success", "fail", "log", "ign"]
+    type: PingType
     date: str
     n: int
     scheme: str

@@ -25,7 +25,7 @@ _PENDING_BYTES = 128 * 1024
 _MOST_REDRAWN_LINES = 2_000
 _LONGEST_SECRET = 4_096
 _FRAMES_KEPT = 4  # of a line, until it is known which of them are blank
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 _COULD_NOT_INFLATE = b"\n[the rest of the compressed output is damaged, or over 32 MiB]\n"
 # Stands for UTF-8, which is decoded only once all but its end has been dropped.
 _AS_IS = webencodings.Encoding("utf-8", codecs.lookup("latin-1"))
@@ -125,10 +125,10 @@ class _Inflater:
     def inflate(self, chunk: bytes) -> Iterator[bytes]:
         if self._compressed is None:
             self.held += chunk
-            if len(self.held) < len(_GZIP_MAGIC):
+            if len(self.held) < len(GZIP_MAGIC):
                 return
             chunk, self.held = self.held, b""
-            self._compressed = chunk.startswith(_GZIP_MAGIC)
+            self._compressed = chunk.startswith(GZIP_MAGIC)
         if not self._compressed:
             yield chunk
             return

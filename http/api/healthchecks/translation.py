@@ -23,7 +23,7 @@ NEW_CHECK = WatchRules(
 )
 NO_SCHEDULE = {"every": None, "cron": None, "oncalendar": None}
 
-_UNNAMED = "unnamed"
+UNNAMED = "unnamed"
 _LONGEST_NAME = 190  # which leaves room for a mark
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
@@ -121,7 +121,7 @@ def plain_name(title: str) -> str:
 
 def marked_name(title: str, key: str) -> str:
     """For a name that is empty or taken. The mark is stable, and does not reveal the key."""
-    return f"{plain_name(title) or _UNNAMED} {_mark(key)}"
+    return f"{plain_name(title) or UNNAMED} {_mark(key)}"
 
 
 def title_of(name: str, key: str) -> str:
@@ -129,7 +129,7 @@ def title_of(name: str, key: str) -> str:
     title, _, last = name.rpartition(" ")
     if len(last) != 8 or last != _mark(key):
         return name
-    return "" if title == _UNNAMED else title
+    return "" if title == UNNAMED else title
 
 
 def _mark(key: str) -> str:
