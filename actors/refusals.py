@@ -30,6 +30,10 @@ class Conflict(Refusal):
     """The request does not fit the present state."""
 
 
+class Outdated(Refusal):
+    """The state is not the one that the caller made a condition of."""
+
+
 class TooMany(Refusal):
     """The caller is at a limit of its own."""
 

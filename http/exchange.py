@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from ipaddress import IPv4Network, IPv6Network
 from typing import Any, Generic, TypeVar
 
 from tocsin.actors.assembly import Actors
@@ -34,6 +35,7 @@ class Api:
     ack_wait: int
     capacity: Capacity = field(default_factory=Capacity)
     cors: Cors | None = None
+    trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
     publish_rate: RateLimit = field(default_factory=RateLimit)
     stopping: bool = False
     cluster: Standing | None = None  # None for a server that runs alone

@@ -104,6 +104,7 @@ STATUS_OF: dict[type[Refusal], int] = {
     TooSlow: 408,
     refusals.Conflict: 409,
     LengthRequired: 411,
+    refusals.Outdated: 412,
     TooLarge: 413,
     NotJson: 415,
     Unprocessable: 422,

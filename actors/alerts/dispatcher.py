@@ -25,7 +25,7 @@ from tocsin.actors.notifications.messages import NewEpoch
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.doorbell import Doorbell
-from tocsin.actors.runtime.kind import Addressed
+from tocsin.actors.runtime.kind import Addressed, AfterCommit
 from tocsin.actors.runtime.supervisor import Child
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.watches.actor import Watches
@@ -64,7 +64,7 @@ class Alerts:
         self._targets_changed = Doorbell()
         self._following = False
         self._quiet_until = -math.inf
-        watches.on_commit = self._watch_changed
+        watches.on_change = lambda old, new: [AfterCommit(partial(self._watch_changed, old, new))]
         targets.on_commit = self._targets_changed.ring
         deliveries.on_shift = self._time_corrected
 

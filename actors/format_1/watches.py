@@ -1,13 +1,25 @@
 """Keys and watches, as format 1 stored them. The keys' shapes have not changed."""
 
+import struct
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from tocsin.actors.keys import NO_ID
 from tocsin.actors.runtime.kind import to_plain
-from tocsin.actors.watches.history import History
+from tocsin.actors.watches.history import History, HistoryEntry
 from tocsin.actors.watches.runs import with_flags
 from tocsin.actors.watches.status import OpenRun, PausePeriod, Status
+
+# An entry held positions in these.
+_TROUBLE = ("failed", "expired", "overdue", "missed")
+_CAUSES: Any = ("created", "changed", "paused", "resumed", "started", "beat", "finished", *_TROUBLE)
+_STATES: Any = ("paused", *_TROUBLE, "running", "idle", "new")
+_EVENTS: Any = (None, "started", "finished", *_TROUBLE, "recovered")
+_RECORD = struct.Struct("<qBBBqqq")
+_NO_EXIT_CODE = -(2**63)
+_CUT_BYTES = 9_997  # an output this long had reached the limit, give or take a character
 
 
 def _status(old: list[Any]) -> Any:
@@ -35,20 +47,33 @@ def _status(old: list[Any]) -> Any:
     return to_plain(status)
 
 
-def _output(text: str | None) -> bytes | None:
-    return None if text is None else text.encode()
+def _entry(fields: list[Any], text: str | None) -> tuple[HistoryEntry, bytes | None]:
+    output = None if text is None else text.encode()
+    return replace(HistoryEntry(*fields), cut=len(output or b"") >= _CUT_BYTES), output
+
+
+def _history(records: bytes, outputs: list[str | None]) -> History:
+    """Both were newest first, and the outputs were those of the last failures."""
+    texts, entries = iter(outputs), []
+    for time, cause, state, event, revision, duration, code in _RECORD.iter_unpack(records):
+        fields = [time, _CAUSES[cause], _STATES[state], _EVENTS[event], revision]
+        fields += None if duration < 0 else duration, None if code == _NO_EXIT_CODE else code
+        entries.append(_entry(fields, next(texts, None) if _CAUSES[cause] == "failed" else None))
+    history = History()
+    for entry, output in reversed(entries):
+        history = history.adding(entry, output)
+    return history
 
 
 def _watch(old: list[Any]) -> list[Any]:
-    *unchanged, status, (records, outputs) = old
-    failures = (it.time_ms for it, _ in History(records).entries() if it.cause == "failed")
-    history = History(records, tuple(map(_output, outputs)), next(failures, 0))
-    return [*unchanged, _status(status), to_plain(history)]
+    *unchanged, status, history = old
+    return [*unchanged, _status(status), to_plain(_history(*history))]
 
 
 def _stepped(event: list[Any]) -> list[Any]:
-    tag, at, status, entry, output = event
-    return [tag, at, _status(status), entry, _output(output)]
+    tag, at, status, fields, text = event
+    entry, output = (None, None) if fields is None else _entry(fields, text)
+    return [tag, at, _status(status), to_plain(entry), output]
 
 
 RECORDS: dict[str, Callable[[list[Any]], list[Any] | None]] = {

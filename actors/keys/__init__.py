@@ -12,6 +12,8 @@ from tocsin.actors.keys.messages import (
     Check,
     Delete,
     IfWatched,
+    Origin,
+    Ping,
     Watcher,
 )
 from tocsin.actors.keys.stamps import YEAR_ONE, refresh_of, reset_of
@@ -29,6 +31,8 @@ __all__ = [
     "Delete",
     "IfWatched",
     "Keys",
+    "Origin",
+    "Ping",
     "Watcher",
     "refresh_of",
     "reset_of",

@@ -21,6 +21,7 @@ from tocsin.actors.keys.messages import (
     Deleted,
     IfWatched,
     Message,
+    Ping,
     Watcher,
 )
 from tocsin.actors.keys.stamps import Stamps, pack, refresh_of, refreshed, reset_of
@@ -67,6 +68,8 @@ class Keys(Kind[Stamps, Message]):
         if type(message) is IfWatched:
             if watcher is None:
                 raise NotFound(*_NO_WATCH)
+            if isinstance(message.message, Ping):
+                return (Tell(watcher.kind, watcher.id, message.message),), True
             return self.decide(id, state, message.message, now)
         if state is None:
             return NOTHING

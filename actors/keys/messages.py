@@ -1,6 +1,6 @@
 """What a key can be sent, and the events that it stores."""
 
-from typing import final
+from typing import Literal, final
 
 from tocsin.actors.runtime.kind import AnyKind, Event, Shift, Sweep, Value
 
@@ -8,6 +8,15 @@ from tocsin.actors.runtime.kind import AnyKind, Event, Shift, Sweep, Value
 MISSING, EXPIRED, RETIRABLE, NORMAL = range(4)
 
 NO_ID = ""  # the run of a signal that names none
+
+
+class Origin(Value, frozen=True):
+    """Where a signal came from."""
+
+    address: str
+    method: str
+    agent: str
+    scheme: str
 
 
 @final
@@ -20,6 +29,7 @@ class Beat(Value, frozen=True):
     reset: int | None = None
     running: int | None = None  # for the watch: how long the sender's run has lasted
     run: str = NO_ID
+    origin: Origin | None = None
 
 
 @final
@@ -30,6 +40,21 @@ class Delete(Value, frozen=True):
     exit_code: int | None = None
     output: bytes | None = None
     run: str = NO_ID
+    origin: Origin | None = None
+    cut: bool = False  # `output` is only the end of what was sent
+
+
+@final
+class Ping(Value, frozen=True):
+    """A signal that only a watch takes, and that its filters may read as another kind."""
+
+    kind: Literal["start", "success", "failure", "log"]
+    origin: Origin
+    run: str = NO_ID
+    exit_code: int | None = None
+    output: bytes | None = None
+    cut: bool = False
+    text: str = ""  # where keywords are looked for; it has secrets, and is never stored
 
 
 @final
@@ -44,7 +69,7 @@ class Check(Value, frozen=True):
 class IfWatched(Value, frozen=True):
     """Handle the message only if the key has a watch."""
 
-    message: Beat | Check | Delete
+    message: Beat | Check | Delete | Ping
 
 
 @final

@@ -1,29 +1,46 @@
 """The watch actor: it feeds the state machine, stores each step and announces it."""
 
-import re
-from collections.abc import Callable
-from functools import partial
-from typing import assert_never, get_args
-from uuid import UUID
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, assert_never, get_args
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from tocsin.actors.access.audit import Audit, Author
-from tocsin.actors.keys import NO_ID, Accepted, Beat, Delete, Keys, Watcher, refresh_of
+from tocsin.actors.keys import NO_ID, Accepted, Beat, Delete, Keys, Ping, refresh_of
 from tocsin.actors.limits import Limits
 from tocsin.actors.refusals import Conflict, Invalid, NotFound, TooMany
-from tocsin.actors.runtime.kind import AfterCommit, Decision, Effect, Kind, Shift, Tell, Tick
+from tocsin.actors.runtime.kind import (
+    Decision,
+    Effect,
+    Shift,
+    Tell,
+    Tick,
+    to_plain,
+)
 from tocsin.actors.runtime.system import Runtime
-from tocsin.actors.watches import corrections, machine, state
+from tocsin.actors.watches import checks, corrections, machine, state
 from tocsin.actors.watches.alarms import next_tick
 from tocsin.actors.watches.announcer import Announcer
-from tocsin.actors.watches.directory import Directory
-from tocsin.actors.watches.history import History
+from tocsin.actors.watches.filters import counted_as
+from tocsin.actors.watches.history import KIND_OF_PING, History
+from tocsin.actors.watches.lookups import WatchLookups
 from tocsin.actors.watches.machine import Step
-from tocsin.actors.watches.messages import Describe, DropOutput, Message, Pause, Put, Remove, Resume
+from tocsin.actors.watches.messages import (
+    Describe,
+    MakeRoom,
+    Message,
+    MoveIn,
+    Patch,
+    Pause,
+    Put,
+    Remove,
+    Resume,
+)
+from tocsin.actors.watches.rules import Rules, patched, read_rules
 from tocsin.actors.watches.runs import Ending
 from tocsin.actors.watches.state import (
     Created,
+    KeyChanged,
     OutputDropped,
     Removed,
     RulesChanged,
@@ -34,12 +51,11 @@ from tocsin.actors.watches.state import (
     stepped,
 )
 from tocsin.actors.watches.status import Status
-from tocsin.wire.notifications import UUID_FORM
 
-_UUID = re.compile(UUID_FORM, re.IGNORECASE)
+_WATCHES_PER_PART, _BYTES_PER_PART = 64, 512 * 1024
 
 
-class Watches(Kind[Watch, Message]):
+class Watches(WatchLookups):
     """The id is `address(organization, name)`."""
 
     name = "watch"
@@ -52,30 +68,11 @@ class Watches(Kind[Watch, Message]):
         self, limits: Limits, runtime: Runtime, keys: Keys, announcer: Announcer, audit: Audit
     ) -> None:
         super().__init__()
-        self.directories: dict[str, Directory] = {}  # by organization
-        self.by_key: dict[bytes, Watcher] = {}
-        self._addresses: dict[str, bytes] = {}  # by public id and by status id
-        # Called with the old and the new watch once a change is durable. It is spared the steps
-        # of a watch that neither is nor was announced as being in trouble.
-        self.on_commit: Callable[[Watch | None, Watch | None], None] | None = None
+        # Given the old and the new watch, it returns more effects for the same turn. It is spared
+        # the steps of a watch that neither is nor was announced as being in trouble.
+        self.on_change: Callable[[Watch | None, Watch | None], Sequence[Effect]] = lambda *_: ()
         self._limits, self._runtime, self._clock = limits, runtime, runtime.clock
         self._keys, self._announcer, self._audit = keys, announcer, audit
-
-    def directory(self, organization: str) -> Directory:
-        return self.directories.get(organization) or Directory()
-
-    def with_id(self, id: str) -> Watch | None:
-        """The watch that an event names."""
-        watch = self._look_up(id)
-        return watch if watch is not None and watch.id == id else None
-
-    def with_status_id(self, status_id: str) -> Watch | None:
-        watch = self._look_up(status_id)
-        return watch if watch is not None and watch.status_id == status_id else None
-
-    def _look_up(self, id: str) -> Watch | None:
-        found = self._addresses.get(id)
-        return None if found is None else self.get(found)
 
     def up_to_date(self, watch: Watch) -> Watch:
         """The watch with its latest beat, for showing."""
@@ -89,12 +86,13 @@ class Watches(Kind[Watch, Message]):
         if watch is None:
             if type(message) is Put:
                 return self._create(message, now)
+            if type(message) is MoveIn:
+                return (Created(message.watch),), None
             raise NotFound("watch_not_found", "the organization has no watch of this name")
         if type(message) is Describe:
             return (), self.up_to_date(watch)
-        if type(message) is DropOutput:
-            without = replace(watch, history=watch.history.without_output())
-            return (OutputDropped(), *self._report(watch, without)), None
+        if type(message) is MakeRoom:
+            return self._make_room(id, watch, message), None
         if type(message) is Shift:
             return self._shift(watch, message, now), None
         if self._is_behind_the_clock(watch):
@@ -102,24 +100,44 @@ class Watches(Kind[Watch, Message]):
             change = Stepped(now, *step)
             effects, reply = self.decide(id, stepped(watch, change), message, now)
             return (*self._effects(watch, change), *effects), reply
+        if type(message) is Ping:
+            return self._ping(id, watch, message, now), None
         if type(message) is Beat:
-            return self._beat(watch, message, now), None
+            return self._beat(id, watch, message, now), None
         if type(message) is Delete:
-            return self._finish(watch, message, now), None
+            return self._finish(id, watch, message, now), None
         if type(message) is Tick:
             listening = self._runtime.listening_since
             step = machine.tick(watch.rules, self._status(watch), now, listening)
             return self._effects(watch, Stepped(now, *step)), None
         if type(message) is Put:
-            return self._change(watch, message, now)
+            return self._replace(watch, message, now)
+        if type(message) is Patch:
+            return self._patch(watch, message, now)
+        if type(message) is MoveIn:
+            raise Conflict("name_taken", "the organization has a watch of that name already")
         if type(message) is Pause or type(message) is Resume:
             return self._pause_or_resume(watch, message, now)
         if type(message) is Remove:
+            checks.check_condition(message.condition, watch)
             noted = self._note(message.by, "watch.deleted", watch)
-            return (Removed(), *noted, *self._report(watch, None)), None
+            return (Removed(), *noted, *self.on_change(watch, None)), None
         assert_never(message)
 
-    def _beat(self, watch: Watch, beat: Beat, now: int) -> list[Effect]:
+    def _ping(self, id: bytes, watch: Watch, ping: Ping, now: int) -> list[Effect]:
+        kind = counted_as(watch.rules, ping)
+        if kind == "start":
+            return self._beat(id, watch, Beat(now, None, ping.run), now, ping)
+        if kind in ("success", "failure"):
+            exit_code = ping.exit_code if kind == ping.kind else None
+            delete = Delete(kind == "failure", exit_code, None, ping.run)
+            return self._finish(id, watch, delete, now, ping)
+        step = machine.note(watch.status, "logged" if kind == "log" else "ignored", now)
+        return self._signalled(id, watch, step, ping, now)
+
+    def _beat(
+        self, id: bytes, watch: Watch, beat: Beat, now: int, ping: Ping | None = None
+    ) -> list[Effect]:
         if watch.ended.ending(beat.run, now):
             return []  # its run's finish has overtaken it
         rules, status, listening = watch.rules, self._status(watch), self._runtime.listening_since
@@ -127,10 +145,12 @@ class Watches(Kind[Watch, Message]):
             step = machine.beat(rules, status, now, listening, beat.run, beat.running)
         else:
             step = machine.start(rules, status, min(beat.reset, now), now, listening, beat.run)
-        effects = self._effects(watch, Stepped(now, *step))
+        effects = self._signalled(id, watch, step, ping or beat, now)
         return [*effects, Tell(self._keys, watch.key, Accepted(beat))]
 
-    def _finish(self, watch: Watch, delete: Delete, now: int) -> list[Effect]:
+    def _finish(
+        self, id: bytes, watch: Watch, delete: Delete, now: int, ping: Ping | None = None
+    ) -> list[Effect]:
         run, failed = delete.run, delete.failed
         if (earlier := watch.ended.ending(run, now)) and (earlier.failed or not failed):
             return []  # a retry; only a failure overrules what the run has reported
@@ -138,29 +158,53 @@ class Watches(Kind[Watch, Message]):
         step = machine.finish(
             rules, status, now, listening, run, failed=failed, exit_code=delete.exit_code
         )
-        output = delete.output if failed and delete.output else None
-        change = Stepped(now, *step, output, None if run == NO_ID else Ending(run, failed))
-        effects = self._effects(watch, change)
-        if output:
-            effects += self._make_room(watch, stepped(watch, change))
-        if run == NO_ID or not step.status.runs:  # else the other runs still need the key
+        ending = None if run == NO_ID else Ending(run, failed)
+        effects = self._signalled(id, watch, step, ping or delete, now, ending)
+        still_needed = run != NO_ID and step.status.runs  # the key, by the other runs
+        if not still_needed and self._keys.get(watch.key) is not None:
             effects.append(Tell(self._keys, watch.key, Accepted(delete)))
         return effects
 
-    def _make_room(self, old: Watch, new: Watch) -> list[Tell]:
-        """Keep the organization's output within its limit, at the cost of the oldest."""
-        organization, directory = new.organization, self.directories[new.organization]
-        held = directory.output_bytes + new.history.output_bytes - old.history.output_bytes
-        excess = held - self._limits.of(organization).max_output_bytes
-        names = directory.oldest_outputs(excess, but=new.name)
-        return [Tell(self, address(organization, name), DropOutput()) for name in names]
+    def _signalled(
+        self,
+        id: bytes,
+        watch: Watch,
+        step: Step,
+        signal: Beat | Delete | Ping,
+        now: int,
+        ending: Ending | None = None,
+    ) -> list[Effect]:
+        """The effects of a signal's step, whose entry also tells what was sent and from where."""
+        status, entry = step
+        if entry is None or entry.cause not in KIND_OF_PING:
+            return self._effects(watch, Stepped(now, status, entry))
+        output, cut = (None, False) if isinstance(signal, Beat) else (signal.output, signal.cut)
+        origin, run = signal.origin, signal.run if type(signal) is Ping else NO_ID
+        same = origin is not None and origin == watch.history.origin
+        entry = replace(entry, cut=cut, run=run, origin=None if same else origin)
+        effects = self._effects(watch, Stepped(now, status, entry, output or None, ending, same))
+        return [*effects, Tell(self, id, MakeRoom())] if output else effects
+
+    def _make_room(self, id: bytes, watch: Watch, message: MakeRoom) -> list[Effect]:
+        organization, directory = watch.organization, self.directories[watch.organization]
+        limit = self._limits.of(organization).max_output_bytes
+        if directory.output_bytes <= limit or not message.most:
+            return []
+        if (holder := address(organization, directory.least_worth_keeping())) != id:
+            return [Tell(self, holder, message)]
+        less = replace(watch, history=watch.history.with_less_output())
+        reported = self.on_change(watch, less) if watch.status.announced else []
+        return [OutputDropped(), *reported, Tell(self, id, MakeRoom(message.most - 1))]
 
     def _pause_or_resume(self, watch: Watch, message: Pause | Resume, now: int) -> Decision:
         status, tag = self._status(watch), message.tag
         if tag is not None and tag not in watch.rules.tags:
             step, action = Step(status), ""  # it has lost the tag since it was looked up
         elif type(message) is Pause:
-            step, action = machine.pause(status, message.until, now, tag), "watch.paused"
+            step = machine.pause(watch.rules, status, message.until, now, tag, message.until_signal)
+            action = "watch.paused"
+        elif type(message) is Resume and message.afresh:
+            step, action = machine.resume_afresh(watch.rules, status, now), "watch.resumed"
         else:
             step, action = machine.resume(watch.rules, status, now, tag), "watch.resumed"
         if step == Step(status):
@@ -176,58 +220,87 @@ class Watches(Kind[Watch, Message]):
 
     def _create(self, put: Put, now: int) -> Decision:
         key, most = put.key or put.identity.key, self._limits.of(put.organization).max_watches
-        self._check_shows_no_key(put, key)
-        if key in self.by_key:
-            raise Conflict("key_watched", "another watch has this key; delete it, or use a new key")
+        checks.check_condition(put.condition, None)
+        checks.check_shows_no_key(self, (put.name, *put.rules.tags), key)
+        checks.check_key_is_free(self, key)
         if len(self.directories.get(put.organization, ())) >= most:
             raise TooMany(
                 "too_many_watches", f"the organization has its {most} watches (--max-watches)"
             )
-        status, entry = machine.create(put.rules, now, self._clock.skew)
-        id, status_id = put.identity.id, put.identity.status_id
-        watch = Watch(
-            put.organization, put.name, id, key, status_id, now, now, put.rules, status, History()
-        )
+        rules = self._with_parents(put.rules, put.organization, put.name, put.parents)
+        history, skew = History(ping_count=put.ping_count), self._clock.skew
+        if (past := put.past) is None:
+            status, entry = machine.create(rules, now, skew)
+        else:
+            finished, started = (it and min(it - skew, now) for it in past[:2])
+            past = past._replace(finished_ms=finished, started_ms=started)
+            status, entry = machine.take_over(rules, past, now, skew)
+            history = replace(history, success_ms=None if status.failed else finished)
+        identity = put.identity.id, key, put.identity.status_id
+        watch = Watch(put.organization, put.name, *identity, now, now, rules, status, history)
         watch = stepped(watch, Stepped(now, status, entry))
         noted = self._note(put.by, "watch.created", watch)
-        return (Created(watch), *noted, *self._report(None, watch)), (True, watch)
+        return (Created(watch), *noted, *self.on_change(None, watch)), (True, watch)
 
-    def _change(self, watch: Watch, put: Put, now: int) -> Decision:
-        self._check_shows_no_key(put, watch.key)
+    def _replace(self, watch: Watch, put: Put, now: int) -> Decision:
+        checks.check_condition(put.condition, watch)
+        checks.check_shows_no_key(self, (put.name, *put.rules.tags), watch.key)
         if put.key not in (None, watch.key):
             raise Conflict(
-                "key_fixed", "this watch has another key; leave key out, or delete the watch first"
+                "key_fixed", "this watch has another key; leave key out, or rotate it with PATCH"
             )
-        if put.rules == watch.rules:
-            return (), (False, self.up_to_date(watch))
-        step = machine.change(watch.rules, put.rules, self._status(watch), now, self._clock.skew)
-        change = Stepped(now, *step)
-        changed = stepped(replace(watch, rules=put.rules), change)
-        effects: tuple[Effect, ...] = (
-            RulesChanged(put.rules),
-            change,
-            *self._announcer.announce(watch, step.entry),
-            *self._note(put.by, "watch.changed", watch),
-            *self._report(watch, changed),
-        )
-        return effects, (False, changed)
+        rules = self._with_parents(put.rules, watch.organization, watch.name, put.parents)
+        effects, edited = self._edit(watch, rules, watch.key, watch.name, put.by, now)
+        return effects, (False, edited)
 
-    def _check_shows_no_key(self, put: Put, own: bytes) -> None:
-        shown = _UUID.findall(" ".join((put.name, *put.rules.tags)))
-        if any(key == own or key in self.by_key for key in (UUID(it).bytes for it in shown)):
-            raise Invalid(
-                "key_in_name",
-                "names and tags appear in alerts and badges, so keep keys out of them",
-            )
+    def _patch(self, watch: Watch, patch: Patch, now: int) -> Decision:
+        checks.check_condition(patch.condition, watch)
+        try:
+            body = patched(watch.rules, [it.name for it in self.parents(watch)], patch.changes)
+            rules = read_rules(body, self._clock.to_wall(now), watch.rules)
+        except ValueError as error:
+            raise Invalid("invalid_rules", str(error)) from None
+        key, name = patch.key or watch.key, patch.changes.name or watch.name
+        checks.check_shows_no_key(self, (name, *rules.tags), key)
+        if key != watch.key:
+            checks.check_key_is_free(self, key)
+        rules = self._with_parents(rules, watch.organization, watch.name, body.depends_on)
+        return self._edit(watch, rules, key, name, patch.by, now)
+
+    def _with_parents(
+        self, rules: Rules, organization: str, name: str, parents: Sequence[str]
+    ) -> Rules:
+        return replace(rules, depends_on=checks.parent_ids(self, organization, name, parents))
+
+    def _edit(
+        self, watch: Watch, rules: Rules, key: bytes, name: str, by: Author | None, now: int
+    ) -> Decision:
+        """The reply is the watch as it will be."""
+        edited = self.up_to_date(watch)
+        effects: list[Effect] = []
+        if rules != watch.rules:
+            step = machine.change(watch.rules, rules, edited.status, now, self._clock.skew)
+            change = Stepped(now, *step)
+            edited = stepped(replace(watch, rules=rules), change)
+            effects += RulesChanged(rules), change, *self._announcer.announce(watch, step.entry)
+            effects += self._note(by, "watch.changed", watch, _differences(watch.rules, rules))
+        if key != watch.key:
+            # The step stores the latest beat, which only the old key has kept.
+            edited = replace(edited, key=key, written_at=now)
+            effects += KeyChanged(key), Stepped(now, edited.status, None)
+            effects += [Tell(self._keys, it, Accepted(Delete())) for it in (watch.key, key)]
+            effects += self._note(by, "watch.key_rotated", watch)
+        if name != watch.name:
+            edited = replace(edited, name=name, written_at=now)
+            effects += Removed(), Tell(self, address(watch.organization, name), MoveIn(edited))
+            effects += self._note(by, "watch.renamed", edited, f"was {watch.name}")
+        return [*effects, *self.on_change(watch, edited)] if effects else (), edited
 
     def _effects(self, watch: Watch, change: Stepped) -> list[Effect]:
         effects: list[Effect] = [change, *self._announcer.announce(watch, change.entry)]
         if watch.status.announced or change.status.announced:
-            effects += self._report(watch, stepped(watch, change))
+            effects += self.on_change(watch, stepped(watch, change))
         return effects
-
-    def _report(self, old: Watch | None, new: Watch | None) -> list[AfterCommit]:
-        return [] if self.on_commit is None else [AfterCommit(partial(self.on_commit, old, new))]
 
     def _note(
         self, by: Author | None, action: str, watch: Watch, detail: str = ""
@@ -235,7 +308,7 @@ class Watches(Kind[Watch, Message]):
         return self._audit.note(by, action, watch.organization, watch.name, detail)
 
     def _is_behind_the_clock(self, watch: Watch) -> bool:
-        return watch.status.skew_ms != self._clock.skew and watch.rules.cron is not None
+        return watch.status.skew_ms != self._clock.skew and watch.rules.by_calendar
 
     def deadline(self, watch: Watch) -> int | None:
         return 0 if self._is_behind_the_clock(watch) else next_tick(watch.rules, watch.status)
@@ -243,21 +316,21 @@ class Watches(Kind[Watch, Message]):
     def latest(self, watch: Watch) -> int:
         return watch.written_at
 
-    def index(self, id: bytes, old: Watch | None, new: Watch | None) -> None:
-        if old is not None and new is not None and old.rules is new.rules and old.id == new.id:
-            self.directories[new.organization].update(old, new)
-            if (run := new.status.steady_run) != old.status.steady_run:
-                self.by_key[new.key] = Watcher(self, id, run)
-            return
-        if old is not None:
-            directory = self.directories[old.organization]
-            directory.remove(old)
-            if not directory:
-                del self.directories[old.organization]
-            del self.by_key[old.key], self._addresses[old.id], self._addresses[old.status_id]
-        if new is not None:
-            if new.organization not in self.directories:
-                self.directories[new.organization] = Directory()
-            self.directories[new.organization].add(new)
-            self.by_key[new.key] = Watcher(self, id, new.status.steady_run)
-            self._addresses[new.id] = self._addresses[new.status_id] = id
+    def dump(self, table: Mapping[bytes, Watch]) -> Iterator[Any]:
+        """Watches with much output make shorter parts."""
+        part: list[tuple[bytes, Watch]] = []
+        size = 0
+        for id, watch in table.items():
+            part.append((id, watch))
+            size += watch.history.output_bytes
+            if len(part) == _WATCHES_PER_PART or size >= _BYTES_PER_PART:
+                yield to_plain(part)
+                part, size = [], 0
+        if part:
+            yield to_plain(part)
+
+
+def _differences(old: Rules, new: Rules) -> str:
+    """Only the names of the rules: a description or a keyword may hold anything."""
+    changed = (name for name, value in asdict(new).items() if value != getattr(old, name))
+    return ", ".join(name.removesuffix("_ms") for name in changed)

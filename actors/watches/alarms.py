@@ -41,14 +41,15 @@ class Alarm(NamedTuple):
 def alarms(rules: Rules, status: Status) -> list[Alarm]:
     """The alarms that are set and have not gone off."""
     found: list[Alarm] = []
-    if status.pauses:
+    if status.pauses or (rules.wait_for_first_signal and status.signal_ms is None):
         return found
     for run in status.runs:
         found += run_alarms(rules, run, status.armed_ms)
     if not (status.runs or status.expired) and (expire_ms := rules.service_expire_ms):
         quiet_ms = max(status.armed_ms, status.signal_ms or 0)
         found.append(Alarm("expired", quiet_ms + expire_ms, expire_ms))
-    if status.slot_ms is not None and status.missed_ms is None:
+    awaits_finish = rules.from_finish and any(not run.outlived for run in status.runs)
+    if status.slot_ms is not None and status.missed_ms is None and not awaits_finish:
         found.append(Alarm("missed", status.slot_ms + rules.grace_ms, rules.grace_ms))
     return found
 

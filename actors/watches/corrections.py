@@ -1,7 +1,7 @@
 """What a watch does when a clock changes, and what it takes back when one is put right.
 
-Cron's slots follow the system clock: `follow_skew`. Everything else runs on the server's own time,
-which changes only after a start under a wrong clock: `shift`.
+A calendar's slots follow the system clock: `follow_skew`. Everything else runs on the server's
+own time, which changes only after a start under a wrong clock: `shift`.
 """
 
 from functools import partial
@@ -18,7 +18,7 @@ from tocsin.actors.watches.status import OpenRun, PausePeriod, Status
 
 
 def follow_skew(rules: Rules, status: Status, now_ms: int, skew_ms: int) -> Step:
-    """For a watch with `cron`. A clock that nears the server's time is being put right."""
+    """For a watch with a calendar. A clock that nears the server's time is being put right."""
     after = _with_skew(rules, status, now_ms, skew_ms)
     if abs(skew_ms) < abs(status.skew_ms):
         after = _judged_again(rules, _counted_again(rules, after), now_ms)
@@ -28,7 +28,7 @@ def follow_skew(rules: Rules, status: Status, now_ms: int, skew_ms: int) -> Step
 def shift(rules: Rules, status: Status, message: Shift, now_ms: int, skew_ms: int) -> Step:
     moved = _moved(rules, status, message, now_ms)
     after = moved
-    if rules.cron is not None:
+    if rules.by_calendar:
         after = _counted_again(rules, _with_skew(rules, after, now_ms, skew_ms))
     after = _judged_again(rules, after, now_ms, since_ms=message.after + message.by)
     # Before a pause comes back, for it would keep quiet the news that a false alarm is over.
@@ -67,7 +67,7 @@ def _moved(rules: Rules, status: Status, message: Shift, now_ms: int) -> Status:
 
     def pause(it: PausePeriod) -> PausePeriod:
         by_ms = move(it.set_ms) - it.set_ms
-        return PausePeriod(it.tag, it.set_ms + by_ms, it.until_ms and it.until_ms + by_ms)
+        return replace(it, set_ms=it.set_ms + by_ms, until_ms=it.until_ms and it.until_ms + by_ms)
 
     return replace(
         status,
@@ -78,6 +78,7 @@ def _moved(rules: Rules, status: Status, message: Shift, now_ms: int) -> Status:
         runs=tuple(map(run, status.runs)),
         slot_ms=slot(status.slot_ms),
         missed_ms=slot(status.missed_ms),
+        excused=tuple(slot(it) or it for it in status.excused),
         pauses=tuple(map(pause, status.pauses)),
         lapsed=tuple(map(pause, status.lapsed)),
         holds=(),
@@ -91,7 +92,8 @@ def _with_skew(rules: Rules, status: Status, now_ms: int, skew_ms: int) -> Statu
     if slot_ms and slot_ms > now_ms:
         slot_ms = min(slot_ms, rules.slot_after(now_ms + EARLY_MS, skew_ms) or slot_ms)
     missed_ms = status.missed_ms and status.missed_ms + by_ms
-    return replace(status, slot_ms=slot_ms, missed_ms=missed_ms, skew_ms=skew_ms)
+    excused = tuple(it + by_ms for it in status.excused)
+    return replace(status, slot_ms=slot_ms, missed_ms=missed_ms, excused=excused, skew_ms=skew_ms)
 
 
 def _counted_again(rules: Rules, status: Status) -> Status:
@@ -124,8 +126,11 @@ def _judged_again(rules: Rules, status: Status, now_ms: int, since_ms: int = 0) 
         return runs.with_flags(run, now_ms, **ahead)
 
     missed_ms, quiet_ms = status.missed_ms, max(status.armed_ms, status.signal_ms or 0)
+    ahead = [it for it in status.excused if it + rules.grace_ms > now_ms]
     return replace(
         status,
+        slot_ms=status.slot_ms and min([status.slot_ms, *ahead]),
+        excused=tuple(it for it in status.excused if it not in ahead),
         runs=tuple(map(judged, status.runs)),
         expired=status.expired and quiet_ms + (rules.expire_ms or 0) <= now_ms,
         missed_ms=missed_ms if missed_ms and missed_ms + rules.grace_ms <= now_ms else None,

@@ -8,12 +8,12 @@ server. So the right day is found here first, a month at a step, and cronsim sta
 import re
 from calendar import monthrange
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, time
-from functools import cache, lru_cache
-from importlib.resources import files
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from datetime import date, datetime, time
+from functools import lru_cache
 
 from cronsim import CronSim, CronSimError
+
+from tocsin.actors.watches.zones import is_skipped, zone_name, zone_named
 
 _MINUTE_MS = 60_000
 _YEARS_SEARCHED = 50  # a given weekday on 29 February can be 40 years away
@@ -45,9 +45,9 @@ _RANGE = re.compile(r"(?<![^,])([0-9]+)-([0-9]+)(?:/0*([1-9][0-9]*))?(?![^,])")
 def read_schedule(cron: str, timezone: str | None) -> tuple[str, str | None]:
     """The expression without a leading `CRON_TZ=` or `TZ=`, and the zone's proper name, if any."""
     cron = " ".join(cron.split())
-    zone = None if timezone is None else _zone_name(timezone)
+    zone = None if timezone is None else zone_name(timezone)
     if prefixed := _ZONE_PREFIX.fullmatch(cron):
-        cron, own_zone = prefixed[3], _zone_name(prefixed[2])
+        cron, own_zone = prefixed[3], zone_name(prefixed[2])
         if zone not in (None, own_zone):
             raise ValueError(f"cron names the zone {own_zone!r} and timezone {zone!r}: give one")
         zone = own_zone
@@ -62,8 +62,8 @@ def next_due(cron: str, timezone: str, after_ms: int) -> int:
 # Many watches share a schedule, and all of them ask in the same minute.
 @lru_cache(maxsize=4_096)
 def _next_due(cron: str, timezone: str, after_ms: int) -> int:
-    fields = _plain_fields(cron)
-    after = datetime.fromtimestamp(after_ms / 1000, _zone(timezone))
+    fields = plain_fields(cron)
+    after = datetime.fromtimestamp(after_ms / 1000, zone_named(timezone))
     try:
         schedule = CronSim(fields, after)
     except CronSimError as error:
@@ -80,7 +80,7 @@ def _next_due(cron: str, timezone: str, after_ms: int) -> int:
     raise ValueError(f"cron {cron!r} is never due")
 
 
-def _plain_fields(cron: str) -> str:
+def plain_fields(cron: str) -> str:
     """The expression in the forms that cronsim knows."""
     fields = _NICKNAMES.get(cron.lower(), cron.lower()).replace("?", "*").split()
     if fields[:1] == ["@every"]:
@@ -158,28 +158,4 @@ def _has_time(schedule: CronSim, day: date, after: datetime) -> bool:
     if schedule.fixup_tz:  # a fixed time is due once a day, whatever the clocks do
         return last.timestamp() > after.timestamp()
     latest = max(last.timestamp(), last.replace(fold=1).timestamp())
-    return latest > after.timestamp() and not (_is_skipped(first) and _is_skipped(last))
-
-
-def _is_skipped(local: datetime) -> bool:
-    return local != local.astimezone(UTC).astimezone(local.tzinfo)
-
-
-def _zone_name(text: str) -> str:
-    name = "_".join(text.split())
-    return _zone_names().get(name.lower(), text.strip())
-
-
-@cache
-def _zone_names() -> dict[str, str]:
-    # One file. zoneinfo.available_timezones() opens some six hundred.
-    names = files("tzdata").joinpath("zones").read_text().split()
-    return {name.lower(): name for name in names} | {"z": "UTC"}
-
-
-@cache
-def _zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f"timezone {name!r} is unknown: write one like Europe/Helsinki") from None
+    return latest > after.timestamp() and not (is_skipped(first) and is_skipped(last))

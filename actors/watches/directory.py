@@ -1,19 +1,20 @@
-"""One organization's watches in order of name, counted by state and found by tag."""
+"""One organization's watches in order of name, counted by state, and found by tag or slug."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
-from itertools import islice
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Iterator
+from contextlib import aclosing
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 import trio
 from sortedcontainers import SortedList
 
+from tocsin.actors.watches.output import may_hold_key
 from tocsin.actors.watches.state import Watch
 from tocsin.wire.watches import STATES, TROUBLE, State
 
 # Names looked at before other tasks get a turn: about half a millisecond's worth.
 _SLICE = 2_048
-_MOST_DROPPED_AT_ONCE = 100
 
 
 def label_of(name: str) -> str:
@@ -28,108 +29,166 @@ def _name_of(label: str) -> str:
 class Filter(NamedTuple):
     states: Collection[State] = STATES
     tag: str | None = None
-    text: str = ""
+    text: str = ""  # a name must contain each of its words
+    shown: Callable[[str], str] | None = None  # so that a search cannot spell out what is masked
 
 
 class Directory:
-    """Only creating and deleting touch the sorted list, so a change of state costs little."""
+    """Only creating and deleting touch the list of all names, so a change of state costs little."""
 
     def __init__(self) -> None:
         self._labels: SortedList[str] = SortedList()
         self._states: dict[str, State] = {}
-        self._troubled: set[str] = set()
+        self._troubled: SortedList[tuple[int, str]] = SortedList()  # by minus the time it began
         self._tagged: dict[str, set[str]] = {}
+        self._tags: SortedList[str] = SortedList()  # as labels
+        self._slugs: dict[str, set[str]] = {}  # names
         self._counts: Counter[tuple[str | None, State]] = Counter()
         self.output_bytes = 0
-        self._outputs: SortedList[tuple[int, str, int]] = SortedList()  # time, name and bytes
+        self._outputs: SortedList[tuple[tuple[int, int], str]] = SortedList()  # worth and name
 
     def __len__(self) -> int:
         return len(self._states)
 
     def add(self, watch: Watch) -> None:
-        label, state = label_of(watch.name), watch.status.state
+        label = label_of(watch.name)
         self._labels.add(label)
-        self._states[label] = state
+        self._states[label] = watch.status.state
         for tag in watch.rules.tags:
+            if tag not in self._tagged:
+                self._tags.add(label_of(tag))
             self._tagged.setdefault(tag, set()).add(label)
-        self._count(label, watch, state, +1)
+        if watch.rules.slug:
+            self._slugs.setdefault(watch.rules.slug, set()).add(watch.name)
+        self._count(label, watch, +1)
         self._count_output(watch, +1)
 
     def remove(self, watch: Watch) -> None:
         label = label_of(watch.name)
-        self._count(label, watch, self._states.pop(label), -1)
+        self._count(label, watch, -1)
         self._count_output(watch, -1)
         self._labels.remove(label)
+        del self._states[label]
         for tag in watch.rules.tags:
             self._tagged[tag].remove(label)
             if not self._tagged[tag]:
                 del self._tagged[tag]
+                self._tags.remove(label_of(tag))
+        if slug := watch.rules.slug:
+            self._slugs[slug].remove(watch.name)
+            if not self._slugs[slug]:
+                del self._slugs[slug]
 
     def update(self, before: Watch, watch: Watch) -> None:
         """For a change that leaves the rules as they are."""
-        if before.history is not watch.history and (
-            before.history.outputs or watch.history.outputs
-        ):
+        old, new = before.history, watch.history
+        if old.outputs is not new.outputs or old.failure_outputs is not new.failure_outputs:
             self._count_output(before, -1)
             self._count_output(watch, +1)
-        label, state = label_of(watch.name), watch.status.state
-        if (old := self._states[label]) != state:
+        state = watch.status.state
+        if before.status.state != state or before.status.since_ms != watch.status.since_ms:
+            label = label_of(watch.name)
             self._states[label] = state
-            self._count(label, watch, old, -1)
-            self._count(label, watch, state, +1)
+            self._count(label, before, -1)
+            self._count(label, watch, +1)
 
-    def _count(self, label: str, watch: Watch, state: State, by: int) -> None:
+    def _count(self, label: str, watch: Watch, by: int) -> None:
+        state = watch.status.state
         if state in TROUBLE:
-            (self._troubled.add if by > 0 else self._troubled.remove)(label)
+            item = -watch.status.since_ms, label
+            (self._troubled.add if by > 0 else self._troubled.remove)(item)
         for tag in (None, *watch.rules.tags):
             if count := self._counts.pop((tag, state), 0) + by:
                 self._counts[tag, state] = count
 
     def _count_output(self, watch: Watch, by: int) -> None:
-        if size := watch.history.output_bytes:
-            self.output_bytes += by * size
-            item = watch.history.failed_ms, watch.name, size
-            (self._outputs.add if by > 0 else self._outputs.remove)(item)
+        if worth := watch.history.output_worth:
+            self.output_bytes += by * watch.history.output_bytes
+            (self._outputs.add if by > 0 else self._outputs.remove)((worth, watch.name))
 
-    def oldest_outputs(self, needed_bytes: int, but: str) -> list[str]:
-        """The watches that failed longest ago, as many as hold that much output."""
-        names = []
-        # The bound keeps a turn short after the limit was lowered. Later failures free the rest.
-        for _, name, size in islice(self._outputs, _MOST_DROPPED_AT_ONCE):
-            if needed_bytes <= 0:
-                break
-            if name != but:
-                names.append(name)
-                needed_bytes -= size
-        return names
+    def least_worth_keeping(self) -> str:
+        """The watch that has the first output to drop. There must be one."""
+        return str(self._outputs[0][1])
+
+    def with_slug(self, slug: str) -> list[str]:
+        return list(self._slugs.get(slug, ()))
+
+    def tags(self, after: str | None = None, prefix: str = "") -> Iterator[str]:
+        """In order and, like the prefix, without regard to case. Read them without a pause."""
+        prefix = prefix.casefold()
+        passed = max(prefix, "" if after is None else label_of(after))
+        labels = self._tags.irange(passed, inclusive=(False, True))
+        return map(_name_of, takewhile(lambda label: label.startswith(prefix), labels))
 
     def counts(self, tag: str | None = None) -> dict[State, int]:
         return {state: self._counts[tag, state] for state in STATES}
 
+    async def counts_of(self, wanted: Filter) -> dict[State, int]:
+        """By its tag and text, in every state."""
+        if not wanted.text.split():
+            return self.counts(wanted.tag)
+        counts: Counter[State] = Counter()
+        async for labels in self._by_name(wanted._replace(states=STATES), ""):
+            counts.update([self._states[label] for label in labels])
+        return {state: counts[state] for state in STATES}
+
     async def find(self, wanted: Filter, after: str | None, most: int) -> list[str]:
         """Names, in order, from the one that follows `after`; which need not exist."""
-        states, text = frozenset(wanted.states), wanted.text.casefold()
         found: list[str] = []
         passed = "" if after is None else label_of(after)
-        while len(found) < most and any(self._counts[wanted.tag, state] for state in states):
-            tagged = self._states if wanted.tag is None else self._tagged[wanted.tag]
-            labels = self._next_slice(states, tagged, passed)
-            found += [
-                label
-                for label in labels
-                if text in label and label in tagged and self._states[label] in states
-            ]
-            if len(labels) < _SLICE:
-                break
-            passed = labels[-1]
-            await trio.lowlevel.checkpoint()
+        async with aclosing(self._by_name(wanted, passed)) as slices:
+            async for labels in slices:
+                found += labels
+                if len(found) >= most:
+                    break
         return [_name_of(label) for label in found[:most]]
 
-    def _next_slice(
-        self, states: frozenset[State], tagged: Collection[str], passed: str
-    ) -> list[str]:
-        few = self._troubled if states.issubset(TROUBLE) else tagged
+    async def find_newest_trouble(
+        self, wanted: Filter, after: tuple[int, str] | None, most: int
+    ) -> list[tuple[int, str]]:
+        """Each name after the time at which its trouble began."""
+        found: list[tuple[int, str]] = []
+        passed = after and (-after[0], label_of(after[1]))
+        while True:
+            items = list(islice(self._troubled.irange(passed, inclusive=(False, True)), _SLICE))
+            matching = set(self._matching(wanted, [label for _, label in items]))
+            found += [(-age, _name_of(label)) for age, label in items if label in matching]
+            if len(found) >= most or len(items) < _SLICE:
+                return found[:most]
+            passed = items[-1]
+            await trio.lowlevel.checkpoint()
+
+    async def _by_name(self, wanted: Filter, passed: str) -> AsyncGenerator[list[str]]:
+        while any(self._counts[wanted.tag, state] for state in wanted.states):
+            labels = self._next_slice(wanted, passed)
+            yield self._matching(wanted, labels)
+            if len(labels) < _SLICE:
+                return
+            passed = labels[-1]
+            await trio.lowlevel.checkpoint()
+
+    def _next_slice(self, wanted: Filter, passed: str) -> list[str]:
+        few: Collection[str] = self._states if wanted.tag is None else self._tagged[wanted.tag]
+        if len(self._troubled) < _SLICE and set(wanted.states).issubset(TROUBLE):
+            few = [label for _, label in self._troubled]
         if len(few) < _SLICE:
             return sorted(label for label in few if label > passed)
         rest: Iterable[str] = self._labels.irange(passed, inclusive=(False, True))
         return list(islice(rest, _SLICE))
+
+    def _matching(self, wanted: Filter, labels: list[str]) -> list[str]:
+        words, states, shown = (
+            wanted.text.casefold().split(),
+            frozenset(wanted.states),
+            wanted.shown,
+        )
+        for word in words:
+            labels = [label for label in labels if word in label]
+        if words and shown:
+            labels = [
+                label
+                for label in labels
+                if not may_hold_key(label) or all(map(shown(label).__contains__, words))
+            ]
+        tagged = self._states if wanted.tag is None else self._tagged.get(wanted.tag, ())
+        return [label for label in labels if label in tagged and self._states[label] in states]

@@ -1,95 +1,166 @@
-"""A watch's last entries, packed: as objects, those of 200,000 watches would take gigabytes."""
+"""A watch's past: its last entries, its failures and flips of 90 days, and the output of pings."""
 
-import struct
 from collections.abc import Callable, Iterator
-from typing import get_args
+from itertools import chain
 
 from msgspec.structs import replace
 
+from tocsin.actors.keys import Origin
 from tocsin.actors.runtime.kind import Value
-from tocsin.wire.watches import STATES, Cause, EventName, State
+from tocsin.actors.watches.entries import EntryCause, HistoryEntry, Packed, Record, pack
+from tocsin.actors.watches.flips import KEPT_MS, Flips
+from tocsin.wire.watches import PingKind
+
+__all__ = ["KIND_OF_PING", "MOST_ENTRIES", "MOST_FAILURES", "History", "HistoryEntry", "Told"]
 
 MOST_ENTRIES = 100
-MOST_OUTPUTS = 3
+MOST_FAILURES = 100
+MOST_SENDERS = 8
 _OUTPUT_OVERHEAD_BYTES = 200  # what keeping and indexing one takes, besides its text
 
-# Snapshots hold positions in these tuples, so their order is part of the data format.
-_CAUSES: tuple[Cause, ...] = get_args(Cause)
-_EVENTS: tuple[EventName | None, ...] = (None, *get_args(EventName))
-_RECORD = struct.Struct("<qBBBqqq")
-_NO_EXIT_CODE = -(2**63)
+KIND_OF_PING: dict[EntryCause, PingKind] = {
+    "started": "start",
+    "finished": "success",
+    "failed": "failure",
+    "logged": "log",
+    "ignored": "ignored",
+}
+
+Told = Iterator[tuple[HistoryEntry, bytes | None]]  # each entry, and its output if that is kept
+Sender = tuple[str, str, str]  # what few origins differ in: method, agent and scheme
 
 
-class HistoryEntry(Value, frozen=True):
-    """The last two fields describe a run that ended."""
-
+class Output(Value, frozen=True):
+    number: int  # of its ping
     time_ms: int
-    cause: Cause
-    state: State
-    event: EventName | None
-    revision: int
-    duration_ms: int | None = None
-    exit_code: int | None = None
+    text: bytes
 
 
 class History(Value, frozen=True):
-    """Newest first. `outputs` belong to the newest failures, in the same order."""
+    """Everything but the flips and senders is newest first."""
 
-    records: bytes = b""
-    outputs: tuple[bytes | None, ...] = ()
-    failed_ms: int = 0  # when the newest failure was
+    recent: Packed = Packed()
+    failed: Packed = Packed()
+    outputs: tuple[Output, ...] = ()  # of the recent pings that are not failures
+    failure_outputs: tuple[Output, ...] = ()
+    flips: Flips = Flips()
+    ping_count: int = 0
+    success_ms: int | None = None
+    duration_ms: int | None = None  # of the last run that ended
+    origin: Origin | None = None  # the latest
+    senders: tuple[Sender, ...] = ()
+    first_sender: int = 0  # the number of the first of those
+
+    def adding(self, entry: HistoryEntry, output: bytes | None) -> "History":
+        cause, origin, time_ms = entry.cause, entry.origin, entry.time_ms
+        number = self.ping_count + 1 if cause in KIND_OF_PING else 0
+        history, sender = (self, 0) if origin is None else self._with_origin(origin)
+        record = pack(entry, origin.address if origin else None, sender, number)
+        if cause == "failed":
+            history = replace(history, failed=self.failed.adding(record, MOST_FAILURES))
+        if output:
+            kept = Output(number, time_ms, output)
+            if cause == "failed":
+                history = replace(history, failure_outputs=(kept, *self.failure_outputs))
+            else:
+                history = replace(history, outputs=(kept, *self.outputs))
+        history = replace(
+            history,
+            recent=self.recent.adding(record, MOST_ENTRIES),
+            flips=self.flips.following(entry.state, time_ms),
+            ping_count=number or self.ping_count,
+            success_ms=time_ms if cause == "finished" else self.success_ms,
+            duration_ms=entry.duration_ms if cause in ("finished", "failed") else self.duration_ms,
+        )
+        return history._aged(time_ms) if history.outputs or history.failed.sizes else history
+
+    def _with_origin(self, origin: Origin) -> tuple["History", int]:
+        sender = origin.method, origin.agent, origin.scheme
+        senders, first = self.senders, self.first_sender
+        if sender not in senders:
+            over = len(senders) >= MOST_SENDERS
+            senders, first = (*senders[over:], sender), first + over
+        number = first + senders.index(sender)
+        if origin == self.origin:
+            return self, number
+        return replace(self, origin=origin, senders=senders, first_sender=first), number
+
+    def _aged(self, now_ms: int) -> "History":
+        """The latest failure stays however old it is, for the watch may still be failed."""
+        failed, outputs, failure_outputs = self.failed, self.outputs, self.failure_outputs
+        while len(failed.sizes) > 1 and failed.oldest().time_ms < now_ms - KEPT_MS:
+            failed = failed.without_oldest()
+        while failure_outputs and failure_outputs[-1].number < failed.oldest().number:
+            failure_outputs = failure_outputs[:-1]
+        while outputs and outputs[-1].number <= self.ping_count - MOST_ENTRIES:
+            outputs = outputs[:-1]
+        return replace(self, failed=failed, outputs=outputs, failure_outputs=failure_outputs)
 
     @property
     def output_bytes(self) -> int:
-        return sum(len(output) + _OUTPUT_OVERHEAD_BYTES for output in self.outputs if output)
+        outputs = (*self.outputs, *self.failure_outputs)
+        return sum([len(it.text) for it in outputs]) + len(outputs) * _OUTPUT_OVERHEAD_BYTES
 
-    def adding(self, entry: HistoryEntry, output: bytes | None) -> "History":
-        record = _RECORD.pack(
-            entry.time_ms,
-            _CAUSES.index(entry.cause),
-            STATES.index(entry.state),
-            _EVENTS.index(entry.event),
-            entry.revision,
-            -1 if entry.duration_ms is None else entry.duration_ms,
-            _NO_EXIT_CODE if entry.exit_code is None else entry.exit_code,
-        )
-        outputs, failed_ms = self.outputs, self.failed_ms
-        if entry.cause == "failed":
-            outputs, failed_ms = (output, *outputs[: MOST_OUTPUTS - 1]), entry.time_ms
-        records = record + self.records[: _RECORD.size * (MOST_ENTRIES - 1)]
-        return History(records, outputs, failed_ms)
+    @property
+    def output_worth(self) -> tuple[int, int] | None:
+        """Of the output that goes first when room is short: its rank, and then its time.
+
+        Lowest are pings that did not fail, then earlier failures, then a watch's latest failure.
+        """
+        if self.outputs:
+            return 0, self.outputs[-1].time_ms
+        failures = self.failure_outputs
+        return (1 if len(failures) > 1 else 2, failures[-1].time_ms) if failures else None
+
+    def with_less_output(self) -> "History":
+        if self.outputs:
+            return replace(self, outputs=self.outputs[:-1])
+        return replace(self, failure_outputs=self.failure_outputs[:-1])
 
     def without_output(self) -> "History":
-        return replace(self, outputs=())
+        return replace(self, outputs=(), failure_outputs=())
 
     def moved(self, move: Callable[[int], int]) -> "History":
-        """With corrected times, and the durations that follow from them."""
-        records = []
-        for time_ms, *middle, duration_ms, exit_code in _RECORD.iter_unpack(self.records):
-            if duration_ms > 0:
-                duration_ms = max(0, move(time_ms) - move(time_ms - duration_ms))
-            records.append(_RECORD.pack(move(time_ms), *middle, duration_ms, exit_code))
-        return History(b"".join(records), self.outputs, move(self.failed_ms))
+        def outputs(each: tuple[Output, ...]) -> tuple[Output, ...]:
+            return tuple(replace(it, time_ms=move(it.time_ms)) for it in each)
 
-    def entries(self) -> Iterator[tuple[HistoryEntry, bytes | None]]:
-        """Each entry, with its output if it is a failure whose output is still kept."""
-        outputs = iter(self.outputs)
-        for record in _RECORD.iter_unpack(self.records):
-            time_ms, cause, state, event, revision, duration_ms, exit_code = record
-            entry = HistoryEntry(
-                time_ms,
-                _CAUSES[cause],
-                STATES[state],
-                _EVENTS[event],
-                revision,
-                None if duration_ms < 0 else duration_ms,
-                None if exit_code == _NO_EXIT_CODE else exit_code,
-            )
-            yield entry, next(outputs, None) if entry.cause == "failed" else None
+        moved = replace(
+            self,
+            recent=self.recent.moved(move),
+            failed=self.failed.moved(move),
+            outputs=outputs(self.outputs),
+            failure_outputs=outputs(self.failure_outputs),
+            flips=self.flips.moved(move),
+            success_ms=self.success_ms and move(self.success_ms),
+        )
+        last_run, _ = next(moved.runs(), (None, None))
+        return moved if last_run is None else replace(moved, duration_ms=last_run.duration_ms)
 
-    def raised(self, revision: int) -> tuple[HistoryEntry, bytes | None] | None:
-        """What lay behind the event with this revision, if the history still reaches it."""
-        for entry, output in self.entries():
-            if entry.revision == revision and entry.event is not None:
-                return entry, output
-        return None
+    def entries(self) -> Told:
+        """The last ones, without a gap."""
+        return self._told(self.recent.unpacked())
+
+    def pings(self) -> Told:
+        return self._told(it for it in self.recent.unpacked() if it.number)
+
+    def failures(self) -> Told:
+        return self._told(self.failed.unpacked())
+
+    def runs(self) -> Told:
+        """Those that ended among the last entries, and then the failures before them."""
+        last_number = self.ping_count + 1
+        for entry, output in self.pings():
+            last_number = entry.number
+            if entry.cause in ("finished", "failed"):
+                yield entry, output
+        yield from self._told(it for it in self.failed.unpacked() if it.number < last_number)
+
+    def _told(self, records: Iterator[Record]) -> Told:
+        texts = {it.number: it.text for it in chain(self.outputs, self.failure_outputs)}
+        for record in records:
+            origin = None
+            if record.address is not None:
+                index = record.sender - self.first_sender
+                sender = self.senders[index] if index >= 0 else ("", "", "")
+                origin = Origin(record.address, *sender)
+            yield record.entry(origin), texts.get(record.number)

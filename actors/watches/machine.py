@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from tocsin.actors.keys import NO_ID
 from tocsin.actors.watches import runs
 from tocsin.actors.watches.alarms import Alarm, alarms, checked_hold, without_waiting
-from tocsin.actors.watches.history import HistoryEntry
+from tocsin.actors.watches.entries import EntryCause, HistoryEntry
 from tocsin.actors.watches.rules import Rules
-from tocsin.actors.watches.slots import meet_slot, slot_after_run
+from tocsin.actors.watches.slots import counted_from_finish, excuse_slot, meet_slot, slot_after_run
 from tocsin.actors.watches.status import OpenRun, PausePeriod, Status
-from tocsin.wire.watches import TROUBLE, Cause, EventName
+from tocsin.wire.watches import TROUBLE, EventName
 
 
 class Step(NamedTuple):
@@ -24,15 +24,50 @@ class Step(NamedTuple):
     entry: HistoryEntry | None = None
 
 
+class Past(NamedTuple):
+    """How a job stood in another monitor."""
+
+    finished_ms: int | None = None
+    started_ms: int | None = None  # of a run that is open
+    down: bool = False
+    paused: bool = False
+    until_signal: bool = False
+
+
 def create(rules: Rules, now_ms: int, skew_ms: int) -> Step:
     slot_ms = rules.slot_after(now_ms, skew_ms)
     status = Status(now_ms, now_ms, now_ms, slot_ms=slot_ms, skew_ms=skew_ms)
     return settle(status, status, "created", now_ms)
 
 
+def take_over(rules: Rules, past: Past, now_ms: int, skew_ms: int) -> Step:
+    """Create a watch whose deadlines count from the job's past. Its trouble is no news."""
+    status = create(rules, now_ms, skew_ms).status
+    if (finished_ms := past.finished_ms) is not None:
+        slot_ms = slot_after_run(rules, finished_ms, skew_ms)
+        status = Status(now_ms, finished_ms, finished_ms, finished_ms, (), slot_ms, None, skew_ms)
+    if past.started_ms is not None:
+        status = start(rules, status, past.started_ms, now_ms, 0).status
+    if past.down:
+        for alarm in alarms(rules, status):
+            if alarm.due_ms <= now_ms:
+                status = _raised(status, alarm, now_ms)
+        status = replace(status, failed=status.trouble is None)
+    status = replace(status, announced=status.trouble, revision=0)
+    if past.paused:
+        status = pause(rules, status, None, now_ms, until_signal=past.until_signal).status
+    status = without_waiting(rules, create(rules, now_ms, skew_ms).status, rules, status, now_ms)
+    return settle(status, status, "created", now_ms)
+
+
 def change(old: Rules, new: Rules, status: Status, now_ms: int, skew_ms: int) -> Step:
     """Trouble outlasts a change of rules, unless the rule that it broke is gone."""
     after = status
+    if status.signal_ms is None and new.wait_for_first_signal != old.wait_for_first_signal:
+        slot_ms = new.slot_after(now_ms, skew_ms)
+        after = replace(
+            after, armed_ms=now_ms, slot_ms=slot_ms, missed_ms=None, expired=False, excused=()
+        )
     if new.schedule != old.schedule:
         slot_ms = new.slot_after(now_ms, skew_ms)
         open_runs = tuple(replace(run, next_slot_ms=slot_ms) for run in status.runs)
@@ -49,7 +84,7 @@ def change(old: Rules, new: Rules, status: Status, now_ms: int, skew_ms: int) ->
         # On a schedule plain POSTs are whole runs, so nothing would end the run that one opened.
         if not (new.scheduled and run.start_ms is None)
     )
-    expired = status.expired or any(run.expired and run.start_ms is None for run in status.runs)
+    expired = after.expired or any(run.expired and run.start_ms is None for run in status.runs)
     after = replace(
         after,
         runs=open_runs,
@@ -58,6 +93,9 @@ def change(old: Rules, new: Rules, status: Status, now_ms: int, skew_ms: int) ->
     )
     # A resume by a tag that the watch has lost would never reach it.
     pauses = tuple(it for it in status.pauses if it.tag is None or it.tag in new.tags)
+    if new.resume_on_signal != old.resume_on_signal:
+        ends = new.resume_on_signal
+        pauses = tuple(it if it.tag else replace(it, until_signal=ends) for it in pauses)
     after = _with_pauses(new, after, pauses, now_ms)
     return settle(status, without_waiting(old, status, new, after, now_ms), "changed", now_ms)
 
@@ -88,7 +126,7 @@ def beat(
     if is_plain:
         opened = (OpenRun(NO_ID, now_ms, None, now_ms, now_ms),)
         after = replace(status, signal_ms=now_ms, runs=opened, expired=False)
-        return settle(status, after, "started", now_ms, "started")
+        return settle(status, _woken(rules, after, now_ms), "started", now_ms, "started")
     if len(status.runs) >= runs.MOST_OPEN:
         return Step(replace(status, signal_ms=now_ms))
     # Its start was lost, or a finish without an id has closed it along with another run.
@@ -100,9 +138,12 @@ def _beat_of(rules: Rules, status: Status, run: OpenRun, now_ms: int, listening_
     after = replace(status, signal_ms=now_ms, runs=runs.with_run(status.runs, run))
     if (expire_ms := rules.service_expire_ms) and now_ms - run.alive_ms >= expire_ms:
         # A service never finishes, so staying alive is its success.
-        after = replace(after, failed=False)
+        after = replace(after, failed=False, failures=0, excused=())
         after = runs.outlive(rules, after, run.id, run.latest_start_ms, now_ms, listening_ms)
-    return Step(after) if after.trouble == status.trouble else settle(status, after, "beat", now_ms)
+    after = _woken(rules, after, now_ms)
+    if after.trouble == status.trouble and after.paused == status.paused:
+        return Step(after)
+    return settle(status, after, "beat", now_ms)
 
 
 def start(
@@ -128,7 +169,7 @@ def start(
         )
         open_runs = runs.with_run(status.runs, runs.heard(joined, now_ms))
     after = meet_slot(rules, status, began_ms, now_ms, listening_ms)
-    after = replace(after, signal_ms=now_ms, runs=open_runs, expired=False)
+    after = _woken(rules, replace(after, signal_ms=now_ms, runs=open_runs, expired=False), now_ms)
     if began_ms < now_ms:
         after = without_waiting(rules, status, rules, after, now_ms)
     return settle(status, after, "started", now_ms, "started" if run is None else None)
@@ -148,25 +189,58 @@ def finish(
     run = status.run(id)
     began_ms = now_ms if run is None else run.latest_start_ms
     duration_ms = None if run is None else max(0, now_ms - began_ms)
+    too_short = (
+        not failed and duration_ms is not None and duration_ms < (rules.min_duration_ms or 0)
+    )
+    failed = failed or too_short
     after = meet_slot(rules, status, now_ms, now_ms, listening_ms) if run is None else status
-    others = tuple(
+    if rules.from_finish:
+        after = counted_from_finish(rules, after, now_ms)
+    others = status.runs and tuple(
         replace(it, alive_ms=now_ms) if failed else it for it in status.runs if it is not run
     )
-    after = replace(after, signal_ms=now_ms, runs=others, failed=failed, expired=False)
+    after = _woken(rules, replace(after, signal_ms=now_ms, runs=others, expired=False), now_ms)
     if failed:
-        return settle(status, after, "failed", now_ms, "failed", duration_ms, exit_code)
+        # A failure never ends trouble, so in trouble none is tolerated.
+        counts = status.setbacks >= rules.tolerate or status.trouble is not None
+        after = replace(after, failed=counts, failures=status.failures + 1)
+        news: EventName | None = "failed" if counts else None
+        return settle(status, after, "failed", now_ms, news, duration_ms, exit_code, too_short)
+    after = replace(after, failed=False, failures=0, excused=())
     after = runs.outlive(rules, after, id, began_ms, now_ms, listening_ms)
     may_be_retry = id == NO_ID and status.state == "idle" and after.slot_ms == status.slot_ms
     event: EventName | None = None if may_be_retry else "finished"
     return settle(status, after, "finished", now_ms, event, duration_ms, exit_code)
 
 
-def pause(status: Status, until_ms: int | None, now_ms: int, tag: str | None = None) -> Step:
+def note(status: Status, cause: EntryCause, now_ms: int) -> Step:
+    """For a ping that is only recorded."""
+    return Step(status, HistoryEntry(now_ms, cause, status.state, None, status.revision))
+
+
+def pause(
+    rules: Rules,
+    status: Status,
+    until_ms: int | None,
+    now_ms: int,
+    tag: str | None = None,
+    until_signal: bool = False,
+) -> Step:
     """The watch's own pause and each tag's stand side by side. Each replaces only its like."""
-    if any((it.tag, it.until_ms) == (tag, until_ms) for it in status.pauses):
+    until_signal = until_signal or (tag is None and rules.resume_on_signal)
+    period = PausePeriod(tag, now_ms, until_ms, until_signal)
+    if any(replace(it, set_ms=now_ms) == period for it in status.pauses):
         return Step(status)
-    pauses = (*(it for it in status.pauses if it.tag != tag), PausePeriod(tag, now_ms, until_ms))
+    pauses = (*(it for it in status.pauses if it.tag != tag), period)
     return settle(status, replace(status, pauses=pauses, holds=()), "paused", now_ms)
+
+
+def _woken(rules: Rules, status: Status, now_ms: int) -> Status:
+    """Without the pauses that a signal ends."""
+    if not status.paused_until_signal:
+        return status
+    pauses = tuple(it for it in status.pauses if not it.until_signal)
+    return _with_pauses(rules, status, pauses, now_ms)
 
 
 def resume(rules: Rules, status: Status, now_ms: int, tag: str | None = None) -> Step:
@@ -176,6 +250,13 @@ def resume(rules: Rules, status: Status, now_ms: int, tag: str | None = None) ->
     if pauses or not status.pauses:
         return Step(after)
     return settle(status, without_waiting(rules, status, rules, after, now_ms), "resumed", now_ms)
+
+
+def resume_afresh(rules: Rules, status: Status, now_ms: int) -> Step:
+    if not status.pauses:
+        return Step(status)
+    fresh = create(rules, now_ms, status.skew_ms).status
+    return settle(status, replace(fresh, announced=status.announced), "resumed", now_ms)
 
 
 def tick(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Step:
@@ -189,8 +270,11 @@ def tick(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Step:
             continue
         if hold := checked_hold(alarm, status, now_ms, listening_ms):
             holds[alarm.trouble, alarm.due_ms] = hold
+            continue
+        raised.append(alarm.trouble)
+        if alarm.trouble == "missed" and after.slot_ms and after.setbacks < rules.tolerate:
+            after = excuse_slot(rules, after, after.slot_ms, listening_ms)
         else:
-            raised.append(alarm.trouble)
             after = _raised(after, alarm, now_ms)
     after = replace(after, holds=tuple(holds.values()))
     if raised:
@@ -235,11 +319,12 @@ def _with_pauses(
 def settle(
     before: Status,
     after: Status,
-    cause: Cause,
+    cause: EntryCause,
     now_ms: int,
     event: EventName | None = None,
     duration_ms: int | None = None,
     exit_code: int | None = None,
+    too_short: bool = False,
 ) -> Step:
     """Choose the change's one event: news of trouble, or of its end, displaces any other."""
     state, announced = after.state, after.announced
@@ -250,4 +335,5 @@ def settle(
     revision = before.revision + (event is not None)
     since_ms = before.since_ms if state == before.state else now_ms
     after = replace(after, since_ms=since_ms, announced=announced, revision=revision)
-    return Step(after, HistoryEntry(now_ms, cause, state, event, revision, duration_ms, exit_code))
+    entry = HistoryEntry(now_ms, cause, state, event, revision, duration_ms, exit_code, too_short)
+    return Step(after, entry)

@@ -1,10 +1,16 @@
 """A watch's rules in milliseconds, and the checks that make them from a request."""
 
-from msgspec import Struct
+from collections.abc import Sequence
+from typing import Any
 
+from msgspec import UNSET, Struct
+from msgspec.structs import asdict
+
+from tocsin.actors.watches import oncalendar
 from tocsin.actors.watches.cron import next_due, read_schedule
+from tocsin.actors.watches.zones import zone_name, zone_named
 from tocsin.wire.durations import to_seconds
-from tocsin.wire.watches import Unmatched, WatchRules
+from tocsin.wire.watches import Unmatched, WatchPatch, WatchRules
 
 DEFAULT_GRACE_MS = 300_000
 SHORTEST_SECONDS = 0.1
@@ -40,11 +46,23 @@ class Rules(Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def scheduled(self) -> bool:
-        return self.every_ms is not None or self.cron is not None
+        return self.every_ms is not None or self.by_calendar
 
     @property
-    def schedule(self) -> tuple[int | None, str | None, str]:
-        return self.every_ms, self.cron, self.timezone
+    def by_calendar(self) -> bool:
+        """Its slots are times of day, which follow the system clock."""
+        return self.cron is not None or self.oncalendar is not None
+
+    @property
+    def schedule(self) -> tuple[int | None, str | None, str | None, str]:
+        return self.every_ms, self.cron, self.oncalendar, self.timezone
+
+    @property
+    def filters_by_keyword(self) -> bool:
+        if self.use_keywords is not None:
+            return self.use_keywords
+        keywords = self.failure_keywords or self.success_keywords or self.start_keywords
+        return bool(keywords) or self.unmatched == "fail"
 
     @property
     def service_expire_ms(self) -> int | None:
@@ -57,15 +75,22 @@ class Rules(Struct, frozen=True, array_like=True, gc=False):
         return self.expire_ms or 60_000
 
     def slot_after(self, time_ms: int, skew_ms: int = 0) -> int | None:
-        """Both times are the server's. Cron goes by the system clock, which is `skew_ms` ahead."""
+        """Both times are the server's. Calendars go by the system clock, `skew_ms` ahead of it."""
         if self.cron is not None:
             return next_due(self.cron, self.timezone, time_ms + skew_ms) - skew_ms
+        if self.oncalendar is not None:
+            return oncalendar.next_due(self.oncalendar, self.timezone, time_ms + skew_ms) - skew_ms
         return None if self.every_ms is None else time_ms + self.every_ms
 
 
-def read_rules(body: WatchRules, now_ms: int) -> Rules:
-    """The rules that a request asks for, or a ValueError that says what is wrong with them."""
-    cron, timezone = (None, None) if body.cron is None else read_schedule(body.cron, body.timezone)
+def read_rules(body: WatchRules, now_ms: int, old: Rules | None = None) -> Rules:
+    """The rules that a request asks for, or a ValueError that says what is wrong with them.
+
+    Only the actor can turn the names in `depends_on` into ids, so that is left empty.
+    """
+    cron, timezone = None, body.timezone and zone_name(body.timezone)
+    if body.cron is not None:
+        cron, timezone = read_schedule(body.cron, body.timezone)
     rules = Rules(
         expire_ms=read_duration("expire", body.expire),
         retire_ms=read_duration("retire", body.retire),
@@ -75,19 +100,75 @@ def read_rules(body: WatchRules, now_ms: int) -> Rules:
         grace_ms=read_duration("grace", body.grace) or DEFAULT_GRACE_MS,
         on_demand=body.on_demand,
         remind_ms=read_duration("remind", body.remind),
-        tags=tuple(dict.fromkeys(body.tags)),
-        alerts=None if body.alerts is None else tuple(dict.fromkeys(body.alerts)),
+        tags=_distinct(body.tags),
+        alerts=None if body.alerts is None else _distinct(body.alerts),
+        description=body.description or None,
+        slug=body.slug,
+        oncalendar=None if body.oncalendar is None else oncalendar.read_calendar(body.oncalendar),
+        from_finish=body.from_finish,
+        wait_for_first_signal=body.wait_for_first_signal,
+        resume_on_signal=body.resume_on_signal,
+        tolerate=body.tolerate,
+        min_duration_ms=read_duration("min_duration", body.min_duration),
+        post_only=body.post_only,
+        start_keywords=_distinct(body.start_keywords),
+        success_keywords=_distinct(body.success_keywords),
+        failure_keywords=_distinct(body.failure_keywords),
+        unmatched=body.unmatched,
+        use_keywords=body.use_keywords,
     )
+    if body.timezone is not None and not rules.by_calendar:
+        raise ValueError("timezone applies only to cron and oncalendar")
+    _check_together(rules)
+    is_new = old is None or old.schedule != rules.schedule  # else it may have run out since
+    if is_new and rules.slot_after(now_ms) == oncalendar.NEVER:
+        raise ValueError(f"oncalendar {rules.oncalendar!r} is never due")
+    zone_named(rules.timezone)  # which an expression with a zone of its own has not tried
+    return rules
+
+
+def _check_together(rules: Rules) -> None:
     if not (rules.expire_ms or rules.retire_ms or rules.scheduled):
-        raise ValueError("give at least one of expire, retire, every and cron")
-    if rules.every_ms is not None and rules.cron is not None:
-        raise ValueError("give every or cron, not both")
-    if body.timezone is not None and rules.cron is None:
-        raise ValueError("timezone applies only to cron")
+        raise ValueError("give at least one of expire, retire, every, cron and oncalendar")
+    schedules = {"every": rules.every_ms, "cron": rules.cron, "oncalendar": rules.oncalendar}
+    if len(given := [name for name, value in schedules.items() if value is not None]) > 1:
+        raise ValueError(f"give {given[0]} or {given[1]}, not both")
     if rules.on_demand and rules.scheduled:
         raise ValueError("on_demand is for jobs without a schedule: leave out one or the other")
-    rules.slot_after(now_ms)
-    return rules
+    if rules.from_finish and not rules.scheduled:
+        raise ValueError("from_finish needs a schedule: every, cron or oncalendar")
+    if rules.retire_ms and (rules.min_duration_ms or 0) >= rules.retire_ms:
+        raise ValueError("min_duration must be less than retire, or no run could succeed")
+
+
+def _distinct(texts: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(texts))
+
+
+def request_fields(rules: Rules, parents: Sequence[str]) -> dict[str, Any]:
+    """The rules by their names in the API, with durations in seconds."""
+    fields = {
+        name.removesuffix("_ms"): value / 1000 if value and name.endswith("_ms") else value
+        for name, value in asdict(rules).items()
+    }
+    timezone = rules.timezone if rules.by_calendar else None
+    return fields | {"timezone": timezone, "depends_on": tuple(parents)}
+
+
+def to_request(rules: Rules, parents: Sequence[str]) -> WatchRules:
+    return WatchRules(**request_fields(rules, parents))
+
+
+def patched(rules: Rules, parents: Sequence[str], patch: WatchPatch) -> WatchRules:
+    """The request that would replace the rules with these changes made."""
+    fields = request_fields(rules, parents)
+    named = {name: it for name, it in asdict(patch).items() if name in fields and it is not UNSET}
+    fields |= named
+    if "timezone" not in named:
+        has_own_zone = fields["cron"] and read_schedule(fields["cron"], None)[1]
+        if has_own_zone or not (fields["cron"] or fields["oncalendar"]):
+            del fields["timezone"]
+    return WatchRules(**{name: it for name, it in fields.items() if it is not None})
 
 
 def read_duration(field: str, value: float | str | None) -> int | None:

@@ -15,7 +15,7 @@ def meet_slot(
     slot_ms, missed_ms = status.slot_ms, status.missed_ms
     if slot_ms is None:
         return status
-    if rules.cron is None:
+    if not rules.by_calendar:
         settled_ms = began_ms
     elif began_ms < slot_ms - EARLY_MS:
         settled_ms = slot_ms - 1
@@ -33,9 +33,21 @@ def meet_slot(
     return replace(status, slot_ms=slot_ms, missed_ms=missed_ms, met_ms=met_ms)
 
 
+def counted_from_finish(rules: Rules, status: Status, now_ms: int) -> Status:
+    """The slots that came while the run was open were never due."""
+    slot_ms = max(status.slot_ms or 0, rules.slot_after(now_ms, status.skew_ms) or 0)
+    return replace(status, slot_ms=slot_ms, missed_ms=None, met_ms=now_ms)
+
+
+def excuse_slot(rules: Rules, status: Status, slot_ms: int, listening_ms: int) -> Status:
+    """Wait for the next slot instead. All the slots that fell in a break count as this one."""
+    following_ms = rules.slot_after(max(slot_ms, listening_ms), status.skew_ms)
+    return replace(status, slot_ms=following_ms, excused=(*status.excused, slot_ms))
+
+
 def slot_after_run(rules: Rules, began_ms: int, skew_ms: int) -> int | None:
     """The slot that follows the one for which a run began."""
-    own_ms = began_ms if rules.cron is None else _nearest_slot(rules, began_ms, skew_ms)
+    own_ms = _nearest_slot(rules, began_ms, skew_ms) if rules.by_calendar else began_ms
     return rules.slot_after(own_ms, skew_ms)
 
 

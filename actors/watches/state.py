@@ -3,6 +3,7 @@
 from functools import partial
 from typing import assert_never, final
 
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from tocsin.actors.notifications.names import digest
@@ -38,6 +39,12 @@ class Watch(Value, frozen=True):
     def scope(self) -> Scope:
         return Scope(WATCH_SOURCE, self.organization, self.id)
 
+    @property
+    def etag(self) -> str:
+        """It follows what an edit can change, so that a signal never spoils an edit."""
+        settings = msgpack.encode((self.id, self.name, self.key, self.rules))
+        return f'"{digest(settings, size=12).hex()}"'
+
 
 @final
 class Created(Event, frozen=True, tag="watch.created"):
@@ -50,6 +57,11 @@ class RulesChanged(Event, frozen=True, tag="watch.rules"):
 
 
 @final
+class KeyChanged(Event, frozen=True, tag="watch.key"):
+    key: bytes
+
+
+@final
 class Stepped(Event, frozen=True, tag="watch.stepped"):
     """It holds the outcome, so that replay depends on neither the machine nor the zone data."""
 
@@ -58,11 +70,12 @@ class Stepped(Event, frozen=True, tag="watch.stepped"):
     entry: HistoryEntry | None
     output: bytes | None = None
     ending: Ending | None = None
+    same_origin: bool = False  # as the last one, so the entry does not repeat it
 
 
 @final
 class OutputDropped(Event, frozen=True, tag="watch.output_dropped"):
-    pass
+    """The one that is worth least."""
 
 
 @final
@@ -79,7 +92,7 @@ class Removed(Event, frozen=True, tag="watch.removed"):
     pass
 
 
-WatchEvent = Created | RulesChanged | Stepped | OutputDropped | Shifted | Removed
+WatchEvent = Created | RulesChanged | KeyChanged | Stepped | OutputDropped | Shifted | Removed
 
 
 def evolve(state: Watch | None, change: WatchEvent) -> Watch | None:
@@ -91,8 +104,10 @@ def evolve(state: Watch | None, change: WatchEvent) -> Watch | None:
         return stepped(state, change)
     if type(change) is RulesChanged:
         return replace(state, rules=change.rules)
+    if type(change) is KeyChanged:
+        return replace(state, key=change.key)
     if type(change) is OutputDropped:
-        return replace(state, history=state.history.without_output())
+        return replace(state, history=state.history.with_less_output())
     if type(change) is Shifted:
         return shifted(state, change)
     assert_never(change)
@@ -107,6 +122,8 @@ def shifted(watch: Watch, change: Shifted) -> Watch:
 
 def stepped(watch: Watch, change: Stepped) -> Watch:
     entry, ending = change.entry, change.ending
+    if entry is not None and change.same_origin:
+        entry = replace(entry, origin=watch.history.origin)
     history = watch.history if entry is None else watch.history.adding(entry, change.output)
     ended = watch.ended if ending is None else watch.ended.adding(ending, change.at)
     return replace(watch, written_at=change.at, status=change.status, history=history, ended=ended)

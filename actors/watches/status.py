@@ -46,6 +46,7 @@ class PausePeriod(Value, frozen=True):
     tag: str | None  # None for the watch's own pause
     set_ms: int
     until_ms: int | None
+    until_signal: bool = False
 
 
 class Status(Value, frozen=True):
@@ -56,7 +57,7 @@ class Status(Value, frozen=True):
     runs: tuple[OpenRun, ...] = ()  # in the order in which they were opened
     slot_ms: int | None = None  # the oldest slot that is not met
     missed_ms: int | None = None  # the slot that was missed
-    skew_ms: int = 0  # the clock's skew with which cron's slots became the server's times
+    skew_ms: int = 0  # the clock's skew with which a calendar's slots became the server's times
     failed: bool = False
     expired: bool = False  # with no run open
     pauses: tuple[PausePeriod, ...] = ()
@@ -64,6 +65,9 @@ class Status(Value, frozen=True):
     holds: tuple[Hold, ...] = ()
     announced: Trouble | None = None  # the trouble that subscribers last heard of
     revision: int = 0
+    # Since the last success: the failures, and the missed slots that were tolerated.
+    failures: int = 0
+    excused: tuple[int, ...] = ()
 
     @property
     def trouble(self) -> Trouble | None:
@@ -97,9 +101,18 @@ class Status(Value, frozen=True):
         return max(ends) if ends and len(ends) == len(self.pauses) else None
 
     @property
+    def paused_until_signal(self) -> bool:
+        return bool(self.pauses) and any(pause.until_signal for pause in self.pauses)
+
+    @property
+    def setbacks(self) -> int:
+        """What counts against `tolerate`."""
+        return self.failures + len(self.excused)
+
+    @property
     def steady_run(self) -> str | None:
         """The run, if any, whose beat would do no more than move the time of the last signal."""
-        if len(self.runs) != 1 or self.failed:
+        if len(self.runs) != 1 or self.failed or self.failures or self.paused_until_signal:
             return None
         run = self.runs[0]
         return None if run.expired or run.silent else run.id

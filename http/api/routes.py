@@ -9,7 +9,7 @@ from tocsin.http.api.healthchecks import ping_key, pings
 from tocsin.http.api.keys import signals
 from tocsin.http.api.notifications import delivery, events, inspection, streams, subscriptions
 from tocsin.http.api.server import health, identity, metrics
-from tocsin.http.api.watches import alerts, bulk, listing, public, single
+from tocsin.http.api.watches import alerts, bulk, listing, public, schedules, single
 from tocsin.http.dashboard import files
 from tocsin.http.exchange import Api, Request
 from tocsin.http.openapi.document import Group, document
@@ -47,7 +47,12 @@ GROUPS = (
     Group(
         "watches",
         "Rules that turn a key's silence or failure into events and alerts.",
-        single.ROUTES + listing.ROUTES + bulk.ROUTES + alerts.ROUTES + public.ROUTES,
+        single.ROUTES
+        + listing.ROUTES
+        + schedules.ROUTES
+        + bulk.ROUTES
+        + alerts.ROUTES
+        + public.ROUTES,
     ),
     Group(
         "pings", "A watched key's signals, in Healthchecks' form.", pings.ROUTES + ping_key.ROUTES

@@ -12,7 +12,7 @@ from tocsin.actors.access.grants import Give, Grant
 from tocsin.actors.access.organizations import SetLimits
 from tocsin.actors.access.tokens import Issue, Terms, Used
 from tocsin.actors.alerts import deliveries, targets
-from tocsin.actors.keys import Beat, Delete
+from tocsin.actors.keys import Beat, Delete, IfWatched, Origin, Ping
 from tocsin.actors.notifications import coverage, messages, windows
 from tocsin.actors.notifications.idempotency import Streamed
 from tocsin.actors.notifications.names import StoredScope, channel_id, digest, receipt_digits
@@ -26,6 +26,7 @@ from tocsin.actors.watches.announcer import all_watches
 from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.state import address
 from tocsin.wire.notifications import Publish
+from tocsin.wire.watches import WatchPatch
 
 # Small, so that a short history meets them.
 LIMITS = {
@@ -33,7 +34,7 @@ LIMITS = {
     "max_held": 20,
     "max_idempotency_keys": 4,
     "max_idle_channels": 1,
-    "max_output_bytes": 50,
+    "max_output_bytes": 500,
     "event_retention": HOUR,
 }
 OPERATOR = Author("tocsin", "operator")
@@ -61,6 +62,7 @@ class Moves:
 
     def signal(self):
         run, output = self._pick(["", "a", "b"]), self._pick([None, b"no space left " * 3])
+        kind = self._pick(["start", "success", "failure", "log"])
         named = {"run": run} if run else {}
         message = self._pick(
             [
@@ -69,6 +71,7 @@ class Moves:
                 Delete(**named),
                 Delete(True, 3, output, **named),
                 Delete(True, 3, output, **named),
+                IfWatched(Ping(kind, Origin("::1", "POST", run, "http"), run, None, output)),
             ]
         )
         return [(self._actors.keys, key_of(self._number()), message)]
@@ -80,12 +83,16 @@ class Moves:
         return [(self._actors.watches, address("acme", str(number)), put)]
 
     def change_watch(self):
+        other = str(self._number())
         until, tag = self._pick([None, self._now + 2 * SECOND]), self._pick([None, "a"])
         message = self._pick(
             [
                 watch_messages.Pause(until, tag, OPERATOR),
                 watch_messages.Resume(tag, OPERATOR),
                 watch_messages.Remove(OPERATOR),
+                watch_messages.Patch(WatchPatch(name=other), None, OPERATOR),
+                watch_messages.Patch(WatchPatch(depends_on=(other,), slug="job", tolerate=1)),
+                watch_messages.Patch(WatchPatch(), key_of(self._chance.randrange(8)), OPERATOR),
             ]
         )
         return [(self._actors.watches, address("acme", str(self._number())), message)]

@@ -10,7 +10,7 @@ from pathlib import Path
 import trio
 import trio.testing
 
-from tests.support.driving import MEMBER, Driver, entry_of, epoch_of, scope_of
+from tests.support.driving import MEMBER, Driver, entry_of, epoch_of, key_of, scope_of
 from tests.support.in_process import NEW_YEAR, ThreadlessDisk, trio_clock
 from tocsin.actors import ping_keys
 from tocsin.actors.access import first_token, revocations
@@ -21,7 +21,7 @@ from tocsin.actors.access.organizations import SetLimits
 from tocsin.actors.access.tokens import Issue, Terms, Used, hash_token
 from tocsin.actors.alerts import deliveries, targets
 from tocsin.actors.assembly import Actors
-from tocsin.actors.keys import Beat, Delete
+from tocsin.actors.keys import Beat, Delete, Origin
 from tocsin.actors.limits import Limits
 from tocsin.actors.notifications import coverage, messages, windows
 from tocsin.actors.notifications.names import StoredScope, channel_id, receipt_digits
@@ -29,15 +29,17 @@ from tocsin.actors.pump import checkpoint
 from tocsin.actors.runtime.kind import Shift, Sweep, Tick
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.streams.tickets import Ticket
-from tocsin.actors.watches.messages import DropOutput, Pause, Remove
+from tocsin.actors.watches.messages import Patch, Pause, Remove
 from tocsin.actors.watches.rules import Rules
 from tocsin.maintenance.history import history
 from tocsin.persistence.directory import prepare_directory
 from tocsin.persistence.documents import FORMAT
 from tocsin.persistence.store import Store
+from tocsin.wire.watches import WatchPatch
 
 _BY = Author("local", "operator")
 _START = NEW_YEAR * 1000
+_ORIGIN = Origin("192.0.2.7", "DELETE", "curl/8", "https")
 _RULES = Rules(86_400_000, 7_200_000, None, "0 3 * * *", "Europe/Oslo", 60_000, tags=("db",))
 
 
@@ -56,13 +58,13 @@ async def _use_keys_and_watches(driver, base):
     await driver.put_watch(f"job {base}", base + 2, _RULES)
     for run in "ab":
         await driver.key(base + 2, Beat(2**50, run=run))
-    await driver.key(base + 2, Delete(True, 3, b"no space left", run="a"))
+    await driver.key(base + 2, Delete(True, 3, b"no space left", run="a", origin=_ORIGIN))
     await driver.watch(f"job {base}", Shift(0, -1))
     await driver.put_watch(f"paused {base}", base + 3, _RULES)
     await driver.watch(f"paused {base}", Pause(_START + 86_400_000, "db"))
     await driver.put_watch("removed", base + 4, _RULES)
-    await driver.key(base + 4, Delete(True, 1, b"soon dropped"))
-    await driver.watch("removed", DropOutput())
+    await driver.key(base + 4, Delete(False, 0, b"over the limit " * 70, origin=_ORIGIN))
+    await driver.watch("removed", Patch(WatchPatch(), key_of(base + 5)))
     await driver.watch("removed", Remove(_BY))
     set_key = ping_keys.SetPingKey(f"an-example-ping-key-{base}", _BY)
     await _ask(driver, "ping_key", b"acme", set_key, ping_keys.ProvideBadges("1" * 24, b"signs"))
@@ -155,7 +157,7 @@ async def _use_everything(driver, base):
 
 
 async def _write_store(disk):
-    actors = Actors(Runtime(Store(disk, 512), trio_clock()), Limits())
+    actors = Actors(Runtime(Store(disk, 512), trio_clock()), Limits(max_output_bytes=1_000))
     async with actors.running():
         driver = Driver(actors)
         receipts = {0: await _use_everything(driver, 0)}

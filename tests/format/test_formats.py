@@ -75,7 +75,7 @@ async def test_the_actors_carry_on(folder, data, base, autojump_clock):
 
         watch = await driver.watch(f"job {base}", Describe())
         assert (watch.key, watch.status.state) == (key_of(base + 2), "failed")
-        assert watch.history.outputs == (b"no space left",)
+        assert [output for _, output in watch.history.failures()] == [b"no space left"]
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from tocsin.cli.log_options import log_options
 from tocsin.cli.nats_options import nats_options, take_broker
 from tocsin.cli.oidc_options import oidc_options, take_oidc
 from tocsin.cli.options import Duration, data_option, option
+from tocsin.cli.proxy_options import proxy_option
 from tocsin.server.logs import configure_logging
 from tocsin.server.settings import Settings, SettingsError
 from tocsin.wire.durations import format_duration
@@ -75,6 +76,7 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
 @option("--certfile", type=_FILE, help="A certificate chain, in PEM: serve TLS and HTTP/2.")
 @option("--keyfile", type=_FILE, help="Its private key, in PEM.")
 @cors_option
+@proxy_option
 @nats_options
 @cluster_options
 @option("--no-express", is_flag=True, help="Serve every request through Quart, which is slower.")
@@ -89,7 +91,7 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
 @_count("--max-backlog", "Unacknowledged events of a subscription, before it must reset.")
 @_count("--max-subscriptions", "Subscriptions of an organization.")
 @_count("--max-watches", "Watches of an organization.")
-@_count("--max-output-bytes", "Output of failures kept for an organization.")
+@_count("--max-output-bytes", "Output of jobs kept for an organization.")
 @_count("--max-held-per-org", "Events held for an organization's subscriptions.")
 @_count("--max-held", "Events held in all.")
 @_count(

@@ -112,7 +112,9 @@ def _plain(name: Any, value: Any, hidden: frozenset[str]) -> Any:
         case SharedQueue() | KeyRecords():
             return {"first": value.first, "end": value.end}
         case History():
-            entries = [{"entry": entry, "output": output} for entry, output in value.entries()]
+            told = [*value.entries()]
+            told += [failure for failure in value.failures() if failure not in told]
+            entries = [{"entry": entry, "output": output} for entry, output in told]
             return _plain(name, entries, hidden)
         case Struct():
             return _plain(name, structs.asdict(value), hidden)

@@ -219,9 +219,11 @@ def _may_be_affected(
 
 
 def _keep_one_watch_for_each_key(contents: Contents) -> None:
-    """A watch whose removal was lost may share its key with the one that took its place."""
-    watches, taken = contents.actors.watches, set()
-    for id, watch in sorted(actors_of(watches), key=lambda actor: -actor[1].created_at):
-        if watch.key in taken:
+    """A watch whose removal was lost may share its key or id with the one that took its place."""
+    watches, taken = contents.actors.watches, set[bytes | str]()
+    for id, watch in sorted(
+        actors_of(watches), key=lambda actor: (-actor[1].created_at, -actor[1].written_at)
+    ):
+        if watch.key in taken or watch.id in taken:
             change(watches, id, Overwrite(None))
-        taken.add(watch.key)
+        taken.update((watch.key, watch.id))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 
 from tocsin.actors.limits import Limits
@@ -19,6 +20,7 @@ class Settings:
     restored: bool = False
     express: bool = True
     cors_origins: Sequence[str] = ()
+    trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
     issuer: str = "tocsin"
     poll_wait: int = 20_000
     ack_wait: int = 30_000

@@ -1,13 +1,15 @@
 """The signals in Healthchecks' form, so that its callers need only a new base URL."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
-from tocsin.actors.keys import NO_ID, Beat, Check, Delete, IfWatched
+from tocsin.actors.keys import NO_ID, IfWatched, Ping
 from tocsin.actors.refusals import Invalid
 from tocsin.http import description as doc
-from tocsin.http.api.keys.inputs import NOW, RUN_ID_FORM, any_key, refuse_outcome, run_id
-from tocsin.http.api.keys.output import MOST_BODY_BYTES, output_of, output_tail
+from tocsin.http.api.keys.inputs import RUN_ID_FORM, any_key, refuse_outcome, run_id
+from tocsin.http.api.keys.output import MOST_BODY_BYTES, output_tail
+from tocsin.http.api.keys.pings import ping_message
 from tocsin.http.api.keys.signals import KEY
 from tocsin.http.decoding import parameters, single_values, whole_number
 from tocsin.http.exchange import Api, Request
@@ -26,24 +28,24 @@ _RID = doc.query(
     "The run's id: a UUID, or a short name. An empty one is none.",
 )
 
-Signal = Callable[[Api, Request], Beat | Delete | Check]
+Signal = Callable[[Api, Request], Ping]
 
 
-def _exit(api: Api, request: Request) -> Delete:
+def _exit(api: Api, request: Request) -> Ping:
     try:
         code = whole_number("code", request.values[1].decode(), 0, 255)
     except Invalid:
         raise Invalid(
             "signal_invalid", "end the path with the key, start, fail, or an exit code to 255"
         ) from None
-    return _failure(api, request, code) if code else _success(request, 0)
+    return _failure(api, request, code) if code else _success(api, request, 0)
 
 
-def _failure(api: Api, request: Request, code: int | None = None) -> Delete:
-    return Delete(True, code, output_of(api, request), _run(request))
+def _failure(api: Api, request: Request, code: int | None = None) -> Ping:
+    return ping_message(api, request, "failure", code, _run(request))
 
 
-def _success(request: Request, code: int | None = None) -> Delete:
+def _success(api: Api, request: Request, code: int | None = None) -> Ping:
     """A query that says anything else of the job must not pass for a success."""
     if request.query:
         _refuse_failure(request)
@@ -51,12 +53,16 @@ def _success(request: Request, code: int | None = None) -> Delete:
             raise Invalid(
                 "parameter_invalid", "reset, running and run go with /KEY; /ping takes only rid"
             )
-    return Delete(False, code, None, _run(request))
+    return ping_message(api, request, "success", code, _run(request))
 
 
-def _start(api: Api, request: Request) -> Beat:
+def _start(api: Api, request: Request) -> Ping:
     _refuse_failure(request)
-    return Beat(NOW, None, _run(request))
+    return ping_message(api, request, "start", None, _run(request))
+
+
+def _log(api: Api, request: Request) -> Ping:
+    return ping_message(api, request, "log", None, _run(request))
 
 
 def _run(request: Request) -> str:
@@ -77,7 +83,6 @@ def _declare(ending: str, name: str, summary: str, signal: Signal) -> None:
 
     has_code = "<" in ending
     taken = [KEY] if ending == "/log" else [KEY, _CODE, _RID] if has_code else [KEY, _RID]
-    may_fail = has_code or ending == "/fail"
     for method in ("GET", "POST", "PUT", "PATCH", "DELETE"):
         ROUTES.add(
             f"{method} /ping/<key>{ending}",
@@ -87,17 +92,16 @@ def _declare(ending: str, name: str, summary: str, signal: Signal) -> None:
             parameters=taken,
             body=None if method == "GET" else bytes,
             body_limit=MOST_BODY_BYTES,
-            drops_body=not may_fail,
-            output_tail=output_tail if may_fail else None,
+            output_tail=output_tail,
             replies={200: doc.text("`OK`."), 404: doc.text("The key has no watch.")},
             refuses_in_text=True,
             express=method in ("GET", "POST") and not has_code,
         )(ping)
 
 
-_declare("", "Success", "Report a success", lambda _, request: _success(request))
+_declare("", "Success", "Report a success", _success)
 _declare("/start", "Start", "Report a start", _start)
 _declare("/fail", "Failure", "Report a failure; a body is its output", _failure)
-_declare("/log", "Log", "Accepted for compatibility; changes nothing", lambda *_: Check())
-_declare("/0", "Zero", "Report a success with exit code 0", lambda _, request: _success(request, 0))
+_declare("/log", "Log", "Record the body, and change nothing else", _log)
+_declare("/0", "Zero", "Report a success with exit code 0", partial(_success, code=0))
 _declare("/<code>", "Exit", "Report an exit code; a failure's body is its output", _exit)

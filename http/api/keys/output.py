@@ -1,4 +1,4 @@
-"""The body of a failure's signal, which is the job's output."""
+"""The body of a signal, which is the job's output."""
 
 from werkzeug.http import parse_options_header
 
@@ -19,6 +19,10 @@ def output_tail(api: Api, request: Request) -> OutputTail | None:
             return None
     except Invalid:  # the operation says so, once the body has been read
         return None
+    return tail_for(request)
+
+
+def tail_for(request: Request) -> OutputTail:
     content_type, content_encoding = (
         request.headers.get(name, b"").decode("latin-1")
         for name in (b"content-type", b"content-encoding")
@@ -26,10 +30,10 @@ def output_tail(api: Api, request: Request) -> OutputTail | None:
     return OutputTail(parse_options_header(content_type)[1].get("charset"), content_encoding)
 
 
-def output_of(api: Api, request: Request) -> bytes | None:
-    """What the watch is to store, on a route that reads its body with `output_tail`."""
+def output_of(api: Api, request: Request) -> tuple[bytes | None, bool]:
+    """What the watch is to store, and whether that lacks anything. The route needs a tail."""
     if not request.body:
-        return None
+        return None, request.body is None
     keys = api.actors.keys
     return stored_output(
         request.body.decode(), lambda key: key in keys.watchers or keys.get(key) is not None

@@ -20,6 +20,7 @@ from tocsin.http.api.keys.inputs import (
     key_query,
     random_key,
 )
+from tocsin.http.api.keys.origin import origin_of
 from tocsin.http.api.keys.output import MOST_BODY_BYTES, output_of, output_tail
 from tocsin.http.decoding import BatchBody
 from tocsin.http.exchange import BATCH_BYTES, Api, Request
@@ -176,6 +177,9 @@ def beat(api: Api, request: Request) -> None:
         raise Invalid("body_too_large", f"the body is over {_BODY_BYTES} bytes; send an empty one")
     runtime = api.actors.runtime
     message = beat_query(request.query, runtime.clock) if request.query else _BEAT
+    watcher = api.actors.keys.watchers.get(id)
+    if watcher is not None and (message.reset is not None or message.run != watcher.steady_run):
+        message = replace(message, origin=origin_of(api, request))  # it may start or end a run
     request.render = _DONE_IN_RUN.__getitem__ if message.run else _done
     runtime.send(api.actors.keys, id, message, request)
 
@@ -199,12 +203,13 @@ def beat(api: Api, request: Request) -> None:
 def delete(api: Api, request: Request) -> None:
     """Finish: remove the key.
 
-    With an `exit` other than 0 the key's watch fails, and keeps the end of the body as the run's
+    With an `exit` other than 0 the key's watch fails. It keeps the end of any body as the run's
     output. With `run`, a watched key stays while other runs are open.
     """
     id, message = any_key(request.values[0]), finish_query(request.query)
-    if message.failed:
-        message = replace(message, output=output_of(api, request))
+    if id in api.actors.keys.watchers:
+        output, cut = output_of(api, request)
+        message = replace(message, output=output, cut=cut, origin=origin_of(api, request))
     request.render = _DONE_IN_RUN.__getitem__ if message.run else _done
     api.actors.runtime.send(api.actors.keys, id, message, request)
 

@@ -1,16 +1,24 @@
 """Operations on many watches, a slice to a commit so that heartbeats go on in between."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeVar
 
 from tocsin.actors.refusals import NotFound, Refusal
 from tocsin.actors.watches.directory import Filter
-from tocsin.actors.watches.messages import Pause, Resume
-from tocsin.actors.watches.state import address
+from tocsin.actors.watches.messages import Message, Pause, Resume
+from tocsin.actors.watches.state import Watch, address
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.api.batches import among_refusals, prepared
-from tocsin.http.api.watches.inputs import WRITER, pause_end, put_message
+from tocsin.http.api.watches.inputs import (
+    WRITER,
+    patch_message,
+    pause_end,
+    put_message,
+    read_condition,
+)
 from tocsin.http.api.watches.views import key_text
 from tocsin.http.decoding import BatchBody, JsonBody
 from tocsin.http.exchange import BATCH_BYTES, Api, Request
@@ -19,11 +27,13 @@ from tocsin.http.routing import Routes
 from tocsin.wire import watches as wire
 
 _Item = TypeVar("_Item")
+_Named = TypeVar("_Named", wire.NamedWatchRules, wire.NamedPatch)
 
 ROUTES = Routes()
 
 _SLICE = 100
 _WATCHES = BatchBody(wire.WatchBatch, "watches", wire.NamedWatchRules)
+_PATCHES = BatchBody(wire.PatchBatch, "watches", wire.NamedPatch)
 _PAUSE = JsonBody(wire.PauseTagged)
 _RESUME = JsonBody(wire.ResumeTagged)
 _MATCHED = {200: doc.json(wire.Matched, "How many watches have the tag.")}
@@ -42,27 +52,81 @@ def slices(items: Sequence[_Item], size: int = _SLICE) -> Iterator[Sequence[_Ite
     replies={200: doc.json(wire.WatchResults, "For each, what a PUT of its own would have got.")},
 )
 async def put_all(api: Api, request: Request, member: Member) -> Response:
-    """Create or replace many watches."""
-    organization = member.owner.organization
-    runtime, watches = api.actors.runtime, api.actors.watches
+    """Create or replace many watches.
 
-    def put(body: wire.NamedWatchRules) -> Any:
-        message = put_message(organization, body.name, body, runtime.clock.wall(), member.author)
-        return watches, address(organization, body.name), message
+    A watch may come before those that it depends on.
+    """
+    organization, clock = member.owner.organization, api.actors.runtime.clock
 
-    results: list[wire.WatchResult] = []
-    for bodies in slices(_WATCHES.with_items(request)[1]):
-        items = prepared(bodies, put)
-        replies = await runtime.ask_all([it for it in items if not isinstance(it, Refusal)])
-        results += map(_result, among_refusals(items, replies))
+    def put(body: wire.NamedWatchRules) -> Message:
+        condition = read_condition(body.if_match, body.if_none_match)
+        return put_message(organization, body.name, body, clock.wall(), member.author, condition)
+
+    bodies = _WATCHES.with_items(request)[1]
+    order = _parents_first(bodies)
+    replies = await _ask_each(api, organization, [bodies[index] for index in order], put)
+    results = [
+        _result(reply) if isinstance(reply, Refusal) else _result(reply[1], created=reply[0])
+        for _, reply in sorted(zip(order, replies, strict=True))
+    ]
     return JSON_OK, encode_json(wire.WatchResults(results))
 
 
-def _result(reply: Any) -> wire.WatchResult:
+@ROUTES.add(
+    "PATCH /v1/batch/watches",
+    "patchWatches",
+    WRITER,
+    body=_PATCHES,
+    body_limit=BATCH_BYTES,
+    replies={200: doc.json(wire.WatchResults, "For each, what a PATCH of its own would have got.")},
+)
+async def patch_all(api: Api, request: Request, member: Member) -> Response:
+    """Change many watches, in the order given."""
+
+    def patch(body: wire.NamedPatch) -> Message:
+        return patch_message(body.changes, member.author, read_condition(body.if_match))
+
+    bodies = _PATCHES.with_items(request)[1]
+    replies = await _ask_each(api, member.owner.organization, bodies, patch)
+    return JSON_OK, encode_json(wire.WatchResults([_result(reply) for reply in replies]))
+
+
+def _parents_first(bodies: Sequence[wire.NamedWatchRules | Refusal]) -> list[int]:
+    """Positions, otherwise in the order given. The watches themselves refuse a cycle."""
+    names = [None if isinstance(body, Refusal) else body.name for body in bodies]
+    sorter = TopologicalSorter(
+        {body.name: body.depends_on for body in bodies if not isinstance(body, Refusal)}
+    )
+    with suppress(CycleError):  # it still gives all that no cycle holds up
+        sorter.prepare()
+    depths: dict[str | None, int] = {}
+    while ready := sorter.get_ready():
+        depths |= dict.fromkeys(ready, len(depths))
+        sorter.done(*ready)
+    return sorted(range(len(bodies)), key=lambda at: depths.get(names[at], len(depths)))
+
+
+async def _ask_each(
+    api: Api,
+    organization: str,
+    bodies: Sequence[_Named | Refusal],
+    message: Callable[[_Named], Message],
+) -> list[Any]:
+    def addressed(body: _Named) -> Any:
+        return api.actors.watches, address(organization, body.name), message(body)
+
+    replies: list[Any] = []
+    for some in slices(bodies):
+        items = prepared(some, addressed)
+        sent = [it for it in items if not isinstance(it, Refusal)]
+        replies += among_refusals(items, await api.actors.runtime.ask_all(sent))
+    return replies
+
+
+def _result(reply: Watch | Refusal, created: bool = False) -> wire.WatchResult:
     if isinstance(reply, Refusal):
         return wire.WatchResult(STATUS_OF[type(reply)], error=str(reply))
-    created, watch = reply
-    return wire.WatchResult(201 if created else 200, watch.id, key_text(watch))
+    return wire.WatchResult(201 if created else 200, reply.id, key_text(reply), etag=reply.etag)
 
 
 @ROUTES.add("POST /v1/batch/pause", "pauseTagged", WRITER, body=_PAUSE, replies=_MATCHED)
@@ -72,7 +136,9 @@ async def pause_tagged(api: Api, request: Request, member: Member) -> Response:
     Give `until`, a future time, or `duration`, or neither to pause until resumed.
     """
     organization, body = member.owner.organization, _PAUSE.of(request)
-    message = Pause(pause_end(body, api.actors.runtime.clock), body.tag, member.author)
+    message = Pause(
+        pause_end(body, api.actors.runtime.clock), body.tag, member.author, body.until_signal
+    )
     return await _tell_tagged(api, organization, body.tag, message)
 
 

@@ -1,13 +1,15 @@
 """Who may use the watch API, and its requests as messages."""
 
-from uuid import UUID
+import re
+from uuid import UUID, uuid4
 
 import msgspec
 
 from tocsin.actors.access.audit import Author
 from tocsin.actors.refusals import Invalid
 from tocsin.actors.runtime.clock import Clock
-from tocsin.actors.watches.messages import Identity, Put
+from tocsin.actors.watches.machine import Past
+from tocsin.actors.watches.messages import Condition, Identity, Patch, Put
 from tocsin.actors.watches.rules import read_duration, read_rules
 from tocsin.http.access.gate import Member
 from tocsin.http.exchange import Request
@@ -18,9 +20,12 @@ from tocsin.wire.times import YEAR_10_000, parse_time
 WRITER = in_organization("watch", source=wire.WATCH_SOURCE)
 READER = in_organization("watch", "inspect", source=wire.WATCH_SOURCE)
 
+# A proxy that compresses a reply may weaken its tag, or add the coding's name to it.
+_ETAG = re.compile(r'(?:W/)?"?([^"]*?)(?:-(?:gzip|zstd|br))?"?')
+
 
 def sees_secrets(member: Member) -> bool:
-    """Keys, and the output of failures, which may hold anything."""
+    """Keys, origins, and output, which may hold anything."""
     return "watch" in member.permissions
 
 
@@ -32,15 +37,65 @@ def watch_name(request: Request) -> str:
     return name
 
 
+def condition_of(request: Request) -> Condition | None:
+    if_match, if_none_match = (request.headers.get(it) for it in (b"if-match", b"if-none-match"))
+    return read_condition(
+        None if if_match is None else if_match.decode("latin-1"),
+        None if if_none_match is None else if_none_match.decode("latin-1"),
+    )
+
+
+def read_condition(if_match: str | None, if_none_match: str | None = None) -> Condition | None:
+    """A condition that cannot be read must not pass for none."""
+    if if_none_match is not None and if_none_match.strip() != "*":
+        raise Invalid("condition_invalid", "If-None-Match takes only *, for a watch that is new")
+    if if_match is None:
+        return None if if_none_match is None else Condition(None, True)
+    found = [_ETAG.fullmatch(text) for text in if_match.replace(",", " ").split()]
+    etags = tuple("*" if it[0] == "*" else f'"{it[1]}"' for it in found if it)
+    if not etags:
+        raise Invalid("condition_invalid", "If-Match needs the watch's ETag, or *")
+    return Condition(etags, if_none_match is not None)
+
+
 def put_message(
-    organization: str, name: str, body: wire.WatchRules, now: int, by: Author | None = None
+    organization: str,
+    name: str,
+    body: wire.WatchRules,
+    now: int,
+    by: Author | None = None,
+    condition: Condition | None = None,
 ) -> Put:
     try:
         rules = read_rules(body, now)
+        past = _past(body.initial) if body.initial else None
     except ValueError as error:
         raise Invalid("invalid_rules", str(error)) from None
     key = None if body.key is None else UUID(body.key).bytes
-    return Put(organization, name, rules, key, Identity.random(), by)
+    pings = body.initial.pings if body.initial else 0
+    identity = Identity.random()
+    return Put(
+        organization, name, rules, key, identity, by, condition, body.depends_on, past, pings
+    )
+
+
+def _past(initial: wire.Initial) -> Past:
+    def stamp(field: str, text: str | None) -> int | None:
+        time = None if text is None else parse_time(text)
+        if text is not None and not 0 < (time or 0) < YEAR_10_000:
+            raise ValueError(f"{field} must be a time with a zone, as in 2030-01-31T12:00:00Z")
+        return time
+
+    finished = stamp("last_signal", initial.last_signal)
+    started = stamp("run_started_at", initial.run_started_at)
+    return Past(finished, started, initial.down, initial.paused, initial.until_signal)
+
+
+def patch_message(
+    body: wire.WatchPatch, by: Author | None = None, condition: Condition | None = None
+) -> Patch:
+    key = None if body.key is msgspec.UNSET else uuid4() if body.key is None else UUID(body.key)
+    return Patch(body, None if key is None else key.bytes, by, condition)
 
 
 def pause_end(body: wire.Pause, clock: Clock) -> int | None:

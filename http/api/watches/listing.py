@@ -1,13 +1,16 @@
-"""A page of an organization's watches, read a slice at a time while requests go on."""
+"""Pages of an organization's watches and tags, read a slice at a time while requests go on."""
 
 import base64
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
-from typing import Annotated, get_args
+from itertools import islice
+from typing import Annotated, NamedTuple, get_args
 
 import msgspec
 
 from tocsin.actors.refusals import Invalid
+from tocsin.actors.watches.actor import Watches
 from tocsin.actors.watches.directory import Directory, Filter
 from tocsin.actors.watches.state import address
 from tocsin.http import description as doc
@@ -29,22 +32,33 @@ _STATES_BY_WORD: dict[str, tuple[wire.State, ...]] = {
     **{state: (state,) for state in wire.STATES},
     "trouble": wire.TROUBLE,
 }
-# An order is a sequence of parts, each of some states and sorted by name.
+_MOST_WORDS = 20
+_WELL = frozenset(wire.STATES).difference(wire.TROUBLE)
+# An order is a sequence of parts, each of some states. All are sorted by name, but for _NEWEST.
+_NEWEST = frozenset(wire.TROUBLE)
 _PARTS: dict[str, list[frozenset[wire.State]]] = {
     "name": [frozenset(wire.STATES)],
-    "trouble": [frozenset(wire.TROUBLE), frozenset(wire.STATES).difference(wire.TROUBLE)],
+    "trouble": [frozenset(wire.TROUBLE), _WELL],
+    "newest_trouble": [_NEWEST, _WELL],
 }
+_LIMIT = doc.query("limit", doc.number(1, wire.MOST_PAGE_ITEMS), "A page's size; 100 by default.")
+_AFTER = doc.query("after", str, "The `next` of the page before.")
 _States = Annotated[str, matching(f"(({'|'.join(_STATES_BY_WORD)})([, ]+|$)|[, ])*")]
 _PARAMETERS = (
     doc.query("state", _States, "Separated by commas; `trouble` stands for its four states."),
     doc.query("tag", str, "Only watches with this tag."),
-    doc.query("search", str, "Only names that contain this text, in any case."),
-    doc.query("order", wire.Order, "By `name`, the default, or those in `trouble` first."),
-    doc.query("limit", doc.number(1, wire.MOST_PAGE_ITEMS), "A page's size; 100 by default."),
-    doc.query("after", str, "The `next` of the page before."),
+    doc.query("search", str, "Only names that contain each of these words, in any case."),
+    doc.query("order", wire.Order, "By `name`, the default, or with trouble first."),
+    _LIMIT,
+    _AFTER,
 )
 
-Place = tuple[int, str]  # a part, and a name in it
+
+class Place(NamedTuple):
+    part: int
+    name: str
+    since_ms: int = 0  # where the newest trouble comes first
+    by_id: bool = False  # the id stands for a name that this reader may not see
 
 
 @ROUTES.add(
@@ -57,24 +71,31 @@ Place = tuple[int, str]  # a part, and a name in it
 async def list_watches(api: Api, request: Request, member: Member) -> Response:
     """List watches."""
     values = single_values(request.query, [each.name for each in _PARAMETERS])
-    wanted = Filter(
-        _states(values.get("state", "")), values.get("tag") or None, values.get("search", "")
-    )
+    runtime, watches = api.actors.runtime, api.actors.watches
+    organization, with_secrets = member.owner.organization, sees_secrets(member)
+    search = values.get("search", "")
+    if len(search.split()) > _MOST_WORDS:
+        raise Invalid("parameter_invalid", f"search takes {_MOST_WORDS} words at most")
+    shown = None if with_secrets else watches.without_keys
+    wanted = Filter(_states(values.get("state", "")), values.get("tag") or None, search, shown)
     parts = _PARTS.get(values.get("order", "name"))
     if parts is None:
-        raise Invalid("parameter_invalid", f"order must be {' or '.join(get_args(wire.Order))}")
-    limit = whole_number("limit", values.get("limit", "100"), 1, wire.MOST_PAGE_ITEMS)
-    after = _read_place(values["after"]) if values.get("after") else None
+        raise Invalid("parameter_invalid", f"order must be among {', '.join(get_args(wire.Order))}")
+    limit = _limit(values)
+    after = _read_place(values["after"], watches, organization) if values.get("after") else None
 
-    runtime, watches = api.actors.runtime, api.actors.watches
-    organization = member.owner.organization
     directory = watches.directory(organization)
     places = await _find(directory, wanted, parts, after, limit + 1)
+    following = None
+    if len(places) > limit:
+        following = _write_place(places[limit - 1], watches, organization)
 
     def look(some: Sequence[Place]) -> list[wire.Watch]:
-        found = (watches.get(address(organization, name)) for _, name in some)
+        found = (watches.get(address(organization, place.name)) for place in some)
         return [
-            watch_view(watches.up_to_date(watch), runtime.clock, with_key=sees_secrets(member))
+            watch_view(
+                api.actors, watches.up_to_date(watch), with_secrets=with_secrets, with_output=False
+            )
             for watch in found
             if watch is not None
         ]
@@ -82,9 +103,35 @@ async def list_watches(api: Api, request: Request, member: Member) -> Response:
     views = []
     for some in slices(places[:limit], _VIEWS_PER_SLICE):
         views += await runtime.read(partial(look, some))
-    counts = await runtime.read(partial(directory.counts, wanted.tag))
-    following = _write_place(places[limit - 1]) if len(places) > limit else None
-    return JSON_OK, encode_json(wire.WatchPage(views, following, counts))
+    counts = await directory.counts_of(wanted)
+    return JSON_OK, encode_json(wire.WatchPage(views, following, await runtime.read(counts.copy)))
+
+
+@ROUTES.add(
+    "GET /v1/tags",
+    "listTags",
+    READER,
+    parameters=[doc.query("prefix", str, "Only tags that begin so, in any case."), _LIMIT, _AFTER],
+    replies={200: doc.json(wire.TagPage, "In order. `next` is null on the last page.")},
+)
+async def list_tags(api: Api, request: Request, member: Member) -> Response:
+    """List the tags of an organization's watches."""
+    values = single_values(request.query, ("prefix", "limit", "after"))
+    watches, limit = api.actors.watches, _limit(values)
+
+    def look() -> wire.TagPage:
+        directory = watches.directory(member.owner.organization)
+        tags = directory.tags(values.get("after") or None, values.get("prefix", ""))
+        if not sees_secrets(member):
+            tags = (tag for tag in tags if watches.without_keys(tag) == tag)
+        found = []
+        for tag in islice(tags, limit + 1):
+            counts = directory.counts(tag)
+            troubled = sum(counts[state] for state in wire.TROUBLE)
+            found.append(wire.TagCount(tag, sum(counts.values()), troubled))
+        return wire.TagPage(found[:limit], found[limit - 1].tag if len(found) > limit else None)
+
+    return JSON_OK, encode_json(await api.actors.runtime.read(look))
 
 
 async def _find(
@@ -94,16 +141,24 @@ async def _find(
     after: Place | None,
     most: int,
 ) -> list[Place]:
-    first, name = after or (0, None)
     places: list[Place] = []
     for part, states in enumerate(parts):
-        if part >= first:
-            narrowed = wanted._replace(states=states.intersection(wanted.states))
-            names = await directory.find(
-                narrowed, name if part == first else None, most - len(places)
-            )
-            places += [(part, found) for found in names]
+        if (after and part < after.part) or len(places) == most:
+            continue
+        narrowed = wanted._replace(states=states.intersection(wanted.states))
+        last, room = after if after and after.part == part else None, most - len(places)
+        if states is _NEWEST:
+            passed = (last.since_ms, last.name) if last else None
+            newest = await directory.find_newest_trouble(narrowed, passed, room)
+            places += [Place(part, name, since_ms) for since_ms, name in newest]
+        else:
+            names = await directory.find(narrowed, last.name if last else None, room)
+            places += [Place(part, name) for name in names]
     return places
+
+
+def _limit(values: dict[str, str]) -> int:
+    return whole_number("limit", values.get("limit", "100"), 1, wire.MOST_PAGE_ITEMS)
 
 
 def _states(text: str) -> tuple[wire.State, ...]:
@@ -113,12 +168,18 @@ def _states(text: str) -> tuple[wire.State, ...]:
     return tuple(state for word in words for state in _STATES_BY_WORD[word]) or wire.STATES
 
 
-def _write_place(place: Place) -> str:
+def _write_place(place: Place, watches: Watches, organization: str) -> str:
+    if (masked := watches.without_keys(place.name)) != place.name:
+        watch = watches.get(address(organization, place.name))
+        place = place._replace(name=watch.id if watch else masked, by_id=watch is not None)
     return base64.urlsafe_b64encode(encode_json(place)).decode().rstrip("=")
 
 
-def _read_place(text: str) -> Place:
-    try:
-        return msgspec.json.decode(base64.urlsafe_b64decode(f"{text}=="), type=Place)
-    except (ValueError, msgspec.DecodeError):
-        raise Invalid("parameter_invalid", "after must be the next of an earlier page") from None
+def _read_place(text: str, watches: Watches, organization: str) -> Place:
+    with suppress(ValueError, msgspec.DecodeError):
+        place = msgspec.json.decode(base64.urlsafe_b64decode(f"{text}=="), type=Place)
+        if not place.by_id:
+            return place
+        if (watch := watches.with_id(place.name)) and watch.organization == organization:
+            return place._replace(name=watch.name)
+    raise Invalid("parameter_invalid", "after must be the next of an earlier page")

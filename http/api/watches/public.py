@@ -58,7 +58,7 @@ async def status(api: Api, request: Request) -> Response:
 async def badge(api: Api, request: Request) -> Response:
     """A badge with a watch's name and state."""
     watch = await _find(api, request)
-    return _SVG, _draw(watch.name, watch.status.state).encode()
+    return _SVG, _draw(api.actors.watches.without_keys(watch.name), watch.status.state).encode()
 
 
 async def _find(api: Api, request: Request) -> Watch:

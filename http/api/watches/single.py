@@ -1,6 +1,6 @@
 """Operations on one watch."""
 
-from typing import Any
+from typing import Any, Literal
 
 from tocsin.actors.watches.messages import Describe, Message, Pause, Remove, Resume
 from tocsin.actors.watches.state import Watch, address
@@ -9,6 +9,8 @@ from tocsin.http.access.gate import Member
 from tocsin.http.api.watches.inputs import (
     READER,
     WRITER,
+    condition_of,
+    patch_message,
     pause_end,
     put_message,
     sees_secrets,
@@ -17,43 +19,81 @@ from tocsin.http.api.watches.inputs import (
 from tocsin.http.api.watches.views import history_view, watch_view
 from tocsin.http.decoding import JsonBody
 from tocsin.http.exchange import Api, Request
-from tocsin.http.replies import JSON_CREATED, JSON_OK, NO_CONTENT, Response, encode_json
+from tocsin.http.replies import JSON, JSON_OK, NO_CONTENT, Head, Response, encode_json
 from tocsin.http.routing import Routes
 from tocsin.wire import watches as wire
 
 ROUTES = Routes()
 
 _RULES = JsonBody(wire.WatchRules)
+_PATCH = JsonBody(wire.WatchPatch)
 _PAUSE = JsonBody(wire.Pause, required=False)
 _NAME = doc.Parameter("name", "path", wire.WatchName, "Unique in the organization.")
 _MISSING = doc.error("The organization has no such watch.")
+_OUTDATED = doc.error("A condition does not hold.")
+_CONDITIONS = (
+    doc.Parameter(
+        "If-Match",
+        "header",
+        str,
+        "Only if the watch has this `ETag`; any, for `*`.",
+        required=False,
+    ),
+    doc.Parameter(
+        "If-None-Match", "header", Literal["*"], "Only if the watch does not exist.", required=False
+    ),
+)
 
 
 @ROUTES.add(
     "PUT /v1/watches/<name>",
     "putWatch",
     WRITER,
-    parameters=[_NAME],
+    parameters=[_NAME, *_CONDITIONS],
     body=_RULES,
     replies={
         200: doc.json(wire.Watch, "It existed, and keeps its key, state and history."),
         201: doc.json(wire.Watch, "It is new."),
         409: doc.error("Another watch has the key, or this one has another."),
+        412: _OUTDATED,
         429: doc.error("The organization is at its limit of watches."),
     },
 )
 async def put(api: Api, request: Request, member: Member) -> Response:
     """Create a watch, or replace its rules.
 
-    Give at least one of `expire`, `retire`, `every` and `cron`; never both `every` and `cron`;
-    `timezone` only with `cron`; `on_demand` only without either. A duration is from 0.1 seconds
-    to 3,650 days.
+    Give at least one of `expire`, `retire` and a schedule, which is one of `every`, `cron` and
+    `oncalendar`; `timezone` only with the last two; `on_demand` only without a schedule. A duration
+    is from 0.1 seconds to 3,650 days.
     """
-    name = watch_name(request)
+    organization, name, body = member.owner.organization, watch_name(request), _RULES.of(request)
     now = api.actors.runtime.clock.wall()
-    message = put_message(member.owner.organization, name, _RULES.of(request), now, member.author)
+    message = put_message(organization, name, body, now, member.author, condition_of(request))
     created, watch = await _ask(api, request, member, message)
-    return JSON_CREATED if created else JSON_OK, _encode(api, watch, member)
+    return _shown(api, watch, member, 201 if created else 200)
+
+
+@ROUTES.add(
+    "PATCH /v1/watches/<name>",
+    "patchWatch",
+    WRITER,
+    parameters=[_NAME, *_CONDITIONS],
+    body=_PATCH,
+    replies={
+        200: doc.json(wire.Watch, "It keeps its id, state and history."),
+        404: _MISSING,
+        409: doc.error("Another watch has the new name or key."),
+        412: _OUTDATED,
+    },
+)
+async def patch(api: Api, request: Request, member: Member) -> Response:
+    """Change some of a watch's rules, rename it, or rotate its key.
+
+    Only the fields that are named change. Null gives a rule its default, and the watch a new
+    random `key`.
+    """
+    message = patch_message(_PATCH.of(request), member.author, condition_of(request))
+    return _shown(api, await _ask(api, request, member, message), member)
 
 
 @ROUTES.add(
@@ -67,8 +107,8 @@ async def put(api: Api, request: Request, member: Member) -> Response:
     },
 )
 async def describe(api: Api, request: Request, member: Member) -> Response:
-    """Read a watch."""
-    return JSON_OK, _encode(api, await _ask(api, request, member, Describe()), member)
+    """Read a watch, by its name or its id."""
+    return _shown(api, await _read(api, request, member), member)
 
 
 @ROUTES.add(
@@ -77,17 +117,15 @@ async def describe(api: Api, request: Request, member: Member) -> Response:
     READER,
     parameters=[_NAME],
     replies={
-        200: doc.json(
-            wire.History, "The latest; with the permission `watch`, failures have output."
-        ),
+        200: doc.json(wire.History, "Output and origins are null without the permission `watch`."),
         404: _MISSING,
     },
 )
 async def history(api: Api, request: Request, member: Member) -> Response:
-    """Read a watch's runs and changes."""
-    watch = await _ask(api, request, member, Describe())
+    """Read a watch's runs, changes, pings and flips."""
+    watch = await _read(api, request, member)
     return JSON_OK, encode_json(
-        history_view(watch, api.actors.runtime.clock, with_output=sees_secrets(member))
+        history_view(watch, api.actors.runtime.clock, with_secrets=sees_secrets(member))
     )
 
 
@@ -95,12 +133,12 @@ async def history(api: Api, request: Request, member: Member) -> Response:
     "DELETE /v1/watches/<name>",
     "deleteWatch",
     WRITER,
-    parameters=[_NAME],
-    replies={204: doc.Reply("It is gone."), 404: _MISSING},
+    parameters=[_NAME, *_CONDITIONS],
+    replies={204: doc.Reply("It is gone."), 404: _MISSING, 412: _OUTDATED},
 )
 async def remove(api: Api, request: Request, member: Member) -> Response:
     """Delete a watch."""
-    await _ask(api, request, member, Remove(member.author))
+    await _ask(api, request, member, Remove(member.author, condition_of(request)))
     return NO_CONTENT
 
 
@@ -115,10 +153,13 @@ async def remove(api: Api, request: Request, member: Member) -> Response:
 async def pause(api: Api, request: Request, member: Member) -> Response:
     """Pause a watch.
 
-    Give `until`, a future time, or `duration`, or neither to pause until resumed.
+    Give `until`, a future time, or `duration`, or neither to pause until resumed. With
+    `until_signal`, a signal ends the pause too.
     """
-    message = Pause(pause_end(_PAUSE.of(request), api.actors.runtime.clock), by=member.author)
-    return JSON_OK, _encode(api, await _ask(api, request, member, message), member)
+    body = _PAUSE.of(request)
+    until = pause_end(body, api.actors.runtime.clock)
+    message = Pause(until, None, member.author, body.until_signal)
+    return _shown(api, await _ask(api, request, member, message), member)
 
 
 @ROUTES.add(
@@ -133,7 +174,7 @@ async def resume(api: Api, request: Request, member: Member) -> Response:
 
     This ends its own pause and those of its tags.
     """
-    return JSON_OK, _encode(api, await _ask(api, request, member, Resume(by=member.author)), member)
+    return _shown(api, await _ask(api, request, member, Resume(by=member.author)), member)
 
 
 async def _ask(api: Api, request: Request, member: Member, message: Message) -> Any:
@@ -141,5 +182,15 @@ async def _ask(api: Api, request: Request, member: Member, message: Message) -> 
     return await api.actors.runtime.ask(api.actors.watches, id, message)
 
 
-def _encode(api: Api, watch: Watch, member: Member) -> bytes:
-    return encode_json(watch_view(watch, api.actors.runtime.clock, with_key=sees_secrets(member)))
+async def _read(api: Api, request: Request, member: Member) -> Any:
+    """An id outlasts a rename, and serves a reader to whom the name is not shown whole."""
+    watches, organization, name = api.actors.watches, member.owner.organization, watch_name(request)
+    id, by_id = address(organization, name), watches.with_id(name)
+    if by_id and by_id.organization == organization and watches.get(id) is None:
+        id = address(organization, by_id.name)
+    return await api.actors.runtime.ask(watches, id, Describe())
+
+
+def _shown(api: Api, watch: Watch, member: Member, status: int = 200) -> Response:
+    view = watch_view(api.actors, watch, with_secrets=sees_secrets(member))
+    return Head(status, JSON, ("etag", view.etag)), encode_json(view)

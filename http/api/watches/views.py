@@ -1,66 +1,92 @@
 """A watch and its history as the API shows them."""
 
-from collections.abc import Iterator
 from itertools import islice
 from typing import overload
 from uuid import UUID
 
+from tocsin.actors.assembly import Actors
+from tocsin.actors.keys import Origin
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.watches.alarms import next_alarm
-from tocsin.actors.watches.history import History
+from tocsin.actors.watches.flips import DAY_MS
+from tocsin.actors.watches.history import KIND_OF_PING, HistoryEntry
+from tocsin.actors.watches.oncalendar import NEVER
+from tocsin.actors.watches.rules import request_fields
 from tocsin.actors.watches.state import Watch
 from tocsin.actors.watches.status import OpenRun
+from tocsin.actors.watches.wording import schedule_in_words
 from tocsin.wire import watches as wire
 from tocsin.wire.times import format_time
 
 _RECENT_RUNS = 10
+_UPTIME_DAYS = 7, 30, 90
 
 
 def key_text(watch: Watch) -> str:
     return str(UUID(bytes=watch.key))
 
 
-def watch_view(watch: Watch, clock: Clock, *, with_key: bool) -> wire.Watch:
-    rules, status = watch.rules, watch.status
+def watch_view(
+    actors: Actors, watch: Watch, *, with_secrets: bool, with_output: bool = True
+) -> wire.Watch:
+    """Of all outputs it can have only the latest failure's."""
+    clock, watches = actors.runtime.clock, actors.watches
+    rules, status, history, now = watch.rules, watch.status, watch.history, clock.now()
+    fields = request_fields(rules, [parent.name for parent in watches.parents(watch)])
+    fields["name"] = watch.name
+    if not with_secrets:
+        for name in "name", "description", "slug":
+            fields[name] = fields[name] and watches.without_keys(fields[name])
+        for name in "tags", "depends_on", "start_keywords", "success_keywords", "failure_keywords":
+            fields[name] = tuple(map(watches.without_keys, fields[name]))
     open_runs = sorted(status.runs, key=lambda run: run.began_ms)
+    plain = history.without_output()
+    failure, output = next((history if with_output else plain).failures(), (None, None))
+    deadline_ms = next_alarm(rules, status)
+    waits = status.paused or (rules.wait_for_first_signal and status.signal_ms is None)
     return wire.Watch(
+        **fields,
         id=watch.id,
-        name=watch.name,
-        key=key_text(watch) if with_key else None,
+        key=key_text(watch) if with_secrets else None,
+        etag=watch.etag,
         state=status.state,
         since=_time(status.since_ms, clock),
         revision=str(status.revision),
         scope=watch.scope,
-        expire=_seconds(rules.expire_ms),
-        retire=_seconds(rules.retire_ms),
-        every=_seconds(rules.every_ms),
-        cron=rules.cron,
-        timezone=None if rules.cron is None else rules.timezone,
-        grace=_seconds(rules.grace_ms),
-        on_demand=rules.on_demand,
-        remind=_seconds(rules.remind_ms),
-        tags=rules.tags,
-        alerts=rules.alerts,
+        schedule=schedule_in_words(rules),
         created_at=_time(watch.created_at, clock),
         last_signal=_time(status.signal_ms, clock),
         run_started_at=_time(open_runs[0].began_ms, clock) if open_runs else None,
-        next_slot=None if status.paused else _time(status.slot_ms, clock),
-        next_deadline=_time(next_alarm(rules, status), clock),
+        next_slot=None if waits else _coming(status.slot_ms, clock),
+        next_deadline=_coming(deadline_ms, clock),
         paused_until=_time(status.paused_until_ms, clock),
+        paused_until_signal=status.paused_until_signal,
+        tolerated=min(status.setbacks, rules.tolerate),
         status_url=f"/status/{watch.status_id}",
         badge_url=f"/status/{watch.status_id}/badge.svg",
-        runs=list(islice(_runs(watch.history.without_output(), clock), _RECENT_RUNS)),
+        runs=[_run(entry, None, clock, False) for entry, _ in islice(plain.runs(), _RECENT_RUNS)],
         open_runs=tuple(_open_run(run, clock) for run in open_runs),
+        pings=history.ping_count,
+        last_success=_time(history.success_ms, clock),
+        last_failure=_run(failure, output, clock, with_secrets) if failure else None,
+        origin=_origin(history.origin, with_secrets),
+        uptime=wire.Uptime(*(history.flips.uptime(now - it * DAY_MS, now) for it in _UPTIME_DAYS)),
     )
 
 
-def history_view(watch: Watch, clock: Clock, *, with_output: bool) -> wire.History:
+def history_view(watch: Watch, clock: Clock, *, with_secrets: bool) -> wire.History:
+    history = watch.history
     changes = [
         wire.Change(_time(it.time_ms, clock), it.cause, it.state, it.event, str(it.revision))
-        for it, _ in watch.history.entries()
+        for it, _ in history.entries()
+        if it.cause != "logged" and it.cause != "ignored"
     ]
-    shown = watch.history if with_output else watch.history.without_output()
-    return wire.History(list(_runs(shown, clock)), changes)
+    return wire.History(
+        [_run(entry, output, clock, with_secrets) for entry, output in history.runs()],
+        changes,
+        tuple(_ping(entry, output, clock, with_secrets) for entry, output in history.pings()),
+        tuple(wire.Flip(_time(at, clock), to) for at, to in history.flips.newest_first()),
+    )
 
 
 def _open_run(run: OpenRun, clock: Clock) -> wire.RunInProgress:
@@ -68,18 +94,43 @@ def _open_run(run: OpenRun, clock: Clock) -> wire.RunInProgress:
     return wire.RunInProgress(run.id or None, began, heard, run.trouble or "running")
 
 
-def _runs(history: History, clock: Clock) -> Iterator[wire.Run]:
-    for entry, output in history.entries():
-        if entry.cause in ("finished", "failed"):
-            took_ms = entry.duration_ms
-            yield wire.Run(
-                started_at=None if took_ms is None else _time(entry.time_ms - took_ms, clock),
-                ended_at=_time(entry.time_ms, clock),
-                duration=_seconds(took_ms),
-                outcome="failure" if entry.cause == "failed" else "success",
-                exit_code=entry.exit_code,
-                output=None if output is None else output.decode(),
-            )
+def _run(entry: HistoryEntry, output: bytes | None, clock: Clock, with_secrets: bool) -> wire.Run:
+    took_ms = entry.duration_ms
+    return wire.Run(
+        started_at=None if took_ms is None else _time(entry.time_ms - took_ms, clock),
+        ended_at=_time(entry.time_ms, clock),
+        duration=None if took_ms is None else took_ms / 1000,
+        outcome="failure" if entry.cause == "failed" else "success",
+        exit_code=entry.exit_code,
+        output=output.decode() if output and with_secrets else None,
+        output_cut=entry.cut,
+        too_short=entry.too_short,
+        number=entry.number,
+        origin=_origin(entry.origin, with_secrets),
+    )
+
+
+def _ping(entry: HistoryEntry, output: bytes | None, clock: Clock, with_secrets: bool) -> wire.Ping:
+    return wire.Ping(
+        number=entry.number,
+        time=_time(entry.time_ms, clock),
+        kind=KIND_OF_PING[entry.cause],
+        origin=_origin(entry.origin, with_secrets),
+        run=entry.run or None,
+        output=output.decode() if output and with_secrets else None,
+        output_cut=entry.cut,
+    )
+
+
+def _origin(origin: Origin | None, with_secrets: bool) -> wire.Origin | None:
+    if origin is None or not with_secrets:
+        return None
+    return wire.Origin(origin.address, origin.method, origin.agent, origin.scheme)
+
+
+def _coming(stamp: int | None, clock: Clock) -> str | None:
+    """None too for a calendar that has run out."""
+    return _time(stamp, clock) if stamp and clock.to_wall(stamp) < NEVER else None
 
 
 @overload
@@ -88,11 +139,3 @@ def _time(stamp: int, clock: Clock) -> str: ...
 def _time(stamp: int | None, clock: Clock) -> str | None: ...
 def _time(stamp: int | None, clock: Clock) -> str | None:
     return None if stamp is None else format_time(clock.to_wall(stamp))
-
-
-@overload
-def _seconds(milliseconds: int) -> float: ...
-@overload
-def _seconds(milliseconds: int | None) -> float | None: ...
-def _seconds(milliseconds: int | None) -> float | None:
-    return None if milliseconds is None else milliseconds / 1000

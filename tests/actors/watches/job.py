@@ -60,7 +60,7 @@ class Job:
 
     def set_system_clock(self, seconds_ahead):
         self.skew, self.listening = seconds_ahead * 1000, self.now
-        if self.rules.cron:
+        if self.rules.by_calendar:
             self._take(corrections.follow_skew(self.rules, self._heard(), self.now, self.skew))
         self.wait(0)
 
@@ -97,9 +97,9 @@ class Job:
     def fail(self, run=NO_ID):
         self.finish(run, failed=True, exit_code=1)
 
-    def pause(self, duration=None, tag=None):
+    def pause(self, duration=None, tag=None, until_signal=False):
         until = None if duration is None else self.now + span(duration)
-        self._take(machine.pause(self._heard(), until, self.now, tag))
+        self._take(machine.pause(self.rules, self._heard(), until, self.now, tag, until_signal))
 
     def resume(self, tag=None):
         self._take(machine.resume(self.rules, self._heard(), self.now, tag))

@@ -10,7 +10,7 @@ from tests.support.in_process import NEW_YEAR, FillingDisk, running_actors, trio
 from tocsin.actors.keys import MISSING, Beat, Check, Delete
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.clock import DAY, Clock
-from tocsin.actors.runtime.kind import Sweep
+from tocsin.actors.runtime.kind import AfterCommit, Sweep
 from tocsin.actors.watches.messages import Describe, Identity, Put
 from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.state import address
@@ -208,7 +208,7 @@ async def test_past_the_limit_the_oldest_failures_lose_their_output(tmp_path, au
     async with running_actors(tmp_path, max_output_bytes=30_000) as actors:
         await fail(actors, 2)
         await fail(actors, 0, size=100)
-        assert kept(actors) == ["job0", "job2", "job4", "theirs"]
+        assert kept(actors) == ["job0", "job2", "job3", "job4", "theirs"]  # job2's first went
         assert actors.watches.directory("acme").output_bytes == 3 * 9_200 + 300
         assert actors.watches.directory("acme").counts()["failed"] == 5
 
@@ -216,9 +216,9 @@ async def test_past_the_limit_the_oldest_failures_lose_their_output(tmp_path, au
 async def test_only_durable_changes_are_reported(tmp_path, autojump_clock):
     disk, reports = FillingDisk(tmp_path), []
     async with running_actors(tmp_path, disk=disk) as actors:
-        actors.watches.on_commit = lambda *both: reports.append(
-            [it and it.status.state for it in both]
-        )
+        actors.watches.on_change = lambda *both: [
+            AfterCommit(lambda: reports.append([it and it.status.state for it in both]))
+        ]
         await create(actors)
         await signal(actors, Beat())
         await signal(actors, Delete(True, 1))

@@ -3,16 +3,17 @@
 import pytest
 
 from tests.actors.watches.job import Job
-from tocsin.actors.format_1.watches import RECORDS
+from tocsin.actors.format_1.watches import PARTS, RECORDS
 from tocsin.actors.runtime.kind import from_plain
-from tocsin.actors.watches.state import Stepped
+from tocsin.actors.watches.state import Stepped, Watch
 
 
 def carried_over(job, *, run=None, slot=None, trouble=None, paused_until=None):
     flags = [trouble == name for name in ("failed", "expired", "overdue", "missed")]
     pause = [paused_until is not None, paused_until]
     status = [job.now, job.now, job.now, run, run, slot, *flags, *pause, [], trouble, 7]
-    event = RECORDS["watch.stepped"](["watch.stepped", job.now, status, None, "Ошибка"])
+    entry = [job.now, "failed", "failed", "failed", 7, None, 1]
+    event = RECORDS["watch.stepped"](["watch.stepped", job.now, status, entry, "Ошибка"])
     stepped = from_plain(event, Stepped)
     assert stepped.output == "Ошибка".encode()
     job.status = stepped.status
@@ -34,3 +35,21 @@ def test_a_missed_slot_and_a_timed_pause_stay():
     assert job.state == "paused"
     job.wait(5)
     assert (job.state, job.events()) == ("missed", [])
+
+
+def test_packed_entries_keep_their_meaning_and_their_output():
+    records = b"".join(bytes(8) + bytes([n, n % 8, n % 8]) + bytes(24) for n in range(11))
+    status = [0, 0, *[None] * 4, *[False] * 5, None, [], None, 0]
+    old = ["acme", "job", "id", b"key", "status", 0, 0, [1000], status, [records, ["x" * 10_000]]]
+    [[_, converted]] = PARTS["watch"]([[b"address", old]])
+    history = from_plain(converted, Watch).history
+    entries = [entry for entry, _ in history.entries()]
+    assert " ".join(entry.cause for entry in entries) == (
+        "created changed paused resumed started beat finished failed expired overdue missed"
+    )
+    assert " ".join(f"{entry.state}/{entry.event}" for entry in entries[:8]) == (
+        "paused/None failed/started expired/finished overdue/failed missed/expired "
+        "running/overdue idle/missed new/recovered"
+    )
+    [(failure, output)] = history.failures()
+    assert (failure.cut, output, history.ping_count) == (True, b"x" * 10_000, 3)

@@ -43,7 +43,7 @@ async def test_pages_follow_the_filters_and_the_order(fleet, mock_clock):
         ({"tag": "db"}, NAMES[::3]),
         ({"tag": "db", "state": "expired"}, NAMES[::12]),
         ({"tag": "unknown"}, []),
-        ({"search": "OB 2"}, NAMES[20:]),
+        ({"search": " 2  OB"}, [NAMES[2], NAMES[12], *NAMES[20:]]),
     ]:
         assert await all_names(fleet, **parameters) == names, parameters
 
@@ -96,5 +96,10 @@ async def test_each_watch_of_a_batch_has_its_own_result(team):
     reply = await team.expect(200, "POST", "/v1/batch/watches", {"watches": watches})
     assert [it["status"] for it in reply["results"]] == [201, 400, 409, *[201] * 100, 200]
     watch = await team.watch()
-    assert reply["results"][-1] == {"status": 200, "id": watch["id"], "key": key}
+    assert reply["results"][-1] == {
+        "status": 200,
+        "id": watch["id"],
+        "key": key,
+        "etag": watch["etag"],
+    }
     assert watch["every"] == 7200

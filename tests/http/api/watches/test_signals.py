@@ -1,5 +1,6 @@
 import shutil
 import uuid
+from unittest.mock import ANY
 
 import pytest
 
@@ -43,8 +44,19 @@ async def test_runs_on_the_key_api_reach_the_history_and_both_channels(serve, ex
             "outcome": "failure",
             "exit_code": 3,
             "output": "disk full \ufffd",
+            "output_cut": False,
+            "too_short": False,
+            "number": ANY,
+            "origin": {
+                "address": "127.0.0.1",
+                "method": "DELETE",
+                "user_agent": ANY,
+                "scheme": "http",
+            },
         }
-        assert (await team.watch())["runs"] == [{**it, "output": None} for it in history["runs"]]
+        assert (await team.watch())["runs"] == [
+            {**it, "output": None, "origin": None} for it in history["runs"]
+        ]
 
 
 @pytest.mark.parametrize("method", ["GET", "HEAD", "POST"])

@@ -42,7 +42,8 @@ async def test_a_new_watch_shows_its_rules_and_its_first_deadline(team, mock_clo
         "runs": [],
         "open_runs": [],
         **dict.fromkeys(["description", "slug", "oncalendar", "min_duration", "use_keywords"]),
-        **dict.fromkeys(["last_success", "last_failure", "origin", "schedule"]),
+        **dict.fromkeys(["last_success", "last_failure", "origin"]),
+        "schedule": "At 02:30 every day (Europe/Helsinki)",
         **dict.fromkeys(["from_finish", "wait_for_first_signal", "resume_on_signal"], False),
         **dict.fromkeys(["post_only", "paused_until_signal"], False),
         **dict.fromkeys(["tolerate", "tolerated", "pings"], 0),
@@ -64,7 +65,7 @@ async def test_a_change_keeps_the_key_the_state_and_the_deadline(team, mock_cloc
     assert before["next_deadline"] == "2030-01-01T00:01:20.000Z"
     assert await team.expect(200, "PUT", BACKUP, {"expire": "1m", "key": key}) == before
     changed = await team.expect(200, "PUT", BACKUP, {"expire": 60, "tags": ["db"]})
-    assert changed == {**before, "tags": ["db"]}
+    assert changed == {**before, "tags": ["db"], "etag": ANY}
 
 
 async def test_deleting_frees_the_name_and_the_key(team):

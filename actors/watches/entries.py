@@ -1,0 +1,125 @@
+"""What happened to a watch, packed: as objects, the entries of 200,000 would take gigabytes."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal, get_args
+
+import msgspec
+
+from tocsin.actors.keys import NO_ID, Origin
+from tocsin.actors.runtime.kind import Value
+from tocsin.wire.watches import STATES, Cause, EventName, State
+
+EntryCause = Literal[Cause, "logged", "ignored"]  # the last two are pings that change nothing
+
+# Snapshots hold positions in these tuples, so their order is part of the data format.
+_CAUSES: tuple[EntryCause, ...] = get_args(EntryCause)
+_EVENTS: tuple[EventName | None, ...] = (None, *get_args(EventName))
+
+
+class HistoryEntry(Value, frozen=True):
+    time_ms: int
+    cause: EntryCause
+    state: State
+    event: EventName | None
+    revision: int
+    # Of a run that ended.
+    duration_ms: int | None = None
+    exit_code: int | None = None
+    too_short: bool = False
+    # Of a ping.
+    cut: bool = False  # only the end of its output was kept
+    run: str = NO_ID
+    origin: Origin | None = None
+    number: int = 0  # the history gives it
+
+
+class Record(Value, frozen=True):
+    """An entry with numbers for its words. `sender` is its origin's number, address apart."""
+
+    time_ms: int
+    cause: int
+    state: int
+    event: int
+    revision: int
+    duration_ms: int | None
+    exit_code: int | None
+    too_short: bool
+    cut: bool
+    run: str
+    address: str | None
+    sender: int
+    number: int
+
+    def entry(self, origin: Origin | None) -> HistoryEntry:
+        return HistoryEntry(
+            self.time_ms,
+            _CAUSES[self.cause],
+            STATES[self.state],
+            _EVENTS[self.event],
+            self.revision,
+            self.duration_ms,
+            self.exit_code,
+            self.too_short,
+            self.cut,
+            self.run,
+            origin,
+            self.number,
+        )
+
+
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Record).decode
+
+
+def pack(entry: HistoryEntry, address: str | None, sender: int, number: int) -> bytes:
+    """Under 256 bytes, since a run's id and an address are short."""
+    record = Record(
+        entry.time_ms,
+        _CAUSES.index(entry.cause),
+        STATES.index(entry.state),
+        _EVENTS.index(entry.event),
+        entry.revision,
+        entry.duration_ms,
+        entry.exit_code,
+        entry.too_short,
+        entry.cut,
+        entry.run,
+        address,
+        sender,
+        number,
+    )
+    return _encode(record)
+
+
+class Packed(Value, frozen=True):
+    """Records, newest first, and a byte for the size of each."""
+
+    records: bytes = b""
+    sizes: bytes = b""
+
+    def adding(self, record: bytes, most: int) -> "Packed":
+        records, sizes = self.records, self.sizes
+        if len(sizes) >= most:
+            records, sizes = records[: -sizes[-1]], sizes[:-1]
+        return Packed(record + records, bytes((len(record),)) + sizes)
+
+    def oldest(self) -> Record:
+        return _decode(self.records[-self.sizes[-1] :])
+
+    def without_oldest(self) -> "Packed":
+        return Packed(self.records[: -self.sizes[-1]], self.sizes[:-1])
+
+    def unpacked(self) -> Iterator[Record]:
+        start = 0
+        for size in self.sizes:
+            yield _decode(self.records[start : start + size])
+            start += size
+
+    def moved(self, move: Callable[[int], int]) -> "Packed":
+        """With corrected times, and the durations that follow from them."""
+        records = []
+        for record in self.unpacked():
+            time_ms, took_ms = move(record.time_ms), record.duration_ms
+            took_ms = took_ms and max(0, time_ms - move(record.time_ms - took_ms))
+            moved = msgspec.structs.replace(record, time_ms=time_ms, duration_ms=took_ms)
+            records.append(_encode(moved))
+        return Packed(b"".join(records), bytes(map(len, records)))

@@ -1,0 +1,74 @@
+"""The ways to find a watch other than by its address."""
+
+from tocsin.actors.keys import Watcher
+from tocsin.actors.runtime.kind import Kind, discard
+from tocsin.actors.watches.directory import Directory
+from tocsin.actors.watches.messages import Message
+from tocsin.actors.watches.output import mask_keys
+from tocsin.actors.watches.state import Watch
+
+
+class WatchLookups(Kind[Watch, Message]):
+    def __init__(self) -> None:
+        super().__init__()
+        self.directories: dict[str, Directory] = {}  # by organization
+        self.by_key: dict[bytes, Watcher] = {}
+        self._addresses: dict[str, bytes] = {}  # by public id and by status id
+        self._children: dict[str, set[bytes]] = {}  # addresses, by the public id that they name
+
+    def directory(self, organization: str) -> Directory:
+        return self.directories.get(organization) or Directory()
+
+    def with_id(self, id: str) -> Watch | None:
+        """The watch that an event names."""
+        watch = self._look_up(id)
+        return watch if watch is not None and watch.id == id else None
+
+    def with_status_id(self, status_id: str) -> Watch | None:
+        watch = self._look_up(status_id)
+        return watch if watch is not None and watch.status_id == status_id else None
+
+    def with_key(self, key: bytes) -> Watch | None:
+        watcher = self.by_key.get(key)
+        return None if watcher is None else self.get(watcher.id)
+
+    def _look_up(self, id: str) -> Watch | None:
+        found = self._addresses.get(id)
+        return None if found is None else self.get(found)
+
+    def parents(self, watch: Watch) -> list[Watch]:
+        """The watches that it depends on, and that still exist."""
+        return [parent for id in watch.rules.depends_on if (parent := self.with_id(id))]
+
+    def children(self, watch: Watch) -> list[Watch]:
+        return [child for id in self._children.get(watch.id, ()) if (child := self.get(id))]
+
+    def has_children(self, watch: Watch) -> bool:
+        return watch.id in self._children
+
+    def without_keys(self, text: str) -> str:
+        """A name may be older than the watch whose key it holds, and a description may hold any."""
+        return mask_keys(text, self.by_key.__contains__)
+
+    def index(self, id: bytes, old: Watch | None, new: Watch | None) -> None:
+        if old and new and old.rules is new.rules and old.key is new.key and old.id == new.id:
+            self.directories[new.organization].update(old, new)
+            if (run := new.status.steady_run) != old.status.steady_run:
+                self.by_key[new.key] = Watcher(self, id, run)
+            return
+        if old is not None:
+            directory = self.directories[old.organization]
+            directory.remove(old)
+            if not directory:
+                del self.directories[old.organization]
+            del self.by_key[old.key], self._addresses[old.id], self._addresses[old.status_id]
+            for parent in old.rules.depends_on:
+                discard(self._children, parent, id)
+        if new is not None:
+            if new.organization not in self.directories:
+                self.directories[new.organization] = Directory()
+            self.directories[new.organization].add(new)
+            self.by_key[new.key] = Watcher(self, id, new.status.steady_run)
+            self._addresses[new.id] = self._addresses[new.status_id] = id
+            for parent in new.rules.depends_on:
+                self._children.setdefault(parent, set()).add(id)
