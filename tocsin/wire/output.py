@@ -10,7 +10,7 @@ No input makes any of this raise: a failure must be reported whatever its output
 import codecs
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import webencodings
 
@@ -22,6 +22,8 @@ MASK = "<secret>"
 # Well over what is stored, because colour codes and masks take their share of it.
 _WINDOW_BYTES = 48 * 1024
 _PENDING_BYTES = 128 * 1024
+_SEARCHED_BYTES = 1024 * 1024
+_LONGEST_WORD_BYTES = 1024
 _MOST_REDRAWN_LINES = 2_000
 _LONGEST_SECRET = 4_096
 _FRAMES_KEPT = 4  # of a line, until it is known which of them are blank
@@ -71,6 +73,13 @@ class OutputTail:
         self._decoder = webencodings.IncrementalDecoder(_AS_IS if as_is else declared)
         self._inflater = None if content_encoding is None else _Inflater(content_encoding)
         self._kept, self._is_cut = bytearray(), False
+        self._sought: set[str] = set()
+        self._found: set[str] = set()
+        self._searched_bytes, self._overlap = 0, b""
+
+    def look_for(self, words: Iterable[str]) -> None:
+        """Those in the first MiB stay in the text, at its top if the place they had is dropped."""
+        self._sought = set(words)
 
     def feed(self, chunk: bytes) -> None:
         for _ in self.feed_in_steps(chunk):
@@ -79,20 +88,30 @@ class OutputTail:
     def feed_in_steps(self, chunk: bytes) -> Iterator[None]:
         """Pauses after every 128 KB or so that a compressed chunk inflates to."""
         for piece in self._inflater.inflate(chunk) if self._inflater else (chunk,):
-            self._kept += self._to_utf8(piece)
+            self._keep(self._to_utf8(piece))
             if len(self._kept) > _PENDING_BYTES:
                 self._shrink()
                 yield
 
     def text(self) -> str:
         """What a terminal would show of it, without colours. Call it once, at the end."""
-        self._kept += self._to_utf8(self._inflater.held if self._inflater else b"", final=True)
+        self._keep(self._to_utf8(self._inflater.held if self._inflater else b"", final=True))
         if self._inflater and self._inflater.gave_up:
             self._kept += _COULD_NOT_INFLATE
         self._shrink()
         kept = _HALF_WORD.sub(b"", self._kept) if self._is_cut else self._kept
         text = _TERMINAL_CODE.sub("", kept.decode(errors="replace"))
-        return "\n".join(map(_last_frame, text.split("\n"))) if "\r" in text else text
+        if "\r" in text:
+            text = "\n".join(map(_last_frame, text.split("\n")))
+        return "\n".join([*sorted(word for word in self._found if word not in text), text])
+
+    def _keep(self, piece: bytes) -> None:
+        self._kept += piece
+        if self._sought and self._searched_bytes < _SEARCHED_BYTES:
+            searched = self._overlap + piece
+            self._found |= {word for word in self._sought if word.encode() in searched}
+            self._searched_bytes += len(piece)
+            self._overlap = searched[-_LONGEST_WORD_BYTES:]
 
     def _to_utf8(self, piece: bytes, final: bool = False) -> bytes:
         if self._decoder.encoding is _AS_IS:
