@@ -208,7 +208,8 @@ def finish(
         return settle(status, after, "failed", now_ms, news, duration_ms, exit_code, too_short)
     after = replace(after, failed=False, failures=0, excused=())
     after = runs.outlive(rules, after, id, began_ms, now_ms, listening_ms)
-    may_be_retry = id == NO_ID and status.state == "idle" and after.slot_ms == status.slot_ms
+    was_well = status.state == "idle" and not status.setbacks
+    may_be_retry = id == NO_ID and was_well and after.slot_ms == status.slot_ms
     event: EventName | None = None if may_be_retry else "finished"
     return settle(status, after, "finished", now_ms, event, duration_ms, exit_code)
 

@@ -1,5 +1,6 @@
 """A schedule in English."""
 
+import re
 from calendar import day_name, month_name
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -14,6 +15,8 @@ from tocsin.wire.durations import format_duration
 
 _MOST_LISTED_TIMES = 6
 _ALL_YEARS = 2200 - 1970
+# cronsim writes "31th".
+_ORDINAL, _ENDINGS = re.compile(r"\b([2-5]([123]))th\b"), {"1": "st", "2": "nd", "3": "rd"}
 
 
 def schedule_in_words(rules: Rules) -> str | None:
@@ -30,15 +33,16 @@ def schedule_in_words(rules: Rules) -> str | None:
 @lru_cache(maxsize=1_024)
 def _cron(cron: str, timezone: str) -> str:
     try:
-        return f"{explain(plain_fields(cron))} ({timezone})"
+        words = explain(plain_fields(cron))
     except (ValueError, LookupError):  # it knows fewer forms than the parser does
-        return f"By cron {cron} ({timezone})"
+        words = f"By cron {cron}"
+    return f"{_ORDINAL.sub(lambda it: it[1] + _ENDINGS[it[2]], words)} ({timezone})"
 
 
 @lru_cache(maxsize=1_024)
 def _calendar(calendar: str, timezone: str) -> str:
     words = "; ".join(
-        f"{_times(it)}{_dates(it)} ({it.zone or timezone})"
+        f"{_times(it)}{_dates(it) or _daily(it)} ({it.zone or timezone})"
         for it in map(parse, calendar.split("\n"))
     )
     return words[0].upper() + words[1:]
@@ -80,7 +84,11 @@ def _dates(expression: Expression) -> str:
         words += f" in {_listed(expression.months, month_name.__getitem__)}"
     if len(expression.years) < _ALL_YEARS:
         words += f" in {_listed(expression.years, str)}"
-    return words or " every day"
+    return words
+
+
+def _daily(expression: Expression) -> str:
+    return " every day" if len(expression.hours) < 24 else ""
 
 
 def _listed(values: Sequence[int], name: Callable[[int], str]) -> str:

@@ -10,15 +10,29 @@ from tocsin.wire.watches import TROUBLE
 
 SECONDS = st.sampled_from([1, 10, 45, 60, 100, 400])
 TIMEOUTS = {"expire": SECONDS, "retire": SECONDS}
+MORE = {
+    "tolerate": st.integers(0, 2),
+    "min_duration": st.sampled_from([0.5, 30]),
+    "wait_for_first_signal": st.booleans(),
+    "resume_on_signal": st.booleans(),
+}
+SCHEDULED = {**TIMEOUTS, **MORE, "from_finish": st.booleans()}
+
+
+def possible(rules):
+    return rules.get("min_duration", 0) < rules.get("retire", 1_000)
+
+
 RULES = st.one_of(
     st.fixed_dictionaries(
-        {"expire": SECONDS}, optional={"retire": SECONDS, "on_demand": st.booleans()}
+        {"expire": SECONDS}, optional={"retire": SECONDS, "on_demand": st.booleans(), **MORE}
     ),
-    st.fixed_dictionaries({"every": SECONDS, "grace": SECONDS}, optional=TIMEOUTS),
-)
-CRON_RULES = st.fixed_dictionaries(
-    {"cron": st.sampled_from(["* * * * *", "*/5 * * * *"]), "grace": SECONDS}, optional=TIMEOUTS
-)
+    st.fixed_dictionaries({"every": SECONDS, "grace": SECONDS}, optional=SCHEDULED),
+).filter(possible)
+CRON_RULES = st.one_of(
+    st.fixed_dictionaries({field: st.sampled_from(forms), "grace": SECONDS}, optional=SCHEDULED)
+    for field, forms in [("cron", ["* * * * *", "*/5 * * * *"]), ("oncalendar", ["*:0/2:30"])]
+).filter(possible)
 SIGNALS = st.sampled_from(["beat", "start", "finish", "fail"])
 RUNS = st.sampled_from(["", "a", "b", "c"])
 TAGS = st.sampled_from([None, "db"])
@@ -39,22 +53,44 @@ class ModelRun:
 class Model:
     """It looks at every second in turn. Times are seconds since the watch was made."""
 
-    def __init__(self, expire=None, retire=None, every=None, grace=None, on_demand=False):
+    def __init__(self, expire=None, retire=None, every=None, grace=None, on_demand=False, **more):
         self.expire, self.retire, self.every, self.grace = expire, retire, every, grace
         self.service = not (every or on_demand)
-        self.now = self.quiet = self.met = 0
+        self.tolerate, self.min_duration = more.get("tolerate", 0), more.get("min_duration", 0)
+        self.from_finish, self.waits = more.get("from_finish"), more.get("wait_for_first_signal")
+        self.now = self.quiet = self.met = self.setbacks = 0
         self.runs = {}
         self.signalled = self.failed = self.missed = False
+        # A watch that a signal resumes begins paused.
+        self.paused = bool(more.get("resume_on_signal"))
+
+    @property
+    def armed(self):
+        return self.signalled or not (self.waits or self.paused)
 
     def wait(self, seconds):
         for self.now in range(self.now + 1, self.now + seconds + 1):  # noqa: B020
             self.give_up(alarm_age=self.expire or 60)
             self.note_trouble()
 
+    def note_slots(self):
+        if self.from_finish and not all(run.outlived for run in self.runs.values()):
+            return
+        while self.every and self.armed and not self.missed:
+            if self.now < self.met + self.every + self.grace:
+                break
+            self.missed = self.setbacks >= self.tolerate
+            if not self.missed:
+                self.met, self.setbacks = self.met + self.every, self.setbacks + 1
+
+    def meet_slot(self):
+        self.met, self.missed = self.now, False
+
     def note_trouble(self):
         for run in self.runs.values():
             in_trouble = self.is_expired(run) or self.is_overdue(run)
             run.troubled = (run.troubled or self.now) if in_trouble else None
+        self.note_slots()
 
     def give_up(self, alarm_age, among=lambda run: True):
         self.runs = {
@@ -66,24 +102,26 @@ class Model:
         }
 
     def take(self, signal, id):
-        self.signalled, self.quiet = True, self.now
+        was_in_trouble = self.state() in TROUBLE
+        self.signalled, self.quiet, self.paused = True, self.now, False
         if signal == "beat" and not id:
             id = "" if "" in self.runs or not self.runs else [*self.runs][-1]
             if self.every and not self.runs:
                 signal = "finish"
         run = self.runs.get(id)
         if signal in ("finish", "fail"):
-            self.finish(id, failed=signal == "fail")
+            self.finish(id, signal == "fail", was_in_trouble)
         elif run is None:
             started = self.now if id or signal == "start" else None
             self.runs = {
                 id: it for id, it in self.runs.items() if it.started or self.is_overdue(it)
             }
             self.runs[id] = ModelRun(self.now, started, self.now, self.now)
-            self.met = self.now
+            self.meet_slot()
         elif signal == "start" and (not id or self.now - run.heard >= 30):
             run.left_silent = run.left_silent or self.is_silent(run)
-            run.started = run.heard = run.alive = self.met = self.now
+            run.started = run.heard = run.alive = self.now
+            self.meet_slot()
         else:
             run.alive = self.now if self.is_expired(run) else run.alive
             run.heard = self.now
@@ -91,11 +129,13 @@ class Model:
                 self.succeed(run, run.started or run.began)
         self.note_trouble()
 
-    def finish(self, id, failed):
+    def finish(self, id, failed, was_in_trouble):
         run = self.runs.pop(id, None)
-        self.met = self.met if run else self.now
-        if failed:
-            self.failed = True
+        if self.from_finish or not run:
+            self.meet_slot()
+        if failed or (run and self.now - (run.started or run.began) < self.min_duration):
+            self.setbacks += 1
+            self.failed = was_in_trouble or self.setbacks > self.tolerate
             for other in self.runs.values():
                 other.alive = self.now
         else:
@@ -105,7 +145,7 @@ class Model:
         def is_earlier(run):
             return run is not own and (run.started or run.began) <= began
 
-        self.failed = False
+        self.failed, self.setbacks = False, 0
         for run in filter(is_earlier, self.runs.values()):
             run.outlived = True
         self.give_up(alarm_age=0, among=is_earlier)
@@ -123,12 +163,13 @@ class Model:
 
     def state(self):
         runs = self.runs.values()
-        gone = self.service and not runs and self.now - self.quiet >= self.expire
+        gone = self.armed and self.service and not runs and self.now - self.quiet >= self.expire
         conditions = {
+            "paused": self.paused,
             "failed": self.failed,
             "expired": gone or any(map(self.is_expired, runs)),
             "overdue": any(map(self.is_overdue, runs)),
-            "missed": self.every and self.now - self.met >= self.every + self.grace,
+            "missed": self.missed,
             "running": runs,
             "idle": self.signalled,
             "new": True,
@@ -141,6 +182,8 @@ class Model:
 def test_the_state_and_the_open_runs_are_always_the_models(rules, life):
     job, model = Job(**rules), Model(**rules)
     job.listening = 0
+    if model.paused:
+        job.pause()
     for seconds, signal, run in life:
         job.wait(seconds)
         model.wait(seconds)
@@ -188,5 +231,6 @@ def test_events_tell_the_whole_story_and_a_dead_job_never_looks_well(rules, life
     for _ in range(40):
         job.wait(100)
         job.down_for(30)
-    at_rest = job.rules.on_demand and not job.open
+    unseen = job.rules.wait_for_first_signal and job.status.signal_ms is None
+    at_rest = unseen or (job.rules.on_demand and not job.open)
     assert job.state in TROUBLE or at_rest
