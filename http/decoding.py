@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Generic, TypeVar, get_args, get_type_hints
 from urllib.parse import parse_qsl
@@ -26,9 +26,18 @@ _TOO_MANY_ITEMS = f"Expected `array` of length <= {MOST_BATCH_ITEMS} "
 
 
 class JsonBody(Generic[_Body]):
-    def __init__(self, type: type[_Body], *, required: bool = True) -> None:
-        """Unless it is required, no body at all reads as `{}`."""
-        self.type, self.required = type, required
+    def __init__(
+        self,
+        type: type[_Body],
+        *,
+        required: bool = True,
+        optional_quotes: Callable[[_Body], int] | None = None,
+    ) -> None:
+        """Unless it is required, no body at all reads as `{}`.
+
+        `optional_quotes` gives the fewest quotes that a body's optional fields took: see `parse`.
+        """
+        self.type, self.required, self._optional_quotes = type, required, optional_quotes
         self._decode = msgspec.json.Decoder(type).decode
         shape = inspect.type_info(type)
         self._quotes = _fewest_quotes(shape)
@@ -58,7 +67,8 @@ class JsonBody(Generic[_Body]):
                 quotes += each * len(getattr(value, name))
             # msgspec keeps the last of a repeated field. A body with no quote to spare has none,
             # which saves nearly every request the second reading.
-            if body.count(b'"') > quotes:
+            spare = body.count(b'"') - quotes
+            if spare > 0 and not (self._optional_quotes and spare <= self._optional_quotes(value)):
                 self._check_repeats(body.decode())
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise _explain(body, error, self._forms) from None
@@ -82,8 +92,14 @@ class _Envelope(JsonBody[Any]):
 class BatchBody(JsonBody[_Body], Generic[_Body, _Item]):
     """A body with a list of items, of which a bad one fails alone."""
 
-    def __init__(self, type: type[_Body], field: str, item: type[_Item]) -> None:
-        super().__init__(type)
+    def __init__(
+        self,
+        type: type[_Body],
+        field: str,
+        item: type[_Item],
+        optional_quotes: Callable[[_Body], int] | None = None,
+    ) -> None:
+        super().__init__(type, optional_quotes=optional_quotes)
         self._field, self._item = field, JsonBody(item)
         _, size = get_args(get_type_hints(type, include_extras=True)[field])
         unread: Any = Annotated[list[msgspec.Raw], size]

@@ -20,8 +20,11 @@ def _ledger(part: Any) -> Any:
 
 
 def _subscriptions(part: Any) -> Any:
-    """That field was a second copy of the last activity."""
-    return [(id, [*state[:_POLLED_AT], 0, *state[_POLLED_AT + 1 :]]) for id, state in part]
+    """`polled_at` was a second copy of the last activity, and `attempts` an empty list."""
+    return [
+        (id, [*state[:_POLLED_AT], 0, state[_POLLED_AT + 1], {}, *state[_POLLED_AT + 3 :]])
+        for id, state in part
+    ]
 
 
 def _channels(part: Any) -> Any:

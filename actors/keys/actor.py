@@ -17,6 +17,7 @@ from tocsin.actors.keys.messages import (
     Beat,
     Beaten,
     Check,
+    CheckMany,
     Delete,
     Deleted,
     IfWatched,
@@ -24,7 +25,7 @@ from tocsin.actors.keys.messages import (
     Ping,
     Watcher,
 )
-from tocsin.actors.keys.stamps import Stamps, pack, refresh_of, refreshed, reset_of
+from tocsin.actors.keys.stamps import Stamps, pack, refresh_of, refreshed, reset_of, unpack
 from tocsin.actors.limits import Limits
 from tocsin.actors.refusals import Forbidden, NotFound, Unavailable
 from tocsin.actors.runtime.kind import NOTHING, Decision, Kind, Shift, Sweep, Tell
@@ -37,7 +38,7 @@ class Keys(Kind[Stamps, Message]):
 
     name = "key"
     events = (Beaten, Deleted)
-    queries = (Check,)
+    queries = (Check, CheckMany)
     dump, load = staticmethod(stamps.dump), staticmethod(stamps.load)
 
     def __init__(self, limits: Limits) -> None:
@@ -71,6 +72,9 @@ class Keys(Kind[Stamps, Message]):
             if isinstance(message.message, Ping):
                 return (Tell(watcher.kind, watcher.id, message.message),), True
             return self.decide(id, state, message.message, now)
+        if type(message) is CheckMany:
+            states = map(self.get, message.ids)
+            return (), (now, [self._check(each, message.check, now) for each in states])
         if state is None:
             return NOTHING
         if type(message) is Sweep:
@@ -103,7 +107,7 @@ class Keys(Kind[Stamps, Message]):
     def _check(self, state: Stamps | None, check: Check, now: int) -> tuple[int, int, int]:
         if state is None:
             return MISSING, 0, 0
-        reset, refresh = reset_of(state), refresh_of(state)
+        reset, refresh = unpack(state)
         if now - refresh >= self._limits.key_retention:
             return MISSING, 0, 0
         if check.expire is not None and now - refresh >= check.expire:

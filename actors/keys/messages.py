@@ -66,6 +66,14 @@ class Check(Value, frozen=True):
 
 
 @final
+class CheckMany(Value, frozen=True):
+    """Sent to any key. The reply is the time, and what the check finds for each of these."""
+
+    ids: list[bytes]
+    check: Check
+
+
+@final
 class IfWatched(Value, frozen=True):
     """Handle the message only if the key has a watch."""
 
@@ -79,7 +87,7 @@ class Accepted(Value, frozen=True):
     signal: Beat | Delete
 
 
-Message = Beat | Delete | Check | IfWatched | Accepted | Sweep | Shift
+Message = Beat | Delete | Check | CheckMany | IfWatched | Accepted | Sweep | Shift
 
 
 class Watcher(Value, frozen=True):

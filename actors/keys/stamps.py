@@ -18,6 +18,10 @@ def pack(reset: int, refresh: int) -> Stamps:
     return (reset - YEAR_ONE) << _REFRESH_BITS | refresh
 
 
+def unpack(stamps: Stamps) -> tuple[int, int]:
+    return (stamps >> _REFRESH_BITS) + YEAR_ONE, stamps & _REFRESH_MASK
+
+
 def refreshed(stamps: Stamps, refresh: int) -> Stamps:
     return stamps & _RESET_MASK | refresh
 

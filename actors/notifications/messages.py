@@ -1,12 +1,13 @@
 """What can be asked of a subscription."""
 
 import os
+from collections.abc import Sequence
 from typing import Protocol, final
 
 from tocsin.actors.notifications.names import AnyScope, Owner
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.refusals import Unavailable
-from tocsin.actors.runtime.kind import Shift, Sweep, Value
+from tocsin.actors.runtime.kind import Effect, Shift, Sweep, Tick, Value
 from tocsin.wire.notifications import Scope
 
 
@@ -41,6 +42,7 @@ class Subscribe(Value, frozen=True):
     key: bytes
     scope: Scope
     start: NewEpoch
+    ttl: int | None = None  # a retry without one leaves the earlier one's as it is
 
 
 @final
@@ -79,6 +81,18 @@ class Acknowledge(Value, frozen=True):
     receipts: list[bytes]
 
 
+Nack = tuple[bytes, int]  # a receipt's digits, and the delay before its event comes again
+
+
+@final
+class GiveBack(Value, frozen=True):
+    """The reply is how often the event has been handed out; 0 if it has been acknowledged."""
+
+    by: Subscriber
+    epoch: str
+    nack: Nack
+
+
 @final
 class Poll(Value, frozen=True):
     """The reply is a Handout."""
@@ -94,6 +108,38 @@ class Handout(Value, frozen=True):
     state: Subscription
     positions: list[int]
     events: list[tuple[int, bytes]]  # when accepted, and the JSON
+
+
+class Polling(Value, frozen=True):
+    """One subscription's part of a PollMany."""
+
+    id: bytes
+    epoch: str
+    acks: Sequence[bytes] = ()
+    nacks: Sequence[Nack] = ()
+
+
+@final
+class PollMany(Value, frozen=True):
+    """Sent to the first of its subscriptions. Each one's acks are stored before the reply leaves.
+
+    The reply has a Handout or a Refusal for each that has either, by id. It is None if the poll
+    was dismissed while it waited, and then a storage fault meanwhile may have undone its acks.
+    """
+
+    by: Subscriber
+    parts: Sequence[Polling]
+    most: int  # from all of them together
+    lease: int
+    until: int
+    waiting: bool = False
+
+
+@final
+class Apply(Value, frozen=True):
+    """From the subscription that decided a PollMany: what follows from it for this one."""
+
+    effects: Sequence[Effect]
 
 
 @final
@@ -113,5 +159,6 @@ class Lose(Value, frozen=True):
     cause: str
 
 
-_FromItsOwner = Poll | Acknowledge | Describe | Reset | Reconcile | Unsubscribe
-Message = _FromItsOwner | Subscribe | ForceReset | ForceDelete | Lose | Sweep | Shift
+_Delivering = Poll | PollMany | Apply | Acknowledge | GiveBack
+_FromItsOwner = Subscribe | Describe | Reset | Reconcile | Unsubscribe
+Message = _Delivering | _FromItsOwner | ForceReset | ForceDelete | Lose | Tick | Sweep | Shift

@@ -24,9 +24,13 @@ class Subscription(Value, frozen=True):
     seen_at: int  # its last activity that was stored
     polled_at: int = 0
     leases: dict[int, int] = {}  # noqa: RUF012  (position -> expiry, in order of position)
-    redelivered: frozenset[int] = frozenset()
+    attempts: dict[int, int] = {}  # noqa: RUF012  (of the leases handed out twice or more)
     reconciling: bool = True
     lost: str = ""  # why a reset is required, if one is
+    ttl: int = 0  # it is removed once unused for this long; 0 leaves that to the sweep
+    # What is stored of the leases that were given back: their expiry and attempts at that time.
+    given_back: dict[int, tuple[int, int]] = {}  # noqa: RUF012
+    served: int = 0  # in a poll over several subscriptions, the lowest goes first
 
     @property
     def active_at(self) -> int:
@@ -34,6 +38,12 @@ class Subscription(Value, frozen=True):
 
     def backlog(self, end: int) -> int:
         return 0 if self.lost else end - self.handed + len(self.leases)
+
+    def owes(self, position: int) -> bool:
+        return position in self.leases or position >= self.handed
+
+    def times_handed(self, position: int) -> int:
+        return self.attempts.get(position, 1) if position in self.leases else 0
 
 
 @final
@@ -45,6 +55,13 @@ class Subscribed(Event, frozen=True, tag="subscription.created"):
     epoch: str
     secret: bytes
     position: int
+    ttl: int = 0
+
+
+@final
+class Renewed(Event, frozen=True, tag="subscription.renewed"):
+    at: int
+    ttl: int
 
 
 @final
@@ -64,6 +81,12 @@ class Reconciled(Event, frozen=True, tag="subscription.reconciled"):
 class Acknowledged(Event, frozen=True, tag="subscription.acknowledged"):
     at: int
     positions: list[int]
+
+
+@final
+class GivenBack(Event, frozen=True, tag="subscription.given_back"):
+    at: int
+    leases: dict[int, tuple[int, int]]  # by position: when it is due again, and its attempts
 
 
 @final
@@ -95,39 +118,51 @@ class Polled(Change, frozen=True):
     again: list[int]
     handed: int
     until: int
+    served: int
 
 
 SubscriptionEvent = (
-    Subscribed | WasReset | Reconciled | Acknowledged | Seen | Lost | Shifted | Removed
+    Subscribed
+    | Renewed
+    | WasReset
+    | Reconciled
+    | Acknowledged
+    | GivenBack
+    | Seen
+    | Lost
+    | Shifted
+    | Removed
 )
 
 
 def evolve(state: Subscription | None, change: SubscriptionEvent | Polled) -> Subscription | None:
     if type(change) is Subscribed:
-        at, owner, key, scope, epoch, secret, position = astuple(change)
-        return Subscription(owner, key, scope, channel_id(scope), epoch, secret, position, at)
+        at, owner, key, scope, epoch, secret, position, ttl = astuple(change)
+        channel = channel_id(scope)
+        return Subscription(owner, key, scope, channel, epoch, secret, position, at, ttl=ttl)
     if state is None:
         return None
     if type(change) is Polled:
         return _polled(state, change)
+    if type(change) is Acknowledged:
+        return acknowledged(state, change)
     match change:
-        case Acknowledged():
-            return _acknowledged(state, change)
+        case GivenBack():
+            return given_back(state, change)
+        case Renewed(at, ttl):
+            return replace(state, seen_at=at, ttl=ttl)
         case WasReset(at, epoch, secret, position):
-            fresh = Subscribed(at, state.owner, state.key, state.scope, epoch, secret, position)
-            return evolve(None, fresh)
+            same = state.owner, state.key, state.scope
+            return evolve(None, Subscribed(at, *same, epoch, secret, position, state.ttl))
         case Reconciled(at):
             return replace(state, reconciling=False, seen_at=at)
         case Seen(at):
             return replace(state, seen_at=at)
         case Lost(cause):
-            emptied = replace(without_polls(state), leases={}, polled_at=state.polled_at)
-            return replace(emptied, lost=cause, reconciling=True)
+            emptied = replace(without_polls(state), leases={}, attempts={}, given_back={})
+            return replace(emptied, lost=cause, reconciling=True, polled_at=state.polled_at)
         case Shifted(after, by):
-            moved = Shift(after, by).moved
-            leases = {position: moved(until) for position, until in state.leases.items()}
-            seen_at, polled_at = moved(state.seen_at), moved(state.polled_at)
-            return replace(state, seen_at=seen_at, polled_at=polled_at, leases=leases)
+            return _shifted(state, Shift(after, by))
         case Removed():
             return None
         case _:
@@ -135,35 +170,70 @@ def evolve(state: Subscription | None, change: SubscriptionEvent | Polled) -> Su
 
 
 def without_polls(state: Subscription) -> Subscription:
-    """The state that its stored events alone give: owed the same, and all of that due."""
-    handed = state.handed
-    while handed - 1 in state.leases:
+    """The state that its stored events alone give: owed the same, and due unless given back."""
+    handed, back = state.handed, state.given_back
+    while handed - 1 in state.leases and handed - 1 not in back:
         handed -= 1
-    leases = {position: 0 for position in state.leases if position < handed}
-    return replace(state, handed=handed, polled_at=0, leases=leases, redelivered=frozenset())
+    leases = {each: back[each][0] if each in back else 0 for each in state.leases if each < handed}
+    attempts = {each: count for each, (_, count) in back.items() if count > 1}
+    return replace(state, handed=handed, polled_at=0, leases=leases, attempts=attempts, served=0)
 
 
 def _polled(state: Subscription, polled: Polled) -> Subscription:
     leases = state.leases | dict.fromkeys(range(state.handed, polled.handed), polled.until)
-    redelivered = state.redelivered
+    attempts = state.attempts
     if polled.again:
         leases.update(dict.fromkeys(polled.again, polled.until))
-        redelivered = redelivered.union(polled.again)
+        attempts = attempts | {each: attempts.get(each, 1) + 1 for each in polled.again}
     return replace(
-        state, polled_at=polled.at, handed=polled.handed, leases=leases, redelivered=redelivered
+        state,
+        polled_at=polled.at,
+        handed=polled.handed,
+        leases=leases,
+        attempts=attempts,
+        served=polled.served,
     )
 
 
-def _acknowledged(state: Subscription, change: Acknowledged) -> Subscription:
-    # A position past `handed` was handed out before a restart. Those before it are due at once.
-    handed = max(state.handed, max(change.positions) + 1)
-    leases = state.leases | dict.fromkeys(range(state.handed, handed), 0)
+def acknowledged(state: Subscription, change: Acknowledged) -> Subscription:
+    handed, leases = _leases_through(state, max(change.positions))
     for position in change.positions:
         leases.pop(position, None)
+    attempts, back = state.attempts, state.given_back
+    if attempts or back:
+        attempts = {each: count for each, count in attempts.items() if each in leases}
+        back = {each: lease for each, lease in back.items() if each in leases}
+    return replace(
+        state, handed=handed, leases=leases, attempts=attempts, given_back=back, seen_at=change.at
+    )
+
+
+def given_back(state: Subscription, change: GivenBack) -> Subscription:
+    handed, leases = _leases_through(state, max(change.leases))
+    back = {each: lease for each, lease in change.leases.items() if each in leases}
     return replace(
         state,
         handed=handed,
-        leases=leases,
-        redelivered=state.redelivered and state.redelivered.difference(change.positions),
+        leases=leases | {each: until for each, (until, _) in back.items()},
+        attempts=state.attempts | {each: count for each, (_, count) in back.items() if count > 1},
+        given_back=state.given_back | back,
         seen_at=change.at,
+    )
+
+
+def _leases_through(state: Subscription, position: int) -> tuple[int, dict[int, int]]:
+    """A position past `handed` was handed out before a restart. Those before it are due at once."""
+    if position < state.handed:
+        return state.handed, state.leases.copy()
+    return position + 1, state.leases | dict.fromkeys(range(state.handed, position + 1), 0)
+
+
+def _shifted(state: Subscription, shift: Shift) -> Subscription:
+    moved = shift.moved
+    return replace(
+        state,
+        seen_at=moved(state.seen_at),
+        polled_at=moved(state.polled_at),
+        leases={position: moved(until) for position, until in state.leases.items()},
+        given_back={each: (moved(until), n) for each, (until, n) in state.given_back.items()},
     )

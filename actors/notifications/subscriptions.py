@@ -1,4 +1,4 @@
-"""The subscription actor, which is also the one that delivers."""
+"""The subscription actor: its life and its lookups. `delivery.py` decides its polls and acks."""
 
 import os
 from collections import Counter
@@ -11,19 +11,22 @@ from msgspec.structs import replace
 from tocsin.actors.limits import Limits
 from tocsin.actors.notifications import subscription_state as changes
 from tocsin.actors.notifications.channels import Channels, Join, Leave
+from tocsin.actors.notifications.checks import not_found, readable, require_intact, stale_epoch
+from tocsin.actors.notifications.delivery import Delivery, use_noted_every
 from tocsin.actors.notifications.messages import (
     Acknowledge,
+    Apply,
     Describe,
     ForceDelete,
     ForceReset,
-    Handout,
+    GiveBack,
     Lose,
     Message,
     Poll,
+    PollMany,
     Reconcile,
     Reset,
     Subscribe,
-    Subscriber,
     Unsubscribe,
 )
 from tocsin.actors.notifications.names import (
@@ -31,13 +34,12 @@ from tocsin.actors.notifications.names import (
     RESERVED_SOURCE,
     StoredScope,
     channel_id,
-    receipt_position,
 )
 from tocsin.actors.notifications.publications import key_reused
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.notifications.windows import Interrupt
-from tocsin.actors.refusals import Conflict, NotFound, TooMany, Unavailable
-from tocsin.actors.runtime.clock import HOUR, SECOND
+from tocsin.actors.refusals import Conflict, NotFound, TooMany
+from tocsin.actors.runtime.clock import MINUTE
 from tocsin.actors.runtime.kind import (
     NOTHING,
     Addressed,
@@ -45,14 +47,17 @@ from tocsin.actors.runtime.kind import (
     Decision,
     Effect,
     Kind,
-    Park,
     Shift,
     Sweep,
     Tell,
+    Tick,
     Wake,
     discard,
 )
 from tocsin.actors.runtime.system import Runtime
+
+# After a stall, a listener that is alive needs no longer than this to come back.
+_TIME_TO_RETURN = 5 * MINUTE
 
 
 class Subscriptions(Kind[Subscription, Message]):
@@ -60,7 +65,7 @@ class Subscriptions(Kind[Subscription, Message]):
 
     name = "subscription"
     events = get_args(changes.SubscriptionEvent)
-    queries = (Describe, Poll)
+    queries = (Describe, Poll, PollMany)
     state_type = Subscription
     evolve = staticmethod(changes.evolve)
     durable = staticmethod(changes.without_polls)
@@ -74,37 +79,47 @@ class Subscriptions(Kind[Subscription, Message]):
         # For each organization, how many it has on each owner's channels.
         self.owners_read: dict[str, Counter[str]] = {}
         self.losses: Counter[str] = Counter()  # by cause, since the process began
+        self.losses_in: dict[str, Counter[str]] = {}  # the same, for each organization
         # Set by the event log while it cannot say whether there is more to deliver.
         self.outage: str | None = None
+        self.outage_ended_at = 0
         self._limits, self._runtime = limits, runtime
-        self._seen_every = min(HOUR, limits.subscription_retention // 24)
+        self._delivery = Delivery(limits, runtime, self)
         self._by_key: dict[bytes, bytes] = {}
 
     def decide(self, id: bytes, state: Subscription | None, message: Message, now: int) -> Decision:
         if type(message) is Poll:
-            return self._poll(_readable(state, message.by, now), message, now)
+            return self._delivery.poll(readable(state, message.by, now), message, now)
         if type(message) is Acknowledge:
-            return self._acknowledge(id, _readable(state, message.by, now), message, now)
+            return self._delivery.acknowledge(id, readable(state, message.by, now), message, now)
+        if type(message) is PollMany:
+            return self._delivery.poll_many(id, message, now)
         match message:
+            case Apply(effects):
+                return effects, None
+            case GiveBack(by):
+                return self._delivery.give_back(id, readable(state, by, now), message, now)
             case Subscribe():
                 return self._subscribe(id, message, now)
             case Describe(by):
-                return (), _readable(state, by, now)
+                return (), readable(state, by, now)
             case Reset(by):
-                return self._reset(id, _readable(state, by, now), message, now)
+                return self._reset(id, readable(state, by, now), message, now)
             case Reconcile(by, epoch):
-                state = _readable(state, by, now)
-                _require_intact(state, epoch)
+                state = readable(state, by, now)
+                require_intact(state, epoch)
                 return (changes.Reconciled(now),), replace(state, reconciling=False)
             case Unsubscribe(by):
                 if state is None or state.owner != by.owner:
-                    raise _not_found()
+                    raise not_found()
                 by.check_source(state.scope.source)
                 return self._remove(id, state), None
             case ForceReset() | ForceDelete():
                 return self._force(id, state, message)
             case Lose(cause):
                 return (self._lose(id, state, cause), None) if state else NOTHING
+            case Tick():
+                return (self._remove(id, state), None) if state else NOTHING
             case Sweep(before):
                 if state and state.active_at < before and state.owner.issuer != OWN_ISSUER:
                     return self._remove(id, state), None
@@ -113,6 +128,22 @@ class Subscriptions(Kind[Subscription, Message]):
                 return (changes.Shifted(after, by),), None
             case _:
                 assert_never(message)
+
+    def deadline(self, state: Subscription) -> int | None:
+        """When its `ttl` has run out. A time in which it could not be used does not count."""
+        if not state.ttl:
+            return None
+        runtime, unused = self._runtime, state.ttl + use_noted_every(state.ttl)
+        due, now = state.active_at + unused, runtime.clock.now()
+        if due > now:
+            return due
+        if runtime.writable_since is None or self.cut_off(state):
+            return now + unused
+        return max(
+            due,
+            max(runtime.writable_since, self.outage_ended_at) + unused,
+            runtime.listening_since + min(unused, _TIME_TO_RETURN),
+        )
 
     def readers_of(self, channel: bytes) -> Iterator[tuple[bytes, Subscription]]:
         for ids in self.readers.get(channel, {}).values():
@@ -130,8 +161,11 @@ class Subscriptions(Kind[Subscription, Message]):
             raise key_reused()
         if start.outage:
             raise start.outage
-        if earlier:
-            return (), (earlier_id, earlier)
+        if earlier_id and earlier:
+            if message.ttl is None:
+                return (), (earlier_id, earlier)
+            renewal = Apply([changes.Renewed(now, message.ttl), Wake(earlier_id)])
+            return (Tell(self, earlier_id, renewal),), (earlier_id, earlier)
         existing = len(self.by_organization.get(owner.organization, ()))
         most = self._limits.of(owner.organization).max_subscriptions
         if existing >= most and owner.issuer != OWN_ISSUER:
@@ -140,64 +174,16 @@ class Subscriptions(Kind[Subscription, Message]):
                 f"the organization has its limit of {most} subscriptions; delete some",
             )
         channel = channel_id(scope)
+        end, ttl = self.channels.end(channel), message.ttl or 0
         created = changes.Subscribed(
-            now, owner, message.key, scope, start.epoch, start.secret, self.channels.end(channel)
+            now, owner, message.key, scope, start.epoch, start.secret, end, ttl
         )
         effects = Tell(self.channels, channel, Join(scope)), created
         return effects, (id, changes.evolve(None, created))
 
-    def _poll(self, state: Subscription, poll: Poll, now: int) -> Decision:
-        if poll.epoch is not None and poll.epoch != state.epoch:
-            return (), Handout(state, [], [])
-        if state.lost:
-            raise _reset_required()
-        channel = self.channels.get(state.channel)
-        assert channel is not None
-        leases, first = state.leases, state.handed
-        next_expiry = min(leases.values()) if leases else poll.until
-        again = []
-        if leases and next_expiry <= now:
-            again = [position for position, until in leases.items() if until <= now][: poll.most]
-        room = poll.most - len(again)
-        # An alert target must see new trouble behind any number of alerts that it has yet to send.
-        if state.owner.issuer != OWN_ISSUER:
-            room = min(room, self._limits.max_unacknowledged - len(leases))
-        handed = min(first + max(room, 0), channel.queue.end)
-
-        effects: list[Effect] = []
-        # A subscriber that only ever polls must not be taken for gone after a restart.
-        unstored = now - state.seen_at
-        if unstored >= self._seen_every and self._runtime.writable_since is not None:
-            effects.append(changes.Seen(now))
-        if again or handed > first:
-            effects.append(changes.Polled(now, again, handed, now + poll.lease))
-            positions = [*again, *range(first, handed)]
-            return effects, Handout(state, positions, channel.events(positions))
-        if self.outage and self.cut_off(state):
-            raise Unavailable("log_unavailable", self.outage)
-        if now - state.active_at >= SECOND:
-            effects.append(changes.Polled(now, again, first, 0))
-        empty = Handout(state, [], [])
-        if now >= poll.until:
-            return effects, empty
-        waiting = Poll(poll.by, poll.most, poll.lease, poll.until, state.epoch)
-        return effects, Park(waiting, min(poll.until, next_expiry), state.channel, empty)
-
-    def _acknowledge(self, id: bytes, state: Subscription, ack: Acknowledge, now: int) -> Decision:
-        _require_intact(state, ack.epoch)
-        positions = [receipt_position(state.secret, receipt) for receipt in ack.receipts]
-        genuine = [position is not None for position in positions]
-        owed = [p for p in positions if p is not None and (p in state.leases or p >= state.handed)]
-        if not owed:
-            return (), genuine
-        effects = [changes.Acknowledged(now, owed), *self.channels.released(state.channel)]
-        if len(state.leases) >= self._limits.max_unacknowledged:
-            effects.append(Wake(id))
-        return effects, genuine
-
     def _reset(self, id: bytes, state: Subscription, reset: Reset, now: int) -> Decision:
         if reset.epoch != state.epoch:
-            raise _stale_epoch()
+            raise stale_epoch()
         if reset.start.outage:
             raise reset.start.outage
         end = self.channels.end(state.channel)
@@ -220,8 +206,12 @@ class Subscriptions(Kind[Subscription, Message]):
     def _lose(self, id: bytes, state: Subscription, cause: str) -> tuple[Effect, ...]:
         if state.lost:
             return ()
-        count = AfterCommit(partial(self.losses.update, [cause]))
+        count = AfterCommit(partial(self._count_loss, state.owner.organization, cause))
         return changes.Lost(cause), Wake(id), *self.channels.released(state.channel), count
+
+    def _count_loss(self, organization: str, cause: str) -> None:
+        self.losses[cause] += 1
+        self.losses_in.setdefault(organization, Counter())[cause] += 1
 
     def _remove(self, id: bytes, state: Subscription) -> tuple[Effect, ...]:
         return changes.Removed(), Tell(self.channels, state.channel, Leave()), Wake(id)
@@ -276,29 +266,3 @@ class Subscriptions(Kind[Subscription, Message]):
             if channel.scope.source != spared
         ]
         await self._runtime.tell_many(losses)
-
-
-def _readable(state: Subscription | None, by: Subscriber, now: int) -> Subscription:
-    if state is None or state.owner != by.owner:
-        raise _not_found()
-    by.check_reading(state.scope, now)
-    return state
-
-
-def _not_found() -> NotFound:
-    return NotFound("subscription_not_found", "you have no such subscription; subscribe")
-
-
-def _require_intact(state: Subscription, epoch: str) -> None:
-    if epoch != state.epoch:
-        raise _stale_epoch()
-    if state.lost:
-        raise _reset_required()
-
-
-def _stale_epoch() -> Conflict:
-    return Conflict("stale_epoch", "the subscription has been reset; read it for its epoch")
-
-
-def _reset_required() -> Conflict:
-    return Conflict("reset_required", "events were lost; reset, then rebuild from the source")

@@ -156,6 +156,8 @@ class JetStreamLog:
 
     def _set_outage(self, outage: str | None) -> None:
         before, self._subscriptions.outage = self._subscriptions.outage, outage
+        if before and not outage:
+            self._subscriptions.outage_ended_at = self._runtime.clock.now()
         if outage and not before:
             self._outages += 1
             self._outbox.refuse_all(_unavailable(outage))

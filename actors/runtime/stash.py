@@ -11,6 +11,12 @@ from tocsin.actors.runtime.timers import Timers
 MOST_PARKED_PER_ACTOR = 8
 
 
+def too_many_polls() -> TooMany:
+    return TooMany(
+        "too_many_polls", f"{MOST_PARKED_PER_ACTOR} polls wait here already; let one end"
+    )
+
+
 class Home(Protocol):
     """The shard on which a parked message is tried again."""
 
@@ -43,9 +49,7 @@ class Stash:
 
     def add(self, kind: Kind[Any], id: bytes, park: Park, caller: Caller) -> None:
         if self.count(id) >= MOST_PARKED_PER_ACTOR:
-            raise TooMany(
-                "too_many_polls", f"{MOST_PARKED_PER_ACTOR} polls wait here already; let one end"
-            )
+            raise too_many_polls()
         parked = self.by_caller[caller] = Parked(
             kind, id, park, caller, self._homes[id[-1] % SHARDS]
         )

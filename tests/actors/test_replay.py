@@ -29,7 +29,7 @@ from tocsin.persistence.frames import Frame
 COMMON = ["signal", "put_watch", "subscribe", "publish", "poll", "acknowledge"]
 STEPS = [*NAMES, *COMMON, *COMMON, "wait", "wait", "wait", "snapshot", "set_the_clock", "restart"]
 # What kinds hold beside their lookups: counts since the start, and what has been wired to them.
-NOT_LOOKUPS = {"losses", "followers"}
+NOT_LOOKUPS = {"losses", "losses_in", "_delivery", "followers"}
 
 
 def portrait(value):

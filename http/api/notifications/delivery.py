@@ -1,11 +1,12 @@
-"""Polling for events, and acknowledging them."""
+"""Polling for events, acknowledging them and giving them back."""
 
 import re
 from functools import lru_cache, partial
 
-from tocsin.actors.notifications.messages import Acknowledge, Handout, Poll
+from tocsin.actors.notifications.checks import foreign_receipt
+from tocsin.actors.notifications.messages import Acknowledge, GiveBack, Handout, Poll
 from tocsin.actors.notifications.names import receipt_digits
-from tocsin.actors.refusals import Invalid, NotFound
+from tocsin.actors.refusals import Invalid
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
@@ -20,19 +21,28 @@ from tocsin.http.api.notifications.subscriptions import (
 from tocsin.http.capacity import Capacity
 from tocsin.http.decoding import BatchBody, JsonBody, single_values, whole_number
 from tocsin.http.exchange import BATCH_BYTES, Api, Request
-from tocsin.http.replies import JSON_OK, NO_CONTENT, Response, as_json
+from tocsin.http.replies import JSON_OK, NO_CONTENT, Response, as_json, encode_json
 from tocsin.http.routing import Routes
+from tocsin.wire import fleets
 from tocsin.wire import notifications as wire
 from tocsin.wire.notifications import MOST_BATCH_ITEMS
 
 ROUTES = Routes()
 
-_USUAL_MOST = 16
+_USUAL_MOST = "16"
 _RECEIPT = re.compile(wire.RECEIPT_FORM).fullmatch
 _ACK = JsonBody(wire.Ack)
 _ACKS = BatchBody(wire.AckBatch, "receipts", str)
 _ACKNOWLEDGED = wire.Result(204)
-_FOREIGN = NotFound("receipt_not_found", "this subscription gave out no such receipt in this epoch")
+_FOREIGN = foreign_receipt()
+_NACK = JsonBody(fleets.SingleNack)
+_NO_RECEIPT = doc.error("No such subscription, or it gave out no such receipt in this epoch.")
+WAIT = doc.query(
+    "wait", doc.number(0, 60), "Seconds to wait; by default the server's `--poll-wait`."
+)
+LEASE = doc.query(
+    "lease", doc.number(1, 3600), "Seconds to acknowledge in; by default `--ack-wait`."
+)
 
 
 @ROUTES.add(
@@ -41,12 +51,8 @@ _FOREIGN = NotFound("receipt_not_found", "this subscription gave out no such rec
     SUBSCRIBER,
     parameters=[
         ID,
-        doc.query(
-            "wait", doc.number(0, 60), "Seconds to wait; by default the server's `--poll-wait`."
-        ),
-        doc.query(
-            "lease", doc.number(1, 3600), "Seconds to acknowledge in; by default `--ack-wait`."
-        ),
+        WAIT,
+        LEASE,
         doc.query("max", doc.number(1, MOST_BATCH_ITEMS), "The most to take; 16 by default."),
     ],
     replies={
@@ -65,7 +71,7 @@ def poll(api: Api, request: Request, member: Member) -> None:
     with the same id and receipt.
     """
     id = subscription_id(request)
-    most, lease, wait = _poll_options(request.query, api.ack_wait, api.poll_wait)
+    most, lease, wait = poll_options(request.query, api.ack_wait, api.poll_wait)
     if request.method == "HEAD":  # it would never see what it took
         most = wait = 0
     runtime, capacity = api.actors.runtime, api.capacity
@@ -81,10 +87,10 @@ def poll(api: Api, request: Request, member: Member) -> None:
 
 
 @lru_cache(maxsize=256)
-def _poll_options(query: bytes, lease: int, wait: int) -> tuple[int, int, int]:
+def poll_options(query: bytes, lease: int, wait: int, least: int = 1) -> tuple[int, int, int]:
     values = single_values(query, ("max", "lease", "wait"))
     return (
-        whole_number("max", values["max"], 1, MOST_BATCH_ITEMS) if "max" in values else _USUAL_MOST,
+        whole_number("max", values.get("max", _USUAL_MOST), least, MOST_BATCH_ITEMS),
         whole_number("lease", values["lease"], 1, 3600) * SECOND if "lease" in values else lease,
         whole_number("wait", values["wait"], 0, 60) * SECOND if "wait" in values else wait,
     )
@@ -117,7 +123,7 @@ def _batch(handout: Handout) -> Response:
     body=_ACK,
     replies={
         204: doc.Reply("It will not come again. Repeating this is harmless."),
-        404: doc.error("No such subscription, or it gave out no such receipt in this epoch."),
+        404: _NO_RECEIPT,
         409: STALE,
     },
     express=True,
@@ -168,3 +174,32 @@ def _digits(receipt: str) -> bytes:
     if not _RECEIPT(receipt):
         raise Invalid("value_invalid", "a receipt is edlv_ and thirty digits")
     return receipt[5:].encode()
+
+
+@ROUTES.add(
+    "POST /v1/subscriptions/<id>/nacks",
+    "giveBack",
+    SUBSCRIBER,
+    parameters=[ID],
+    body=_NACK,
+    replies={
+        200: doc.json(fleets.Attempts, "It comes again after the delay, also across a restart."),
+        404: _NO_RECEIPT,
+        409: STALE,
+    },
+    express=True,
+)
+def give_back(api: Api, request: Request, member: Member) -> None:
+    """Give a delivery back, to come again later.
+
+    Later events are delivered meanwhile.
+    """
+    id = subscription_id(request)
+    nack = _NACK.of(request)
+    request.render = lambda attempts: (JSON_OK, encode_json(fleets.Attempts(attempts)))
+    message = GiveBack(member, nack.epoch, as_nack(nack))
+    api.actors.runtime.send(api.actors.subscriptions, id, message, request)
+
+
+def as_nack(nack: fleets.Nack) -> tuple[bytes, int]:
+    return nack.receipt[5:].encode(), round(nack.delay * SECOND)

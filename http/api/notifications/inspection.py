@@ -118,5 +118,5 @@ def _listener(actors: Actors, id: bytes, state: Subscription) -> wire.Listener:
         format_time(actors.runtime.clock.to_wall(state.active_at)),
         None if cut_off else str(pending),
         None if cut_off else str(unacknowledged),
-        None if cut_off else str(len(state.redelivered)),
+        None if cut_off else str(len(state.attempts)),
     )

@@ -7,14 +7,17 @@ from tocsin.actors.notifications import messages
 from tocsin.actors.notifications.names import digest, random_digits
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.refusals import Invalid, Unavailable
+from tocsin.actors.runtime.clock import SECOND
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.api.notifications.events import IDEMPOTENCY_KEY, KEY_REUSED, idempotency_key
-from tocsin.http.decoding import JsonBody
+from tocsin.http.decoding import JsonBody, single_values
 from tocsin.http.exchange import Api, Request
-from tocsin.http.replies import JSON_CREATED, JSON_OK, NO_CONTENT, Response, encode_json
+from tocsin.http.replies import JSON, JSON_CREATED, JSON_OK, NO_CONTENT, Head, Response, encode_json
 from tocsin.http.routing import Routes, in_organization
 from tocsin.wire import notifications as wire
+from tocsin.wire.durations import parse_duration
+from tocsin.wire.fleets import RESET_CAUSE_HEADER
 
 ROUTES = Routes()
 
@@ -37,7 +40,15 @@ def subscription_id(request: Request) -> bytes:
     "POST /v1/subscriptions",
     "subscribe",
     SUBSCRIBER,
-    parameters=[IDEMPOTENCY_KEY],
+    parameters=[
+        IDEMPOTENCY_KEY,
+        doc.query(
+            "ttl",
+            str,
+            "Remove the subscription once it has been unused this long: seconds, or text such as"
+            " `1h30m`. A repeat sets it anew, and 0 takes it away.",
+        ),
+    ],
     body=_SUBSCRIBE,
     replies={
         200: doc.json(wire.Subscription, "The one that this idempotency key made, as it is now."),
@@ -53,12 +64,25 @@ async def subscribe(api: Api, request: Request, member: Member) -> Response:
     state from its source, then report that you have reconciled.
     """
     scope = _SUBSCRIBE.of(request).scope
-    key = digest(member.owner, idempotency_key(request))
+    key, ttl = digest(member.owner, idempotency_key(request)), _ttl(request)
     member.check_scope(scope, "subscribe")
     new_id = random_digits()
-    message = messages.Subscribe(member.owner, key, scope, await _start(api))
+    message = messages.Subscribe(member.owner, key, scope, await _start(api), ttl)
     id, state = await _ask(api, new_id, message)
-    return JSON_CREATED if id == new_id else JSON_OK, _encode(id, state)
+    return JSON_CREATED if id == new_id else _head(state), _encode(id, state)
+
+
+def _ttl(request: Request) -> int | None:
+    text = single_values(request.query, ("ttl",)).get("ttl")
+    if text is None:
+        return None
+    try:
+        seconds = parse_duration(text)
+    except ValueError as error:
+        raise Invalid("parameter_invalid", f"ttl: {error}") from None
+    if seconds and not 1 <= seconds < 2**31:
+        raise Invalid("parameter_invalid", f"ttl must be 0, or from 1 to {2**31 - 1} seconds")
+    return round(seconds * SECOND)
 
 
 @ROUTES.add(
@@ -69,9 +93,13 @@ async def subscribe(api: Api, request: Request, member: Member) -> Response:
     replies={200: doc.json(wire.Subscription, "Its epoch, and what it requires."), 404: MISSING},
 )
 async def describe(api: Api, request: Request, member: Member) -> Response:
-    """Read a subscription."""
+    """Read a subscription.
+
+    If it requires a reset, the header `Tocsin-Reset-Cause` says why.
+    """
     id = subscription_id(request)
-    return JSON_OK, _encode(id, await _ask(api, id, messages.Describe(member)))
+    state = await _ask(api, id, messages.Describe(member))
+    return _head(state), _encode(id, state)
 
 
 @ROUTES.add(
@@ -137,6 +165,10 @@ async def _start(api: Api) -> messages.NewEpoch:
 
 async def _ask(api: Api, id: bytes, message: Any) -> Any:
     return await api.actors.runtime.ask(api.actors.subscriptions, id, message)
+
+
+def _head(state: Subscription) -> Head:
+    return Head(200, JSON, (RESET_CAUSE_HEADER.lower(), state.lost)) if state.lost else JSON_OK
 
 
 def _encode(id: bytes, state: Subscription) -> bytes:

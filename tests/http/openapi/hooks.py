@@ -25,6 +25,9 @@ _AS_DOCUMENTED = {
     ("RejectedPositiveData", "pauseTagged"): r'400 {"error":"invalid_pause',
     ("RejectedPositiveData", "listWatches"): r'400 {"error":"parameter_invalid: after',
     ("RejectedPositiveData", "publish"): r'400 {"error":"value_invalid: revision must be',
+    ("RejectedPositiveData", "subscribe"): r'400 {"error":"parameter_invalid: ttl',
+    ("RejectedPositiveData", "pollMany"): r'400 {"error":"value_invalid: a subscription is named',
+    ("AcceptedNegativeData", "checkKeys"): r'200 .*"state":"invalid"',
     ("ServerError", "getStatus"): rf"503 ({'|'.join(TROUBLE)})\n",
 }
 for _id in ("publishBatch", "beatKeys", "acknowledgeBatch", "putWatches"):
