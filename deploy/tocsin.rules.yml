@@ -85,3 +85,33 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The OIDC issuer gives no keys; JWTs signed with a new one are refused.
+
+      # `organization` is empty for those that the token may not know of: see docs/operations.md.
+      - alert: TocsinListenerFarBehind
+        expr: tocsin_fullest_backlog_ratio > 0.8
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A listener's backlog is near the limit that resets it; `tocsin listeners` names it.
+
+      - alert: TocsinEventUnacknowledged
+        expr: |
+          tocsin_oldest_unacknowledged_seconds > 900 or tocsin_oldest_unacknowledged_seconds
+          > ignoring (organization) group_left tocsin_event_retention_seconds / 2
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A listener has stopped, or keeps giving an event back; `tocsin listeners` names it.
+
+      - alert: TocsinListenersGetNothing
+        expr: tocsin_listeners{health=~"reset_required|forbidden"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Listeners have not reset, or have lost their grant, and get no events.
+
+      - alert: TocsinListenersKeepResetting
+        expr: increase(tocsin_listener_resets_total{cause!="operator"}[1h]) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: An organization's listeners lose events again and again, for this cause.

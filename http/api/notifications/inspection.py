@@ -1,4 +1,4 @@
-"""An organization's channels and listeners, read a slice at a time while requests go on."""
+"""An organization's channels and listeners."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -17,6 +17,7 @@ from tocsin.actors.runtime.clock import SECOND, Clock
 from tocsin.actors.runtime.kind import Kind, State
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
+from tocsin.http.api.notifications.survey import health_of, may_read, read_each, turn_of
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_OK, Response, encode_json
 from tocsin.http.routing import Routes, in_organization
@@ -24,10 +25,6 @@ from tocsin.wire import notifications as wire
 from tocsin.wire.times import format_optional_time, format_time
 
 ROUTES = Routes()
-
-_SLICE = 256
-# One at a time for each organization, so that a flood of them takes no more than one's share.
-_TURNS: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
 
 
 @ROUTES.add(
@@ -55,29 +52,16 @@ async def inspect(api: Api, request: Request, member: Member) -> Response:
         if (channel.listeners or recent) and _visible(member, channel.scope):
             channels.append(Raw(encode_json(_channel(clock, channel, listeners[id]))))
 
-    async with _TURNS.setdefault(organization, trio.Lock()):
+    async with turn_of(organization):
         now = clock.now()
         ids = actors.subscriptions.by_organization.get(organization, ())
-        await _read_each(actors, actors.subscriptions, ids, add_listener)
+        await read_each(actors, actors.subscriptions, ids, add_listener)
         for owner in sorted({organization} | api.gate.grantors_of(organization)):
-            await _read_each(actors, actors.channels, _listed(actors, owner), add_channel)
+            await read_each(actors, actors.channels, _listed(actors, owner), add_channel)
     retention = actors.limits.event_retention // SECOND
     return JSON_OK, encode_json(
         wire.Inspection(organization, format_time(clock.to_wall(now)), retention, channels)
     )
-
-
-async def _read_each(
-    actors: Actors, kind: Kind[State], ids: Iterable[bytes], use: Callable[[bytes, State], None]
-) -> None:
-    def look(start: int) -> None:
-        for id in listed[start : start + _SLICE]:
-            if (state := kind.get(id)) is not None:
-                use(id, state)
-
-    listed = list(ids)
-    for start in range(0, len(listed), _SLICE):
-        await actors.runtime.read(partial(look, start))
 
 
 def _listed(actors: Actors, owner: str) -> list[bytes]:
@@ -87,11 +71,7 @@ def _listed(actors: Actors, owner: str) -> list[bytes]:
 
 
 def _visible(member: Member, scope: StoredScope) -> bool:
-    organization = member.owner.organization
-    return member.may_use(scope.source) and (
-        scope.owner_organization == organization
-        or any("subscribe" in grant.allow for grant in member.gate.grants_for(organization, scope))
-    )
+    return member.may_use(scope.source) and may_read(member.gate, member.owner.organization, scope)
 
 
 def _channel(clock: Clock, channel: Channel, listeners: list[Any]) -> wire.Channel:
@@ -105,15 +85,12 @@ def _channel(clock: Clock, channel: Channel, listeners: list[Any]) -> wire.Chann
 
 def _listener(actors: Actors, id: bytes, state: Subscription) -> wire.Listener:
     cut_off = actors.subscriptions.cut_off(state)
-    health: wire.Health = "reconciling" if state.reconciling else "ready"
-    if state.lost or cut_off:
-        health = "reset_required" if state.lost else "unavailable"
     unacknowledged = len(state.leases)
     pending = state.backlog(actors.channels.end(state.channel)) - unacknowledged
     return wire.Listener(
         f"esub_{id.decode()}",
         state.owner.subject,
-        health,
+        health_of(actors, state),
         actors.runtime.parked_at(id) > 0,
         format_time(actors.runtime.clock.to_wall(state.active_at)),
         None if cut_off else str(pending),
