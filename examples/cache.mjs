@@ -45,7 +45,7 @@ function call(path, body, headers) {
     if (path.endsWith("/acks") ? reply.status === 204 : reply.ok && json?.epoch) return json;
     // Only Tocsin's own refusals are final: a proxy's page has no "code: advice".
     const code = /^([a-z]+_[a-z_]+): /.exec(json?.error)?.[1];
-    if (code && path && [404, 409].includes(reply.status)) throw new OutOfDate(code);
+    if (code && path.startsWith("/") && [404, 409].includes(reply.status)) throw new OutOfDate(code);
     if (code && reply.status < 500 && ![408, 429].includes(reply.status)) throw new Final(json.error);
     const retryAfter = Math.min(Number(reply.headers.get("Retry-After")), 60);
     throw Object.assign(new Error(`HTTP ${reply.status}`), { retryAfter });
@@ -58,7 +58,7 @@ async function listen(scope, name, onEvent, reconcile) {
   while (!ending) {
     try {
       // The same key gives the same subscription, as it stands now, or a new one if it is gone.
-      let state = await call("", { scope }, { "Idempotency-Key": name });
+      let state = await call("?ttl=10m", { scope }, { "Idempotency-Key": name });
       if (state.reset_required) state = await call(`/${state.id}/reset`, { epoch: state.epoch });
       const { id, epoch } = state;
       subscriptionId = id;
@@ -101,7 +101,8 @@ async function refresh(event) {
 }
 
 // Listeners with one name share out the events. Each copy has its own prices and needs them all,
-// so it takes a name of its own, and deletes the subscription when it is told to end.
+// so it takes a name of its own, and deletes the subscription when it is told to end. If it is
+// killed instead, the `ttl` removes it.
 const name = `node-cache-${randomUUID()}`;
 for (const signal of ["SIGINT", "SIGTERM"]) {
   process.once(signal, async () => {

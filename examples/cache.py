@@ -59,6 +59,7 @@ def main(shop_url="http://127.0.0.1:8480", path="prices.db"):
             name=f"price-cache {socket.gethostname()} {Path(path).resolve()}",
             on_event=cache.refresh,
             reconcile=cache.rebuild,
+            ttl="10m",  # a copy that is gone for good leaves no subscription behind
         )
 
 

@@ -1,4 +1,4 @@
-"""`tocsin publish`, `tail` and `inspect`: notifications from a shell."""
+"""`tocsin publish`, `tail`, `inspect` and `listeners`: notifications from a shell."""
 
 import re
 import signal
@@ -14,10 +14,13 @@ import click
 from tocsin.cli.display import local_time, print_json, print_table
 from tocsin.cli.remote import json_option, with_client
 from tocsin.client import Client, Notification, StopListening, TocsinError, resource
+from tocsin.wire.durations import format_duration
+from tocsin.wire.fleets import MOST_POLLED, ListenerDetail, Partners
 from tocsin.wire.notifications import MOST_BATCH_ITEMS, Channel
 from tocsin.wire.watches import ALL_WATCHES, WATCH_SOURCE
 
 _NAME_LOOKUP_SECONDS = 10
+_UNNAMED_TTL = "1h"  # for a tail that is killed before it can unsubscribe
 
 
 class _Resource(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -102,8 +105,7 @@ def publish(
 
 
 @click.command()
-@click.argument("source", required=False)
-@click.argument("channel", metavar="[RESOURCE]", type=_Resource(), required=False)
+@click.argument("channels", metavar="[SOURCE RESOURCE]...", nargs=-1)
 @click.option("--name", help="Keep the subscription under this name, and resume it next time.")
 @click.option("--count", type=click.IntRange(1), help="Stop after this many events.")
 @_owner_option
@@ -111,22 +113,26 @@ def publish(
 @with_client()
 def tail(
     client: Client,
-    source: str | None,
-    channel: str | None,
+    channels: tuple[str, ...],
     name: str | None,
     count: int | None,
     owner: str | None,
     as_json: bool,
 ) -> None:
-    """Print a channel's events as they come.
+    """Print the events of up to 100 channels as they come.
 
-    Without SOURCE and RESOURCE, those of all the organization's watches.
+    Without any, those of all the organization's watches.
+
+    \b
+    tocsin tail shop orders shop refunds
     """
-    if source is None:
-        source, channel = WATCH_SOURCE, ALL_WATCHES
-    elif channel is None:
+    words = channels or (WATCH_SOURCE, ALL_WATCHES)
+    if len(words) % 2:
         raise click.UsageError("a channel is a source and a resource, as in `tail shop orders`")
-    scope = client.scope(source, channel, owner)
+    pairs = zip(words[::2], map(_Resource(), words[1::2]), strict=True)
+    scopes = list(dict.fromkeys(client.scope(*pair, owner) for pair in pairs))
+    if len(scopes) > MOST_POLLED:
+        raise click.UsageError(f"give {MOST_POLLED} channels at most")
     names = _Names(client)
     printed = 0
 
@@ -136,7 +142,8 @@ def tail(
             print_json(event)
         else:
             what = (event.type, names.of(event), f"revision {event.data.revision}")
-            print_table([(local_time(event.time), *what, f"by {event.data.publisher}")])
+            where = (event.source, _short(event.subject)) if scopes[1:] else ()
+            print_table([(local_time(event.time), *where, *what, f"by {event.data.publisher}")])
         printed += 1
         if printed == count:
             raise StopListening
@@ -144,23 +151,28 @@ def tail(
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, frame: sys.exit(128 + number))
-    listener = name or f"tail-{uuid.uuid4()}"
-    subscription = client.subscribe(scope, listener)
+    listener, ttl = (name, None) if name else (f"tail-{uuid.uuid4()}", _UNNAMED_TTL)
+    subscribed = []
     try:
-        click.echo(f"Listening to {source} {_short(channel)}", err=True)
+        for scope in scopes:
+            subscribed.append(client.subscribe(scope, listener, ttl=ttl).id)
+        shown = (f"{scope.source} {_short(scope.resource)}" for scope in scopes)
+        click.echo(f"Listening to {', '.join(shown)}", err=True)
         # With a count, whatever it took beyond that would be kept from the next run for a lease.
         client.listen(
-            scope,
+            scopes,
             name=listener,
             on_event=show,
             reconcile=None,
             attempts=1,
+            ttl=ttl,
             at_once=1 if count else MOST_BATCH_ITEMS,
         )
     finally:
         if name is None:
             with suppress(TocsinError):
-                client.unsubscribe(subscription.id)
+                for id in subscribed:
+                    client.unsubscribe(id)
 
 
 @click.command()
@@ -191,3 +203,41 @@ def _rows(channel: Channel) -> Iterator[tuple[object, ...]]:
         # One subject often has several listeners on a channel; the id's end tells them apart.
         listener = f"{each.subject} #{each.id[-6:]}"
         yield (*start, listener, each.health, "yes" if each.receiving else "no", *backlog)
+
+
+@click.command()
+@click.option("--partners", is_flag=True, help="Other organizations that listen to this one.")
+@click.option("--limit", type=click.IntRange(1, 1000), default=100, help="The most rows.")
+@json_option
+@with_client()
+def listeners(client: Client, partners: bool, limit: int, as_json: bool) -> None:
+    """Show listeners, those furthest behind first."""
+    found = client.partners(limit=limit) if partners else client.listeners(limit=limit)
+    if as_json:
+        return print_json(found)
+    rows: list[tuple[object, ...]]
+    if isinstance(found, Partners):
+        rows = [("PARTNER", "SOURCE", "RESOURCE", "GRANTED", "LISTENERS", "POLLING", "ACTIVE")]
+        for each in found.partners:
+            where = each.organization, each.scope.source, _short(each.scope.resource)
+            counts = "yes" if each.granted else "no", each.listeners, each.receiving
+            rows.append((*where, *counts, local_time(each.last_activity)))
+    else:
+        rows = [("LISTENER", "SOURCE", "RESOURCE", "OWNER", "HEALTH", "POLLING", "BACKLOG", "OLDEST")]
+        rows += map(_listener_row, found.listeners)
+    print_table(rows)
+    if more := found.total - len(rows[1:]):
+        click.echo(f"And {more} more.", err=True)
+    return None
+
+
+def _listener_row(each: ListenerDetail) -> tuple[object, ...]:
+    scope, age = each.scope, each.oldest_unacknowledged_seconds
+    return (
+        f"{each.subject} #{each.id[-6:]}",
+        *(scope.source, _short(scope.resource), scope.owner_organization),
+        f"{each.health} ({each.reset_cause})" if each.reset_cause else each.health,
+        "yes" if each.receiving else "no",
+        None if each.backlog is None else f"{each.backlog} of {each.max_backlog}",
+        None if age is None else format_duration(round(age)),
+    )

@@ -6,6 +6,7 @@ says that there is a debt, and its epoch changes with each addition to it. Both 
 holds all of it: it took the events itself, or read the source after they were taken.
 """
 
+import math
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -22,23 +23,31 @@ _CHECK_SECONDS = 30.0
 
 
 class Debt:
-    def __init__(self, caller: Caller, scope: Scope, name: str) -> None:
+    def __init__(self, caller: Caller, scope: Scope, name: str, ttl: float | None) -> None:
         self._caller, self._once = caller, replace(caller, retry_for=0)
         self._scope = Scope(scope.source, caller.organization, resource("rebuilds"))
         self._name = f"{scope.resource} {scope.owner_organization} {name}"
+        self._ttl, self._use_every = ttl, (ttl or math.inf) / 3
         self._record: Subscription  # as of the last time that this replica held all of the debt
         self._added_at: float | None = None
         self._outdone = False
-        self._checked_at = time.monotonic()
+        self._checked_at = self._used_at = time.monotonic()
         self._epoch_at_check: str | None = None
 
-    async def read(self) -> None:
+    async def read(self, *, rebuilding: bool = True) -> None:
         """Call it before reading the source, which covers all that is owed by then."""
-        self._record = await subscriptions.subscribe(self._caller, self._scope, self._name)
+        self._record = await subscriptions.subscribe(
+            self._caller, self._scope, self._name, ttl=self._ttl
+        )
         self._added_at, self._outdone, self._epoch_at_check = None, False, None
         if self._record.reset_required:
             with suppress(Refused):
                 self._record = await subscriptions.reset(self._caller, self._record)
+        self._outdone = self._record.reconciliation_required and not rebuilding
+
+    @property
+    def added_to(self) -> bool:
+        return self._added_at is not None
 
     async def may_add(self) -> bool:
         """Not while another replica is adding to it."""
@@ -59,12 +68,17 @@ class Debt:
         self._added_at = time.monotonic()
 
     async def renew(self) -> None:
-        """Show the other replicas that this one is alive."""
+        """Show the other replicas that this one is alive, and the server that it uses the record."""
         if self._added_at is not None and time.monotonic() - self._added_at >= _RENEW_SECONDS:
             await self.add()
+        if time.monotonic() - self._used_at >= self._use_every:
+            self._used_at = time.monotonic()
+            with suppress(TocsinError):  # the next check finds out if the record is gone
+                await subscriptions.peek(self._once, self._record)
 
     async def settle(self) -> None:
         """A refusal means that another replica has added to it, and is to settle it."""
+        self._added_at = None
         with suppress(Refused):
             await subscriptions.reconciled(self._caller, self._record)
 
@@ -73,12 +87,11 @@ class Debt:
             return False
         before, self._epoch_at_check = self._epoch_at_check, None
         try:
-            # Unlike a read, a poll keeps the record from being removed as unused.
-            record = await subscriptions.poll(self._once, self._record, most=1, wait=0, lease=1)
+            record = await subscriptions.peek(self._once, self._record)
         except TocsinError as error:
             return isinstance(error, Refused) and error.status in (404, 409)
         finally:
-            self._checked_at = time.monotonic()
+            self._checked_at = self._used_at = time.monotonic()
         if record.reconciliation_required:
             self._epoch_at_check = record.epoch
         return before is not None and before == self._epoch_at_check

@@ -16,7 +16,8 @@ from tocsin.client.endpoint import Query
 from tocsin.client.masking import output_to_send
 from tocsin.client.settings import KEY_FORM, Duration
 from tocsin.wire.durations import to_seconds
-from tocsin.wire.notifications import Results
+from tocsin.wire.fleets import Checks
+from tocsin.wire.notifications import MOST_BATCH_ITEMS, Results
 
 Key = str | uuid.UUID
 
@@ -24,11 +25,22 @@ _Reply = TypeVar("_Reply")
 
 
 class KeyStatus(msgspec.Struct, frozen=True):
-    """A missing or expired key has no times."""
+    """A missing key has no times, and an expired one only from `check_many`.
+
+    That also sets `doubtful` if the key may have expired only because the server was not listening.
+    """
 
     state: Literal["normal", "retirable", "expired", "missing"]
     reset: datetime | None = None
     refresh: datetime | None = None
+    doubtful: bool = False
+
+
+class KeyStatuses(msgspec.Struct, frozen=True):
+    """A result for each key, in order, and the end of the server's last break."""
+
+    results: list[KeyStatus]
+    listening_since: datetime
 
 
 class _Times(msgspec.Struct):
@@ -88,6 +100,25 @@ async def check(
     statuses = {"missing-status": 204, "expire-status": 409}
     query = {"expire": _whole_seconds(expire), "retire": _whole_seconds(retire), **statuses}
     return await _request(caller, "GET", key, _read_status, query)
+
+
+async def check_many(
+    caller: Caller,
+    keys: Iterable[Key],
+    *,
+    expire: Duration | None = None,
+    retire: Duration | None = None,
+) -> KeyStatuses:
+    """Check any number of keys, 1,000 to a request. Needs a token."""
+    texts, timeouts = list(map(checked_key, keys)), (_whole_seconds(expire), _whole_seconds(retire))
+    results: list[KeyStatus] = []
+    since = datetime.now(UTC)
+    for start in range(0, len(texts), MOST_BATCH_ITEMS):
+        body = Checks(texts[start : start + MOST_BATCH_ITEMS], *timeouts)
+        reply = await caller.call("POST", "/v1/batch/checks", KeyStatuses, body)
+        results += reply.results
+        since = reply.listening_since
+    return KeyStatuses(results, since)
 
 
 async def signal(

@@ -1,23 +1,25 @@
 """The subscriber's side of the protocol: subscribe, reconcile, poll, handle, acknowledge."""
 
+import functools
 import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from tocsin.client import subscriptions
-from tocsin.client.caller import Caller, log, pauses
+from tocsin.client.caller import Caller, log
 from tocsin.client.debt import Debt
-from tocsin.client.drain import Changes, draining
+from tocsin.client.drain import IDLE_SECONDS, Changes, draining
 from tocsin.client.errors import Refused, TocsinError, Unreachable
+from tocsin.client.feed import Feed
 from tocsin.client.handlers import Handlers, OnError, OnEvent, Reconcile, StopListening, Stopped
 from tocsin.client.pace import Pace
 from tocsin.client.settings import Duration, checked_token
 from tocsin.wire.durations import to_seconds
-from tocsin.wire.notifications import MOST_BATCH_ITEMS, Delivery, Scope, Subscription
+from tocsin.wire.fleets import MOST_POLLED, CountedDelivery, Nack
+from tocsin.wire.notifications import MOST_BATCH_ITEMS, Scope
 
 _Reply = TypeVar("_Reply")
 
@@ -25,6 +27,10 @@ _POLL_WAIT_SECONDS = 20
 _STOPPABLE_POLL_WAIT_SECONDS = 1
 _ACKNOWLEDGE_AFTER_SECONDS = 0.5
 _ACKNOWLEDGE_ON_EXIT_SECONDS = 2
+# The server's usual retention: after that, a listener that has missed anything rebuilds anyway.
+_USUAL_TTL_SECONDS = 86_400
+# Five minutes' worth. A rebuild cannot end while one of its changes keeps failing.
+_ATTEMPTS_IN_A_REPLAY = 17
 
 
 class Stop(Protocol):
@@ -35,7 +41,7 @@ class Stop(Protocol):
 
 async def listen(
     caller: Caller,
-    scope: Scope,
+    scope: Scope | Iterable[Scope],
     *,
     name: str,
     on_event: OnEvent,
@@ -45,157 +51,221 @@ async def listen(
     attempts: int | None = None,
     lease: Duration = 30,
     at_once: int = MOST_BATCH_ITEMS,
+    ttl: Duration | None = None,
     stop: Stop | None = None,
 ) -> None:
-    """Pass the scope's events to `on_event`, at least once each, until stopped.
+    """Pass the events of a scope, or of up to 100, to `on_event`: at least once each, until stopped.
 
     `reconcile` rebuilds from the source: at the start, and whenever events may have been lost.
-    It has no default, since with `None` a loss is only logged.
-    Listeners with the same `name` share one subscription.
+    It has no default, since with `None` a loss is only logged. With a list of scopes, it gets the
+    scope to rebuild. Listeners with the same `name` share a scope's subscription, which the server
+    removes once unused for `ttl`: by default a day, if there is a `reconcile` to make up for that.
 
-    A callback that raises is called again for five minutes, or up to `attempts` times, and then
-    `listen` raises its error. With `on_error`, that gets the event and the error instead, after
-    three attempts by default.
+    An event for which `on_event` raises is given back, to come again after later ones. `listen`
+    raises the error after `attempts`, or else once nothing has succeeded for five minutes. With
+    `on_error`, that gets the event and the error instead, after three attempts by default.
     """
+    scopes = [scope] if isinstance(scope, Scope) else list(dict.fromkeys(scope))
+    if not 1 <= len(scopes) <= MOST_POLLED:
+        raise ValueError(f"give from 1 to {MOST_POLLED} scopes")
     if attempts is not None and attempts < 1:
         raise ValueError("`attempts` must be 1 or more")
+    if ttl is None and reconcile is not None:
+        ttl = _USUAL_TTL_SECONDS
+    seconds = None if ttl is None else to_seconds(ttl)
+    if seconds is not None and seconds < 0:
+        raise ValueError("`ttl` must not be negative")
+    rebuild: Any = _without_its_scope(reconcile) if isinstance(scope, Scope) else reconcile
     stopping = (lambda: False) if stop is None else stop.is_set
-    handlers = Handlers(caller.driver, on_event, reconcile, on_error, attempts, stopping)
+    handlers = Handlers(caller.driver, on_event, rebuild, on_error, attempts, stopping)
     wait = _POLL_WAIT_SECONDS if stop is None else _STOPPABLE_POLL_WAIT_SECONDS
-    listener = _Listener(caller, scope, name, handlers, Pace(to_seconds(lease), at_once), wait)
+    if seconds:  # the records of debts are kept in use between polls
+        wait = min(wait, math.ceil(seconds / 3))
+    listener = _Listener(caller, name, handlers, Pace(to_seconds(lease), at_once), wait, seconds)
     with suppress(StopListening, Stopped):
-        await listener.run(reconcile_on_start)
+        await listener.run(scopes, reconcile_on_start)
 
 
-class _OutOfDate(Exception):
-    """The subscription is gone (404), or has another epoch or needs a reset (409)."""
+def _without_its_scope(reconcile: Any) -> Callable[[Scope], object] | None:
+    return reconcile and functools.wraps(reconcile)(lambda _: reconcile())
 
-    def __init__(self, gone: bool) -> None:
-        self.gone = gone
+
+class _SetBack(Exception):
+    """The server has refused one feed: 403, 404 or 409."""
+
+    def __init__(self, feed: Feed, refusal: Refused) -> None:
+        self.feed, self.refusal = feed, refusal
 
 
 class _Listener:
     def __init__(
-        self, caller: Caller, scope: Scope, name: str, handlers: Handlers, pace: Pace, wait: int
+        self, caller: Caller, name: str, handlers: Handlers, pace: Pace, wait: int, ttl: float | None
     ) -> None:
         token = caller.token if isinstance(caller.token, str) else _forgiving(caller.token)
         self._caller = replace(caller, token=token, retry_for=math.inf, on_retry=self._on_retry)
-        self._scope = scope
-        self._name = name
-        self._handlers = handlers
+        self._name, self._handlers = name, handlers
         self._rebuilds = handlers.reconcile is not None
-        self._debt = Debt(self._caller, scope, name)
-        self._pace = pace
-        self._wait = wait
+        self._pace, self._wait, self._ttl = pace, wait, ttl
+        self._feeds: list[Feed] = []
 
-    async def run(self, owes_reconcile: bool) -> None:
-        subscription = await subscriptions.subscribe(self._caller, self._scope, self._name)
-        if self._rebuilds and not owes_reconcile:
-            await self._debt.read()
-        problem: _OutOfDate | None = None
-        backoff = pauses()
-        while True:
-            self._stop_if_asked()
-            try:
-                if problem is not None:
-                    subscription = await self._refresh(subscription, problem)
-                    problem = None
-                elif subscription.reset_required:
-                    self._warn("events were lost, so the subscription is being reset")
-                    subscription = await _current(subscriptions.reset(self._caller, subscription))
-                elif owes_reconcile or subscription.reconciliation_required:
-                    # A rebuild that a reset cuts across is owed again, whatever a replica did.
-                    owes_reconcile = True
-                    subscription = await self._rebuild(subscription)
-                    owes_reconcile = False
-                elif self._rebuilds and await self._debt.is_abandoned():
-                    self._warn("a rebuild was left unfinished, and is being done again")
-                    owes_reconcile = True
-                else:
-                    subscription = await self._receive(subscription)
-                    backoff = pauses()
-            except _OutOfDate as error:
-                problem = error
-                await self._caller.driver.sleep(next(backoff) / 4)
-
-    async def _refresh(self, subscription: Subscription, problem: _OutOfDate) -> Subscription:
-        if not problem.gone:
-            return await _current(subscriptions.read(self._caller, subscription))
-        self._warn("the subscription is gone, and is being made again")
-        return await subscriptions.subscribe(self._caller, self._scope, self._name)
-
-    async def _rebuild(self, subscription: Subscription) -> Subscription:
-        if self._rebuilds:
-            await self._reconcile_and_replay(subscription)
-        return await _current(subscriptions.reconciled(self._caller, subscription))
-
-    async def _reconcile_and_replay(self, subscription: Subscription) -> None:
-        changes = Changes()
-        await self._debt.read()
+    async def run(self, scopes: list[Scope], owes_reconcile: bool) -> None:
+        self._feeds = [
+            Feed(scope, Debt(self._caller, scope, self._name, self._ttl), owes_reconcile)
+            for scope in scopes
+        ]
         try:
-            async with draining(self._caller, subscription, changes, self._debt):
-                await self._handlers.rebuild()
+            while True:
+                self._stop_if_asked()
+                try:
+                    await self._step()
+                except _SetBack as setback:
+                    self._set_back(setback.feed, setback.refusal)
+        finally:
+            await self._acknowledge_on_exit()
+
+    async def _step(self) -> None:
+        """Every feed has its subscription before any is rebuilt, and is rebuilt before a poll."""
+        now = time.monotonic()
+        awake = [feed for feed in self._feeds if feed.rests_until <= now]
+        rest = min((it.rests_until - now for it in self._feeds if it.rests_until > now), default=60)
+        for feed in awake:
+            if not feed.current:
+                return await self._refresh(feed)
+        for feed in awake:
+            if feed.needs_rebuild:
+                return await self._rebuild(feed)
+        for feed in awake if self._rebuilds else ():
+            await feed.debt.renew()
+            if await feed.debt.is_abandoned():
+                self._warn("a rebuild was left unfinished, and is being done again", feed)
+                feed.owes_reconcile = True
+                return None
+        if not awake:
+            return await self._caller.driver.sleep(min(rest, 1))
+        return await self._receive(awake, min(self._wait, math.ceil(rest)))
+
+    def _set_back(self, feed: Feed, refusal: Refused) -> None:
+        news = refusal.status != feed.trouble
+        feed.rest(refusal.status)
+        if not refusal.transient:
+            feed.current = False
+        if all(each.trouble == 403 for each in self._feeds):
+            raise refusal from None
+        if news and refusal.status not in (404, 409):
+            self._warn(f"{refusal}; trying again until it works", feed)
+
+    async def _refresh(self, feed: Feed) -> None:
+        """Subscribing again gives the subscription as it stands, or a new one if it is gone."""
+        caller = self._caller
+        found = await _own(
+            feed, subscriptions.subscribe(caller, feed.scope, self._name, ttl=self._ttl)
+        )
+        if feed.opened and found.id != feed.subscription.id:
+            self._warn("the subscription was gone, and has been made again", feed)
+        if not feed.opened and self._rebuilds and not feed.owes_reconcile:
+            await feed.debt.read(rebuilding=False)
+        feed.subscription, feed.opened, feed.acks, feed.nacks = found, True, [], []
+        if found.reset_required:
+            for result in await subscriptions.poll(caller, [feed.part()]):
+                why = result.error.partition(": ")[2].partition(";")[0]
+                self._warn(f"{why}, so the subscription is being reset", feed)
+            feed.subscription = await _own(feed, subscriptions.reset(caller, found))
+        feed.current = True
+
+    async def _rebuild(self, feed: Feed) -> None:
+        # A rebuild that a reset cuts across is owed again, whatever a replica did.
+        feed.owes_reconcile = True
+        if self._rebuilds:
+            await self._acknowledge(self._caller)
+            await self._reconcile_and_replay(feed)
+        reconciled = subscriptions.reconciled(self._caller, feed.subscription)
+        feed.subscription, feed.owes_reconcile = await _own(feed, reconciled), False
+
+    async def _reconcile_and_replay(self, feed: Feed) -> None:
+        """The other feeds are drained too, or two busy ones could make each other overflow."""
+        changes = Changes()
+        others = [each for each in self._feeds if each.current and not each.needs_rebuild]
+        await feed.debt.read()
+        try:
+            async with draining(self._caller, [feed, *others], changes):
+                await self._handlers.rebuild(feed.scope)
                 while changes and not self._handlers.stopping():
-                    await self._handlers.handle(changes.take())
+                    await self._replay_one(changes)
             # These are acknowledged already, so even a stop waits for them.
             while changes:
-                await self._handlers.handle(changes.take())
+                await self._replay_one(changes)
         finally:
             if changes:
                 self._warn(f"ended before replaying {len(changes)} changes: they await a reconcile")
-        await self._debt.settle()
+        for each in (feed, *(each for each in others if each.debt.added_to)):
+            await each.debt.settle()
 
-    async def _receive(self, subscription: Subscription) -> Subscription:
-        most, lease = self._pace.most, self._pace.lease
-        batch = await _current(
-            subscriptions.poll(self._caller, subscription, most=most, wait=self._wait, lease=lease)
-        )
-        subscription = subscriptions.following(subscription, batch)
-        if batch.deliveries:
-            await self._handle(subscription, batch.deliveries, lease)
-        return subscription
+    async def _replay_one(self, changes: Changes) -> None:
+        if (due := changes.take()) is None:
+            self._stop_if_asked()
+            return await self._caller.driver.sleep(IDLE_SECONDS)
+        attempt, event = due
+        delay = await self._handlers.handle(event, attempt, attempt >= _ATTEMPTS_IN_A_REPLAY)
+        return None if delay is None else changes.give_back(event, attempt, delay)
 
-    async def _handle(
-        self, subscription: Subscription, deliveries: list[Delivery], lease: int
-    ) -> None:
+    async def _receive(self, feeds: list[Feed], wait: int) -> None:
         """Handle what the lease leaves time for; the server hands the rest out again."""
+        lease = self._pace.lease
+        taken = await self._poll(self._caller, feeds, most=self._pace.most, wait=wait, lease=lease)
         began = acknowledged_at = time.monotonic()
-        handled = acknowledged = 0
-        try:
-            for delivery in deliveries:
-                try:
-                    await self._handlers.handle(delivery.event)
-                except StopListening:
-                    handled += 1
-                    raise
+        handled = 0
+        for feed, delivery in taken:
+            if time.monotonic() - acknowledged_at >= _ACKNOWLEDGE_AFTER_SECONDS:
+                await self._acknowledge(self._caller)
+                acknowledged_at = time.monotonic()
+            if feed.current:
+                await self._handle(feed, delivery)
                 handled += 1
-                now = time.monotonic()
-                if now - began >= lease or self._handlers.stopping():
-                    break
-                if now - acknowledged_at >= _ACKNOWLEDGE_AFTER_SECONDS:
-                    await self._acknowledge(subscription, deliveries[acknowledged:handled])
-                    acknowledged, acknowledged_at = handled, time.monotonic()
+            if time.monotonic() - began >= lease or self._handlers.stopping():
+                break
+        if handled:
             self._pace.record(handled, time.monotonic() - began)
-            await self._acknowledge(subscription, deliveries[acknowledged:handled])
-        except _OutOfDate:
-            raise
-        except BaseException:
-            await self._acknowledge_on_exit(subscription, deliveries[acknowledged:handled])
-            raise
 
-    async def _acknowledge(self, subscription: Subscription, deliveries: list[Delivery]) -> None:
-        await _current(subscriptions.acknowledge(self._caller, subscription, deliveries))
+    async def _handle(self, feed: Feed, delivery: CountedDelivery) -> None:
+        try:
+            delay = await self._handlers.handle(delivery.event, delivery.attempt)
+        except StopListening:
+            feed.acks.append(delivery.receipt)
+            raise
+        if delay is None:
+            feed.acks.append(delivery.receipt)
+        else:
+            feed.nacks.append(Nack(delivery.receipt, delay))
 
-    async def _acknowledge_on_exit(
-        self, subscription: Subscription, deliveries: list[Delivery]
-    ) -> None:
+    async def _poll(
+        self, caller: Caller, feeds: list[Feed], **options: int
+    ) -> list[tuple[Feed, CountedDelivery]]:
+        """Carries the feeds' acks and nacks. Those that are refused only make events come again."""
+        results = await subscriptions.poll(caller, [feed.part() for feed in feeds], **options)
+        by_id = {result.id: result for result in results}
+        taken: list[tuple[Feed, CountedDelivery]] = []
+        for feed in feeds:
+            feed.acks, feed.nacks = [], []
+        for feed in feeds:
+            result = by_id.get(feed.subscription.id)
+            if result and result.error:
+                self._set_back(feed, Refused(result.status, result.error))
+            else:
+                feed.trouble = 0
+                taken += [(feed, each) for each in result.deliveries] if result else ()
+        return taken
+
+    async def _acknowledge(self, caller: Caller) -> None:
+        """For when the next poll is too far off to carry them."""
+        if feeds := [feed for feed in self._feeds if feed.acks or feed.nacks]:
+            await self._poll(caller, feeds)
+
+    async def _acknowledge_on_exit(self) -> None:
         """One quick try: failing only means that these events come again."""
-        acknowledge = partial(
-            subscriptions.acknowledge, replace(self._caller, retry_for=0), subscription, deliveries
-        )
-        if deliveries:
+        once = functools.partial(self._acknowledge, replace(self._caller, retry_for=0))
+        if any(feed.acks or feed.nacks for feed in self._feeds):
             with suppress(TocsinError):
-                await self._caller.driver.within(_ACKNOWLEDGE_ON_EXIT_SECONDS, acknowledge)
+                await self._caller.driver.within(_ACKNOWLEDGE_ON_EXIT_SECONDS, once)
 
     def _on_retry(self, error: TocsinError, failures: int) -> None:
         self._stop_if_asked()
@@ -206,8 +276,9 @@ class _Listener:
         if self._handlers.stopping():
             raise Stopped
 
-    def _warn(self, message: str) -> None:
-        log.warning("listener %r: %s", self._name, message)
+    def _warn(self, message: str, feed: Feed | None = None) -> None:
+        where = f" of {feed.scope.source} {feed.scope.resource}" if feed else ""
+        log.warning("listener %r%s: %s", self._name, where if self._feeds[1:] else "", message)
 
 
 def _forgiving(token: Callable[[], str]) -> Callable[[], str]:
@@ -228,11 +299,12 @@ def _forgiving(token: Callable[[], str]) -> Callable[[], str]:
     return ask
 
 
-async def _current(call: Awaitable[_Reply]) -> _Reply:
-    """Tells the subscription's own 404 and 409 from those that a callback might raise."""
+async def _own(feed: Feed, call: Awaitable[_Reply]) -> _Reply:
+    """Tells the subscription's own refusals from those that a callback might raise."""
     try:
         return await call
     except Refused as error:
-        if error.status in (404, 409):
-            raise _OutOfDate(gone=error.status == 404) from None
+        lasting = error.code in ("no_such_route", "permission_missing", "organization_forbidden")
+        if error.status in (403, 404, 409) and not lasting:
+            raise _SetBack(feed, error) from None
         raise

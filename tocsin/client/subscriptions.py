@@ -1,6 +1,7 @@
 """The subscription routes, one function each. `listen` puts them together."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from types import NoneType
 from urllib.parse import quote
@@ -9,25 +10,24 @@ import msgspec
 
 from tocsin.client.caller import Caller
 from tocsin.client.errors import Refused, is_transient
-from tocsin.wire.notifications import (
-    AckBatch,
-    Batch,
-    Delivery,
-    Epoch,
-    Inspection,
-    Results,
-    Scope,
-    Subscribe,
-    Subscription,
-)
+from tocsin.client.settings import Duration
+from tocsin.wire.durations import to_seconds
+from tocsin.wire.fleets import Listeners, Partners, Polled, PollResult, PollResults, Polls, Standing
+from tocsin.wire.notifications import Batch, Epoch, Inspection, Scope, Subscribe, Subscription
 
 
-async def subscribe(caller: Caller, scope: Scope, name: str) -> Subscription:
-    """The caller's subscription of that name to the scope, as it stands; created if need be."""
+async def subscribe(
+    caller: Caller, scope: Scope, name: str, *, ttl: Duration | None = None
+) -> Subscription:
+    """The caller's subscription of that name to the scope, as it stands; created if need be.
+
+    With a `ttl`, the server removes it once it has been unused that long; 0 takes that away.
+    """
     identity = [scope.source, scope.owner_organization, scope.resource, name]
     key = hashlib.sha256(msgspec.json.encode(identity)).hexdigest()
+    query = {"ttl": None if ttl is None else math.ceil(to_seconds(ttl))}
     return await caller.call(
-        "POST", "/v1/subscriptions", Subscription, Subscribe(scope), idempotency_key=key
+        "POST", "/v1/subscriptions", Subscription, Subscribe(scope), query=query, idempotency_key=key
     )
 
 
@@ -45,6 +45,19 @@ async def inspect(caller: Caller) -> Inspection:
     return await caller.call("GET", "/v1/inspection", Inspection)
 
 
+async def listeners(
+    caller: Caller, *, health: Standing | None = None, limit: int = 100, offset: int = 0
+) -> Listeners:
+    """A summary of the organization's listeners, and a page with those furthest behind first."""
+    query = {"health": health, "limit": limit, "offset": offset}
+    return await caller.call("GET", "/v1/listeners", Listeners, query=query)
+
+
+async def partners(caller: Caller, *, limit: int = 100, offset: int = 0) -> Partners:
+    """The other organizations that listen to this one's channels."""
+    return await caller.call("GET", "/v1/partners", Partners, query={"limit": limit, "offset": offset})
+
+
 async def read(caller: Caller, subscription: Subscription) -> Subscription:
     return await caller.call("GET", _path(subscription.id), Subscription)
 
@@ -57,34 +70,20 @@ async def reconciled(caller: Caller, subscription: Subscription) -> Subscription
     return await _post_epoch(caller, subscription, "reconciled")
 
 
+async def peek(caller: Caller, subscription: Subscription) -> Batch:
+    """For a channel without events. Unlike a read, it counts as use."""
+    return await caller.call("GET", f"{_path(subscription.id)}/events", Batch, query={"wait": 0})
+
+
 async def poll(
-    caller: Caller, subscription: Subscription, *, most: int, wait: int, lease: int
-) -> Batch:
-    path = f"{_path(subscription.id)}/events"
+    caller: Caller, parts: list[Polled], *, most: int = 0, wait: int = 0, lease: int | None = None
+) -> list[PollResult]:
+    """By default it only sends the acks and nacks."""
     query = {"max": most, "wait": wait, "lease": lease}
-    return await caller.call("GET", path, Batch, query=query, wait=wait)
-
-
-def following(subscription: Subscription, batch: Batch) -> Subscription:
-    """The subscription as a poll found it: another replica may have reset it."""
-    return msgspec.structs.replace(
-        subscription, epoch=batch.epoch, reconciliation_required=batch.reconciliation_required
+    reply = await caller.call(
+        "POST", "/v1/batch/polls", PollResults, Polls(parts), query=query, wait=wait
     )
-
-
-async def acknowledge(
-    caller: Caller, subscription: Subscription, deliveries: Sequence[Delivery]
-) -> None:
-    body = AckBatch(subscription.epoch, [delivery.receipt for delivery in deliveries])
-
-    async def attempt() -> None:
-        reply = await caller.call("POST", f"{_path(subscription.id)}/acks/batch", Results, body)
-        for result in reply.results:
-            if is_transient(result.status):
-                raise Refused(result.status, str(result.error))
-
-    if deliveries:
-        await caller.retrying(attempt)
+    return reply.results
 
 
 async def _post_epoch(caller: Caller, subscription: Subscription, action: str) -> Subscription:

@@ -1,5 +1,7 @@
 """Checking many keys in one request."""
 
+from binascii import unhexlify
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -10,7 +12,7 @@ from tocsin.actors.runtime.system import Runtime
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
 from tocsin.http.api.batches import among_refusals, prepared
-from tocsin.http.api.keys.inputs import all_keys, any_key, key_query
+from tocsin.http.api.keys.inputs import any_key, key_query
 from tocsin.http.decoding import BatchBody
 from tocsin.http.exchange import BATCH_BYTES, Api, Request
 from tocsin.http.replies import JSON_OK, Response, as_json, encode_json
@@ -22,6 +24,8 @@ ROUTES = Routes()
 
 _STATES: tuple[wire.KeyState, ...] = ("missing", "expired", "retirable", "normal")
 _MISSING = wire.CheckResult("missing")
+_AS_ZEROS = bytes.maketrans(b"0123456789abcdef", b"0" * 16)
+_KEY_AS_ZEROS = b"00000000-0000-0000-0000-000000000000,"
 _CHECKS = BatchBody(
     wire.Checks,
     "keys",
@@ -49,7 +53,7 @@ def check_all(api: Api, request: Request, holder: Principal) -> None:
     if key_query(request.query).check != Check():  # ignoring it would leave every key green
         raise Invalid("parameter_invalid", "give expire and retire in the body")
     check = Check(*(each and each * SECOND for each in (body.expire, body.retire)))
-    ids, items = all_keys(texts), None
+    ids, items = _all_ids(texts), None
     if ids is None:
         items = prepared(texts, lambda text: any_key(text.encode()))
         ids = [each for each in items if isinstance(each, bytes)]
@@ -57,6 +61,18 @@ def check_all(api: Api, request: Request, holder: Principal) -> None:
     request.render = lambda replies: _results(runtime, check, items, replies[0])
     message = api.actors.keys, ids[0] if ids else bytes(16), CheckMany(ids, check)
     runtime.send_all([message], request, holder.sender)
+
+
+def _all_ids(texts: Sequence[Any]) -> list[bytes] | None:
+    """If every text is a key: in a fraction of the time that `any_key` takes for each."""
+    try:
+        joined = ",".join(texts).encode()
+    except TypeError:  # one of them is a Refusal
+        return None
+    if joined.translate(_AS_ZEROS) + b"," != _KEY_AS_ZEROS * len(texts):
+        return None
+    ids = unhexlify(joined.translate(None, b"-,"))
+    return [ids[at : at + 16] for at in range(0, len(ids), 16)]
 
 
 def _results(runtime: Runtime, check: Check, items: list[Any] | None, reply: Any) -> Response:

@@ -3,10 +3,8 @@
 import difflib
 import re
 from binascii import unhexlify
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import cast
 from uuid import UUID
 
 from msgspec.structs import replace
@@ -20,8 +18,6 @@ from tocsin.wire.times import parse_time
 
 _KEY = re.compile(UUID_FORM.encode()).fullmatch
 _RANDOM_KEY = re.compile(RANDOM_UUID_FORM.encode()).fullmatch
-_SHAPES = bytes.maketrans(b"0123456789abcdef", b"0" * 16)
-_KEY_SHAPE = b"00000000-0000-0000-0000-000000000000,"
 _UNIX_TIME = re.compile(r"(-?)([0-9]+)").fullmatch
 _NEAR_MISS = re.compile(r"expir.*|retir.*|reset.*|.*status", re.IGNORECASE | re.DOTALL).fullmatch
 
@@ -67,18 +63,6 @@ def any_key(text: bytes) -> bytes:
             "key_invalid", "the key is not a UUID; write 8-4-4-4-12 hex digits, in lower case"
         )
     return unhexlify(text.replace(b"-", b""))
-
-
-def all_keys(texts: Sequence[object]) -> list[bytes] | None:
-    """The ids if every text is a key, in a fraction of the time that `any_key` takes for each."""
-    try:
-        joined = ",".join(cast(list[str], texts)).encode()
-    except TypeError:
-        return None
-    if joined.translate(_SHAPES) + b"," != _KEY_SHAPE * len(texts):
-        return None
-    ids = unhexlify(joined.translate(None, b"-,"))
-    return [ids[at : at + 16] for at in range(0, len(ids), 16)]
 
 
 def random_key(text: bytes) -> bytes:
