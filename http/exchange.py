@@ -37,6 +37,7 @@ class Api:
     cors: Cors | None = None
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
     publish_rate: RateLimit = field(default_factory=RateLimit)
+    names_organizations: bool = False  # in metrics, to a token of any
     stopping: bool = False
     cluster: Standing | None = None  # None for a server that runs alone
     metrics: Callable[[], bytes] = bytes  # set once the parts that it reads exist

@@ -89,10 +89,11 @@ class Delivery:
             else:
                 idle.append((part.id, state))
 
-        if len(ready) > 1:
-            ready.sort()
-            _share_out([positions for *_, positions in ready], poll.most)
+        ready.sort()
         served = ready[-1][0] if ready else 0
+        if len(ready) > 1:
+            _share_out([positions for *_, positions in ready], poll.most)
+            ready.sort(key=lambda entry: len(entry[-1]))  # whoever got most is last next time
         for _, each, state, channel, positions in ready:
             if positions:
                 served += 1

@@ -6,8 +6,16 @@ from typing import Any
 from tocsin.http import description as doc
 from tocsin.http.api.admin import routes as admin
 from tocsin.http.api.healthchecks import ping_key, pings
-from tocsin.http.api.keys import signals
-from tocsin.http.api.notifications import delivery, events, inspection, streams, subscriptions
+from tocsin.http.api.keys import checks, signals
+from tocsin.http.api.notifications import (
+    delivery,
+    events,
+    inspection,
+    listeners,
+    polls,
+    streams,
+    subscriptions,
+)
 from tocsin.http.api.server import health, identity, metrics
 from tocsin.http.api.watches import alerts, bulk, listing, public, schedules, single
 from tocsin.http.dashboard import files
@@ -37,11 +45,20 @@ def _document() -> bytes:
 
 # The lane tries its routes in this order, so the busiest come first.
 GROUPS = (
-    Group("keys", "Job heartbeats. They need no token: the key is the secret.", signals.ROUTES),
+    Group(
+        "keys",
+        "Job heartbeats. They need no token: the key is the secret.",
+        signals.ROUTES + checks.ROUTES,
+    ),
     Group(
         "notifications",
         "Small events, delivered at least once by long poll.",
-        events.ROUTES + delivery.ROUTES + subscriptions.ROUTES + inspection.ROUTES,
+        events.ROUTES
+        + polls.ROUTES
+        + delivery.ROUTES
+        + subscriptions.ROUTES
+        + inspection.ROUTES
+        + listeners.ROUTES,
     ),
     Group("streams", "The same events as Server-Sent Events, for browsers.", streams.ROUTES),
     Group(

@@ -99,11 +99,10 @@ class Moves:
 
     def subscribe(self):
         number = self._number()
-        if self._actors.subscriptions.get(id := subscription_of(number)):
-            return []
         scope = self._pick([scope_of(0), scope_of(0), scope_of(1), all_watches("acme")])
-        start = epoch_of(self._chance.random())
-        message = messages.Subscribe(self._subscriber(number).owner, digest(id), scope, start)
+        id, owner = subscription_of(number), self._subscriber(number).owner
+        start, ttl = epoch_of(self._chance.random()), self._pick([None, None, 0, HOUR, MINUTE])
+        message = messages.Subscribe(owner, digest(id), scope, start, ttl)
         return [(self._actors.subscriptions, id, message)]
 
     def publish(self):
@@ -130,6 +129,17 @@ class Moves:
                 ack = messages.Acknowledge(self._subscriber(number), state.epoch, receipts)
                 sent.append((self._actors.subscriptions, id, ack))
         return sent
+
+    def poll_many(self):
+        first, parts = self._pick([0, 1]), []
+        for id in map(subscription_of, (first, first + 2)):
+            if state := self._actors.subscriptions.get(id):
+                receipts = [receipt_digits(state.secret, position) for position in state.leases]
+                acks = [each for each in receipts if self._chance.random() < 0.4]
+                nacks = [(each, self._pick([0, MINUTE])) for each in receipts[::2]]
+                parts.append(messages.Polling(id, state.epoch, acks, nacks))
+        poll = messages.PollMany(self._subscriber(first), parts, self._pick([0, 3]), SECOND, 0)
+        return [(self._actors.subscriptions, parts[0].id, poll)] * 2 if parts else []
 
     def change_subscription(self):
         number = self._number()

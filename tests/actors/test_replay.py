@@ -26,7 +26,7 @@ from tocsin.actors.runtime.recovery import Records, recover
 from tocsin.actors.runtime.system import Runtime
 from tocsin.persistence.frames import Frame
 
-COMMON = ["signal", "put_watch", "subscribe", "publish", "poll", "acknowledge"]
+COMMON = ["signal", "put_watch", "subscribe", "publish", "poll", "poll_many", "acknowledge"]
 STEPS = [*NAMES, *COMMON, *COMMON, "wait", "wait", "wait", "snapshot", "set_the_clock", "restart"]
 # What kinds hold beside their lookups: counts since the start, and what has been wired to them.
 NOT_LOOKUPS = {"losses", "losses_in", "_delivery", "followers"}

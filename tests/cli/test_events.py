@@ -4,8 +4,9 @@ import subprocess
 
 import pytest
 
+from tests.client.fixtures import MAX_BACKLOG
 from tests.support.processes import TOCSIN, wait_until
-from tocsin.client import resource
+from tocsin.client import change, resource
 
 
 def listeners(client, scope):
@@ -92,3 +93,27 @@ def test_a_mistake_in_the_url_is_named(cli, server, dead_url, proxy):
         proxy.url: "may need https://",
     }.items():
         assert message in cli("inspect", "--url", url, expect=1).stderr
+
+
+def test_a_tail_follows_several_channels(cli, client, scope):
+    other = client.scope("bank", scope.resource)
+    for each in (scope, other):
+        client.subscribe(each, "both")
+        client.publish(each, "paid", resource("order", 1), 7)
+    words = "shop", scope.resource, "bank", scope.resource
+    lines = cli("tail", *words, "--name", "both", "--count", 2).stdout.splitlines()
+    assert sorted(line.split()[2] for line in lines) == ["bank", "shop"]
+    assert "as in order_42" in cli("tail", *words[:3], "Bad", expect=2).stderr
+
+
+def test_listeners_shows_who_is_behind_and_why_one_must_reset(cli, client, scope):
+    lost = client.subscribe(scope, "lost")
+    client.publish_many(change(scope, "paid", scope.resource, n) for n in range(MAX_BACKLOG))
+    behind = client.subscribe(scope, "behind")
+    client.publish(scope, "paid", scope.resource, 1)
+    rows = {
+        row.split()[1][1:]: row for row in cli("listeners", "--limit", 1000).stdout.splitlines()
+    }
+    assert "reset_required (backlog)" in rows[lost.id[-6:]]
+    assert f"1 of {MAX_BACKLOG}" in rows[behind.id[-6:]]
+    assert cli("listeners", "--partners").stdout.startswith("PARTNER")

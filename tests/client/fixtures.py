@@ -40,6 +40,7 @@ def no_settings_of_the_developers(monkeypatch):
 def no_pauses(monkeypatch):
     for module in ("caller", "handlers"):
         monkeypatch.setattr(f"tocsin.client.{module}.pauses", lambda: itertools.repeat(0))
+    monkeypatch.setattr("tocsin.client.handlers.FIRST_DELAY_SECONDS", 0)
 
 
 @pytest.fixture(scope="session")

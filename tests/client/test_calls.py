@@ -103,3 +103,13 @@ def test_a_name_is_one_subscription_for_each_scope(client, scope):
     client.unsubscribe(first.id)
     client.unsubscribe(first.id)
     assert client.subscribe(scope, "any text at all 🔔").id != first.id
+
+
+def test_any_number_of_keys_are_checked_a_thousand_to_a_request(any_client, proxy):
+    keys = [new_key() for _ in range(1_002)]
+    any_client.beat_many(keys[1:])
+    found = any_client.check_many(keys, retire=0)
+    assert [each.state for each in found.results] == ["missing", *["retirable"] * 1_001]
+    assert found.results[-1] == any_client.check(keys[-1], retire=0)
+    assert found.listening_since.tzinfo is not None
+    assert len(proxy.seen("/v1/batch/checks")) == 2

@@ -16,7 +16,7 @@ from tests.client.proxy import Proxy
 from tests.support.processes import ROOT, Broker, wait_until
 from tocsin.client import Client, resource
 
-POLL = "GET .*/events"
+POLL = "GET .*/events|POST /v1/batch/polls"
 
 
 class Program:
@@ -123,9 +123,8 @@ def test_the_cache_stays_equal_to_its_source(world):
     wait_until(lambda: cache.count("rebuilt"))
     world.wait_until_equal()
 
-    # Lost replies: of a poll that had events, and of an acknowledgement.
-    world.to_tocsin.lose_reply(POLL)
-    world.to_tocsin.lose_reply("/acks")
+    # Lost replies of polls, with their events and acknowledgements.
+    world.to_tocsin.lose_reply(POLL, times=2)
     world.trade(MAX_BACKLOG // 4)
     world.wait_until_equal()
 
@@ -166,7 +165,7 @@ def test_the_cache_follows_through_a_broker_restart_without_a_rebuild(tmp_path):
         world.wait_until_equal()
         broker.kill()
         world.trade(MAX_BACKLOG // 4)
-        wait_until(lambda: 503 in (each.status for each in world.to_tocsin.seen(POLL)))
+        wait_until(lambda: any(b"log_unavailable" in it.reply for it in world.to_tocsin.seen(POLL)))
         broker.start()
         world.trade(MAX_BACKLOG // 4)
         world.wait_until_equal()

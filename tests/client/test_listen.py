@@ -4,6 +4,7 @@ import math
 import sys
 import threading
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
@@ -24,6 +25,8 @@ from tocsin.client import (
     resource,
     resource_number,
 )
+
+POLL, SUBSCRIBE = "/v1/batch/polls", r"POST /v1/subscriptions\?"
 
 
 class Recorder:
@@ -212,7 +215,9 @@ def test_a_rebuild_that_a_replicas_reset_cuts_across_is_done_again(
     assert proxy.seen(f"{channel.id}/reset") == []
 
 
-def test_an_overflow_is_reset_once_even_if_that_reply_is_lost(proxied, proxy, channel, recorder):
+def test_an_overflow_is_reset_once_even_if_that_reply_is_lost(
+    proxied, proxy, channel, recorder, caplog
+):
     channel.post("reconciled")
     channel.publish(*range(MAX_BACKLOG + 1))
     proxy.lose_reply(f"{channel.id}/reset")
@@ -220,6 +225,7 @@ def test_an_overflow_is_reset_once_even_if_that_reply_is_lost(proxied, proxy, ch
         channel.wait_until_ready()
     assert recorder.calls == ["rebuild"]
     assert [each.status for each in proxy.seen(f"{channel.id}/reset")] == [200, 409]
+    assert "events were lost (backlog), so the subscription is being reset" in caplog.text
 
 
 def test_a_stale_acknowledgement_adopts_the_new_epoch(proxied, proxy, channel, recorder):
@@ -228,7 +234,8 @@ def test_a_stale_acknowledgement_adopts_the_new_epoch(proxied, proxy, channel, r
     options = {"on_event": lambda event: channel.post("reset"), "reconcile_on_start": False}
     with channel.listening(proxied, recorder, **options):
         wait_until(lambda: proxy.seen(f"{channel.id}/reconciled"))
-    assert [each.status for each in proxy.seen("/acks")] == [409]
+    [acking] = [each for each in proxy.seen(POLL) if b"acks" in each.body]
+    assert b"stale_epoch" in acking.reply
     assert (recorder.calls, proxy.seen(f"{channel.id}/reset")) == (["rebuild"], [])
 
 
@@ -245,16 +252,16 @@ def test_a_deleted_subscription_is_made_again(client, channel, recorder):
 def test_it_outlasts_refusals_and_lost_replies_without_reconciling(
     proxied, proxy, channel, recorder
 ):
-    proxy.lose_reply("POST /v1/subscriptions$")
+    proxy.lose_reply(SUBSCRIBE)
     proxy.lose_reply(f"{channel.id}/reconciled")
-    proxy.answer(f"{channel.id}/events", 429)
-    proxy.answer(f"{channel.id}/events", 503)
-    proxy.lose_reply("/acks")
-    with channel.listening(proxied, recorder):
+    proxy.answer(POLL, 429)
+    proxy.answer(POLL, 503)
+    proxy.lose_reply(POLL)
+    with channel.listening(proxied, recorder, lease=1):
         channel.wait_until_ready()
         channel.publish(1, 2)
         channel.wait_until_settled()
-    assert recorder.calls == ["rebuild", 1, 2]
+    assert recorder.calls in (["rebuild", 1, 2], ["rebuild", 2, 1])
 
 
 def test_it_can_be_stopped_during_an_outage(proxied, proxy, channel, recorder, caplog):
@@ -275,7 +282,7 @@ def test_it_outlasts_whatever_answers_in_the_servers_place(
     proxied, proxy, channel, recorder, no_pauses
 ):
     for status in (404, 409, 401, 403, 302, 200, 522):
-        for pattern in ("POST /v1/subscriptions$", f"{channel.id}/events", "/acks"):
+        for pattern in (SUBSCRIBE, POLL):
             proxy.answer(pattern, status, b'{"error": "gateway_says: no"}')
     with channel.listening(proxied, recorder):
         channel.wait_until_ready()
@@ -299,7 +306,7 @@ def test_it_outlasts_a_token_that_is_renewed_late_and_a_function_that_fails(
         troubles.extend([lambda: 1 / 0, lambda: "", lambda: server.token])
         return 401, AS_TOCSIN, EXPIRED
 
-    proxy.spoil(f"{channel.id}/events", expire)
+    proxy.spoil(POLL, expire)
     with Client(proxy.url, token) as client, channel.listening(client, recorder):
         channel.wait_until_ready()
         channel.publish(1)
@@ -308,7 +315,7 @@ def test_it_outlasts_a_token_that_is_renewed_late_and_a_function_that_fails(
 
 
 def test_a_fixed_token_that_expires_ends_it(proxied, proxy, channel, recorder):
-    proxy.answer("/events", 401, EXPIRED, AS_TOCSIN)
+    proxy.answer(POLL, 401, EXPIRED, AS_TOCSIN)
     with pytest.raises(Refused, match="token_expired"):
         channel.listen(proxied, recorder)
 
@@ -336,7 +343,7 @@ def test_it_outlasts_a_source_that_is_down_and_skips_nothing(
         channel.wait_until_ready()
         channel.publish(1, 2)
         channel.wait_until_settled()
-    assert recorder.calls == ["rebuild", 1, 2]
+    assert recorder.calls in (["rebuild", 1, 2], ["rebuild", 2, 1])
 
 
 def test_a_handler_that_keeps_failing_leaves_its_event_owed(client, channel, monkeypatch):
@@ -363,7 +370,7 @@ def test_a_poison_event_goes_to_on_error_and_the_rest_go_on(any_client, channel,
     channel.publish(0, 1, 2)
     with channel.listening(any_client, on_event=on_event, on_error=on_error, attempts=2):
         channel.wait_until_settled()
-    assert recorder.calls == [0, 1, 1, 404, 2]
+    assert recorder.calls == [0, 1, 2, 1, 404]
 
 
 def test_without_on_error_it_raises_and_only_what_was_handled_is_acknowledged(client, channel):
@@ -401,9 +408,11 @@ def test_events_whose_lease_ran_out_in_hand_are_left_to_come_again(
         channel.wait_until_settled()
     assert recorder.calls == [0, 1, 2, 3, 4]
     taken = [
-        len(json.loads(each.reply)["deliveries"]) for each in proxy.seen(f"{channel.id}/events")
+        len(result["deliveries"])
+        for each in proxy.seen(POLL)
+        for result in json.loads(each.reply)["results"]
     ]
-    assert [count for count in taken if count] == [1, 4, 1, 1, 1]
+    assert taken == [1, 4, 1, 1, 1]
 
 
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])
@@ -502,10 +511,129 @@ def test_a_rebuild_that_ends_does_not_settle_for_one_that_goes_on(
         channel.wait_until_ready()
         sys.exit()
 
-    proxy.lose_request(f"{channel.id}/events", times=math.inf)
+    proxy.lose_request(POLL, times=math.inf)
     with channel.listening(proxied, recorder, reconcile=rebuild_quickly):
         assert began.wait(30)
         with pytest.raises(SystemExit):
             channel.listen(client, recorder, reconcile=take_one_and_die)
         proxy.heal()
         wait_until(lambda: recorder.calls == ["rebuild", "rebuild"], 10)
+
+
+def test_a_bad_event_neither_blocks_nor_spins(client, channel, monkeypatch):
+    monkeypatch.setattr("tocsin.client.handlers.FIRST_DELAY_SECONDS", 0.05)
+    failures, handled = [], []
+
+    def on_event(event):
+        if number := resource_number(event.data.resource):
+            return handled.append(number)
+        failures.append(time.monotonic())
+        raise LookupError
+
+    channel.post("reconciled")
+    channel.publish(*range(6))
+    with channel.listening(client, on_event=on_event):
+        wait_until(lambda: len(failures) >= 4 and len(handled) == 5)
+    assert failures[3] - failures[2] >= 0.19
+    assert (handled, channel.backlog()) == ([1, 2, 3, 4, 5], 1)
+
+
+def test_nor_does_one_that_came_during_a_rebuild(client, channel, recorder):
+    def rebuild():
+        channel.publish(1, 2)
+        wait_until(lambda: channel.backlog() == 0)
+
+    def on_event(event):
+        recorder.on_event(event)
+        assert recorder.calls != [1]
+
+    with channel.listening(client, on_event=on_event, reconcile=rebuild):
+        channel.wait_until_ready()
+    assert recorder.calls == [1, 2, 1]
+
+
+@pytest.fixture
+def channels(server, client):
+    scopes = (client.scope("shop", resource("store", uuid.uuid4())) for _ in range(3))
+    return [Channel(server, client, scope) for scope in scopes]
+
+
+@contextmanager
+def listening_to_all(client, channels, **options):
+    stop, scopes = threading.Event(), [channel.scope for channel in channels]
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(client.listen, scopes, name="test", stop=stop, **options)
+        try:
+            yield
+        finally:
+            stop.set()
+            running.result(30)
+
+
+def test_several_scopes_take_one_request_a_round(any_client, proxy, channels):
+    seen = []
+
+    def on_event(event):
+        seen.append(event.subject)
+        if len(seen) == 6:
+            raise StopListening
+
+    for channel in channels:
+        channel.post("reconciled")
+        channel.publish(1, 2)
+    scopes = [channel.scope for channel in channels]
+    any_client.listen(
+        scopes, name="test", on_event=on_event, reconcile=None, reconcile_on_start=False, at_once=1
+    )
+    assert len(set(seen[:3])) == len(set(seen[3:])) == 3
+    assert len(proxy.seen(POLL)) == len(proxy.seen("")) - 3 == 6 + 1
+    assert [channel.backlog() for channel in channels] == [0, 0, 0]
+
+
+def test_only_the_scope_in_trouble_is_rebuilt_and_the_others_do_not_overflow(
+    client, channels, recorder
+):
+    reset, deleted, busy = channels
+    rebuilt = []
+
+    def rebuild(scope):
+        rebuilt.append(scope)
+        for _ in range(2 * (len(rebuilt) == 4)):
+            busy.publish(*range(MAX_BACKLOG - 1))
+            wait_until(lambda: busy.backlog() == 0)
+
+    with listening_to_all(client, channels, on_event=recorder.on_event, reconcile=rebuild):
+        busy.wait_until_ready()
+        reset.post("reset")
+        reset.wait_until_ready()
+        client.unsubscribe(deleted.id)
+        deleted.wait_until_ready()
+    assert rebuilt == [each.scope for each in (*channels, reset, deleted)]
+    assert recorder.calls == list(range(MAX_BACKLOG - 1))
+
+
+def test_a_scope_without_a_grant_stops_no_other(server, client, channel, recorder, caplog):
+    closed = Channel(server, client, client.scope("shop", channel.scope.resource, "stranger"))
+    with listening_to_all(client, [closed, channel], on_event=recorder.on_event, reconcile=None):
+        channel.wait_until_ready()
+        channel.publish(1)
+        channel.wait_until_settled()
+    assert (recorder.calls, caplog.text.count("scope_forbidden")) == ([1], 1)
+    with pytest.raises(Refused, match="scope_forbidden"):
+        closed.listen(client, recorder)
+
+
+def test_a_listener_that_is_gone_leaves_nothing_behind(own_server, scope, recorder):
+    with Client(own_server.url, own_server.token) as client:
+        channel = Channel(own_server, client, scope)
+        with channel.listening(client, recorder, ttl=1):
+            channel.wait_until_ready()
+            assert [each.ttl for each in client.listeners().listeners] == [1, 1]
+        wait_until(lambda: client.listeners().total == 0)
+
+
+@pytest.mark.parametrize("count", [0, 101])
+def test_it_takes_from_one_to_a_hundred_scopes(client, count):
+    scopes = [client.scope("shop", resource("store", n)) for n in range(count)]
+    with pytest.raises(ValueError, match="1 to 100 scopes"):
+        client.listen(scopes, name="test", on_event=print, reconcile=None)

@@ -86,6 +86,10 @@ async def _use_events(driver, base):
     await driver.ack(base, state, [1])
     await trio.sleep(3_700)
     await driver.poll(base, most=1)
+    nack = receipt_digits(state.secret, 0), 1_000
+    await driver.subscription(base, messages.GiveBack(MEMBER, state.epoch, nack))
+    renewal = messages.Subscribe(state.owner, state.key, scope, epoch_of(0), 7 * 86_400_000)
+    await driver.subscription(base + 2, renewal)
     await driver.subscription(base, Shift(0, -1))
     await _ask(driver, "channel", channel_id(scope), Shift(0, -1))
 

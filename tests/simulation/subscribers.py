@@ -20,6 +20,9 @@ class Epoch:
         self.lost = self.excused = False
         self._limits = limits
 
+    def receipt(self, revision):
+        return receipt_digits(self.start.secret, self.positions[revision])
+
     def look_for_cause(self, now):
         oldest = min((event.at for event in self.maybe_held.values()), default=math.inf)
         too_old = oldest + self._limits.event_retention <= now
@@ -36,6 +39,7 @@ class Subscriber:
         self.epochs = {}  # those that it may be in
         self._epoch = None  # the one that it last saw
         self.moves = [self._poll] * 3 + [self._acknowledge] * 3 + [self._describe, self._renew]
+        self.moves += [self._poll_with_acks] * 2
         topic.subscribers.append(self)
 
     def _send(self, message, on_reply):
@@ -146,23 +150,63 @@ class Subscriber:
             if revision in revisions or event.ended > moment
         }
 
-    def _acknowledge(self):
+    def _choose_acks(self):
         epoch = self._epoch
         due = sorted(epoch.positions.keys() - epoch.acked) if epoch else []
-        if not (chosen := [each for each in due if self._chance.random() < 0.8]):
-            return
-        epoch.acks_sent.update(chosen)
-        receipts = [receipt_digits(epoch.start.secret, epoch.positions[each]) for each in chosen]
+        chosen = [each for each in due if self._chance.random() < 0.8]
+        if chosen:
+            epoch.acks_sent.update(chosen)
+        return {each: epoch.receipt(each) for each in chosen}
+
+    def _confirm_acks(self, epoch, revisions):
+        epoch.look_for_cause(self._clients.now)
+        epoch.acked.update(revisions)
+        for revision in revisions:
+            epoch.maybe_held.pop(revision, None)
+
+    def _acknowledge(self):
+        epoch, acks = self._epoch, self._choose_acks()
 
         def answered(reply):
             if not isinstance(reply, Conflict | NotFound):
                 assert all(reply), f"{self._name} refuses its own receipt"
-                epoch.look_for_cause(self._clients.now)
-                epoch.acked.update(chosen)
-                for revision in chosen:
-                    epoch.maybe_held.pop(revision, None)
+                self._confirm_acks(epoch, acks)
 
-        self._send(messages.Acknowledge(MEMBER, epoch.start.epoch, receipts), answered)
+        if acks:
+            self._send(messages.Acknowledge(MEMBER, epoch.start.epoch, [*acks.values()]), answered)
+
+    def _poll_with_acks(self):
+        """Over all of the topic's subscriptions, giving back what it does not acknowledge."""
+        clients, epoch, acks = self._clients, self._epoch, self._choose_acks()
+        if epoch is None:
+            return
+        nacks = [
+            (epoch.receipt(each), 0) for each in sorted(epoch.positions.keys() - epoch.acks_sent)
+        ]
+        parts = [messages.Polling(self._id, epoch.start.epoch, [*acks.values()], nacks)]
+        parts += [
+            messages.Polling(other._id, other._epoch.start.epoch)
+            for other in self._topic.subscribers
+            if other is not self and other._epoch
+        ]
+        self._chance.shuffle(parts)
+        most, owed = self._chance.choice((0, 2, 1_000)), set(epoch.owed)
+        wait = self._chance.choice((0, 50)) if most else 0
+
+        def answered(outcomes, settled):
+            if outcomes is None or isinstance(own := outcomes.get(self._id), Refusal):
+                return self._describe()
+            self._confirm_acks(epoch, acks)
+            clients.tally["carried acks"] += len(acks)
+            revisions = revisions_of(own) if own else []
+            for revision, position in zip(revisions, own.positions if own else [], strict=True):
+                self._check_delivery(epoch, revision, position, settled)
+            gap = owed - epoch.acks_sent - set(revisions)
+            assert most < 1_000 or not gap, f"{self._name} has a silent gap: {sorted(gap)}"
+            return None
+
+        poll = messages.PollMany(MEMBER, parts, most, 0, clients.now + wait)
+        clients.read(clients.actors.subscriptions, parts[0].id, poll, answered)
 
     def audit(self):
         self._describe()

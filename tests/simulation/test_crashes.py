@@ -12,6 +12,7 @@ import pytest
 from tests.simulation.disk import SimulatedFile
 from tests.simulation.world import CRASHES_PER_SEED, Violation, simulate
 from tests.support.processes import environment
+from tocsin.actors.notifications.delivery import Delivery
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.pump.intake import Intake
 from tocsin.actors.runtime.hearing import Hearing
@@ -31,7 +32,7 @@ MUST_HAPPEN = {
     *("crash: read MANIFEST", "crash: sync directory", "clean stops", "shard failures"),
     *("reset: backlog", "reset: retention", "reset: log gap", "refused", "delivered"),
     *("watch events", "inline commits", "offloaded commits", "stalls", "hung writes"),
-    *("overlapping runs", "retried finishes"),
+    *("overlapping runs", "retried finishes", "carried acks"),
 }
 
 
@@ -88,6 +89,10 @@ def never_too_far_behind(subscriptions, id, state, cause, lose=Subscriptions._lo
     return () if cause in ("backlog", "retention") else lose(subscriptions, id, state, cause)
 
 
+def settle_without_storing(delivery, state, part, now, settling=Delivery._settling):
+    return settling(delivery, state, part, now)[0], []
+
+
 async def ignore(*_):
     pass
 
@@ -106,6 +111,7 @@ MUTATIONS = {
     "no gap check in the pump": (Intake, "_lose", ignore, "silent gap"),
     "replies before the commit": (Journal, "commit", answer_at_once, LOSS),
     "trust in the page cache": (Store, "_secure_last_frame", lambda _: None, LOSS),
+    "carried acks that are not stored": (Delivery, "_settling", settle_without_storing, LOSS),
     "deaf to stalls": (Hearing, "last_break", lambda _: 0, "end of a stall"),
     "no memory of ended runs": (EndedRuns, "ending", lambda *_: None, "end of run|ended twice"),
     "a reset at every start": (

@@ -35,6 +35,11 @@ def admin_of(server):
     )
 
 
+async def grant_to_partner(admin):
+    terms = {"owner": "acme", "to": "partner", "source": "shop", "permissions": ["subscribe"]}
+    return body(await admin("POST", "/grants", terms), 201)["id"]
+
+
 async def skip(clock, seconds):
     await trio.testing.wait_all_tasks_blocked()
     clock.jump(seconds)
@@ -94,13 +99,22 @@ class User:
     async def revisions(self, subscription, **options):
         return revisions(await self.deliveries(subscription, **options))
 
+    def poll_many(self, *parts, **options):
+        """Each part is a subscription, perhaps with `acks` and `nacks` added."""
+        fields = "id", "epoch", "acks", "nacks"
+        polled = [{name: part[name] for name in fields if name in part} for part in parts]
+        return self.request("POST", "/v1/batch/polls", {"subscriptions": polled}, params=options)
+
     async def channels(self):
         return body(await self.request("GET", "/v1/inspection"))["channels"]
 
     async def park(self, nursery, subscription, **options):
-        """Start a poll and let it wait."""
+        """Start a poll, of one subscription or of a list, and let it wait."""
         parked = Parked()
-        nursery.start_soon(parked.run, self.poll(subscription, **options))
+        if isinstance(subscription, list):
+            nursery.start_soon(parked.run, self.poll_many(*subscription, **options))
+        else:
+            nursery.start_soon(parked.run, self.poll(subscription, **options))
         await trio.testing.wait_all_tasks_blocked()
         return parked
 

@@ -24,6 +24,7 @@ _MODULES = {
     "publish": "events",
     "tail": "events",
     "inspect": "events",
+    "listeners": "events",
     "watch": "watch",
     "ping-key": "ping_key",
 }

@@ -223,7 +223,9 @@ def listeners(client: Client, partners: bool, limit: int, as_json: bool) -> None
             counts = "yes" if each.granted else "no", each.listeners, each.receiving
             rows.append((*where, *counts, local_time(each.last_activity)))
     else:
-        rows = [("LISTENER", "SOURCE", "RESOURCE", "OWNER", "HEALTH", "POLLING", "BACKLOG", "OLDEST")]
+        rows = [
+            ("LISTENER", "SOURCE", "RESOURCE", "OWNER", "HEALTH", "POLLING", "BACKLOG", "OLDEST")
+        ]
         rows += map(_listener_row, found.listeners)
     print_table(rows)
     if more := found.total - len(rows[1:]):

@@ -80,6 +80,11 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
 @nats_options
 @cluster_options
 @option("--no-express", is_flag=True, help="Serve every request through Quart, which is slower.")
+@option(
+    "--metrics-name-organizations",
+    is_flag=True,
+    help="Name every organization in /metrics, and not only the token's own.",
+)
 @option("--issuer", default=_default("issuer"), help="What events give as their ownerissuer.")
 @_duration("--poll-wait", "How long a poll waits for an event.", 0, 60)
 @_duration("--ack-wait", "How long before an unacknowledged event comes again.", 0.1, 3600)

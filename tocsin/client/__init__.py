@@ -5,7 +5,7 @@ from tocsin.client.blocking import Client
 from tocsin.client.errors import BatchRefused, Refused, TocsinError, Unreachable
 from tocsin.client.handlers import StopListening
 from tocsin.client.job import Job
-from tocsin.client.keys import KeyStatus, new_key
+from tocsin.client.keys import KeyStatus, KeyStatuses, new_key
 from tocsin.client.publishing import change
 from tocsin.client.resources import resource, resource_number
 from tocsin.wire.notifications import Notification, Scope
@@ -17,6 +17,7 @@ __all__ = [
     "Client",
     "Job",
     "KeyStatus",
+    "KeyStatuses",
     "Notification",
     "Refused",
     "Scope",

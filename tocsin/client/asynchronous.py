@@ -47,6 +47,7 @@ class AsyncClient(BaseClient):
     finish = _awaitable(keys.finish)
     log = _awaitable(keys.log)
     check = _awaitable(keys.check)
+    check_many = _awaitable(keys.check_many)
 
     publish = _awaitable(publishing.publish)
     publish_many = _awaitable(publishing.publish_many)
@@ -54,6 +55,8 @@ class AsyncClient(BaseClient):
     subscribe = _awaitable(subscriptions.subscribe)
     unsubscribe = _awaitable(subscriptions.unsubscribe)
     inspect = _awaitable(subscriptions.inspect)
+    listeners = _awaitable(subscriptions.listeners)
+    partners = _awaitable(subscriptions.partners)
 
     set_watch = _awaitable(watches.set_watch)
     set_watches = _awaitable(watches.set_watches)

@@ -45,6 +45,7 @@ class Client(BaseClient):
     finish = _blocking(keys.finish)
     log = _blocking(keys.log)
     check = _blocking(keys.check)
+    check_many = _blocking(keys.check_many)
 
     publish = _blocking(publishing.publish)
     publish_many = _blocking(publishing.publish_many)
@@ -52,6 +53,8 @@ class Client(BaseClient):
     subscribe = _blocking(subscriptions.subscribe)
     unsubscribe = _blocking(subscriptions.unsubscribe)
     inspect = _blocking(subscriptions.inspect)
+    listeners = _blocking(subscriptions.listeners)
+    partners = _blocking(subscriptions.partners)
 
     set_watch = _blocking(watches.set_watch)
     set_watches = _blocking(watches.set_watches)

@@ -68,7 +68,7 @@ class Debt:
         self._added_at = time.monotonic()
 
     async def renew(self) -> None:
-        """Show the other replicas that this one is alive, and the server that it uses the record."""
+        """Show the other replicas that this one is alive, and keep the record in use."""
         if self._added_at is not None and time.monotonic() - self._added_at >= _RENEW_SECONDS:
             await self.add()
         if time.monotonic() - self._used_at >= self._use_every:

@@ -13,7 +13,7 @@ from tocsin.client import subscriptions
 from tocsin.client.caller import Caller, log
 from tocsin.client.feed import Feed
 from tocsin.wire.fleets import Polled
-from tocsin.wire.notifications import MOST_BATCH_ITEMS, Notification, Subscription
+from tocsin.wire.notifications import MOST_BATCH_ITEMS, Notification
 
 MOST_HELD_CHANGES = 250_000
 

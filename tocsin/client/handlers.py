@@ -57,7 +57,9 @@ class Handlers:
             self._failed_at = time.monotonic()
             if not self._gives_up(attempt, last):
                 _warn(self.on_event, error, f"{event.id} will come again")
-                return min(FIRST_DELAY_SECONDS * 2.0 ** min(attempt - 1, 20), _LONGEST_DELAY_SECONDS)
+                return min(
+                    FIRST_DELAY_SECONDS * 2.0 ** min(attempt - 1, 20), _LONGEST_DELAY_SECONDS
+                )
             if self.on_error is None:
                 raise
             await self.driver.call(self.on_error, event, error)
@@ -74,7 +76,8 @@ class Handlers:
             return
         for attempt, pause in enumerate(pauses(), 1):
             try:
-                return await self.driver.call(self.reconcile, scope)
+                await self.driver.call(self.reconcile, scope)
+                return
             except _NOT_FAILURES:
                 raise
             except Exception as error:

@@ -54,7 +54,7 @@ async def listen(
     ttl: Duration | None = None,
     stop: Stop | None = None,
 ) -> None:
-    """Pass the events of a scope, or of up to 100, to `on_event`: at least once each, until stopped.
+    """Pass the events of up to 100 scopes to `on_event`, at least once each, until stopped.
 
     `reconcile` rebuilds from the source: at the start, and whenever events may have been lost.
     It has no default, since with `None` a loss is only logged. With a list of scopes, it gets the
@@ -99,7 +99,13 @@ class _SetBack(Exception):
 
 class _Listener:
     def __init__(
-        self, caller: Caller, name: str, handlers: Handlers, pace: Pace, wait: int, ttl: float | None
+        self,
+        caller: Caller,
+        name: str,
+        handlers: Handlers,
+        pace: Pace,
+        wait: int,
+        ttl: float | None,
     ) -> None:
         token = caller.token if isinstance(caller.token, str) else _forgiving(caller.token)
         self._caller = replace(caller, token=token, retry_for=math.inf, on_retry=self._on_retry)

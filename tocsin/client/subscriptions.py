@@ -2,17 +2,24 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
 from types import NoneType
 from urllib.parse import quote
 
 import msgspec
 
 from tocsin.client.caller import Caller
-from tocsin.client.errors import Refused, is_transient
+from tocsin.client.errors import Refused
 from tocsin.client.settings import Duration
 from tocsin.wire.durations import to_seconds
-from tocsin.wire.fleets import Listeners, Partners, Polled, PollResult, PollResults, Polls, Standing
+from tocsin.wire.fleets import (
+    ListenerHealth,
+    Listeners,
+    Partners,
+    Polled,
+    PollResult,
+    PollResults,
+    Polls,
+)
 from tocsin.wire.notifications import Batch, Epoch, Inspection, Scope, Subscribe, Subscription
 
 
@@ -27,7 +34,12 @@ async def subscribe(
     key = hashlib.sha256(msgspec.json.encode(identity)).hexdigest()
     query = {"ttl": None if ttl is None else math.ceil(to_seconds(ttl))}
     return await caller.call(
-        "POST", "/v1/subscriptions", Subscription, Subscribe(scope), query=query, idempotency_key=key
+        "POST",
+        "/v1/subscriptions",
+        Subscription,
+        Subscribe(scope),
+        query=query,
+        idempotency_key=key,
     )
 
 
@@ -46,7 +58,7 @@ async def inspect(caller: Caller) -> Inspection:
 
 
 async def listeners(
-    caller: Caller, *, health: Standing | None = None, limit: int = 100, offset: int = 0
+    caller: Caller, *, health: ListenerHealth | None = None, limit: int = 100, offset: int = 0
 ) -> Listeners:
     """A summary of the organization's listeners, and a page with those furthest behind first."""
     query = {"health": health, "limit": limit, "offset": offset}
@@ -55,7 +67,9 @@ async def listeners(
 
 async def partners(caller: Caller, *, limit: int = 100, offset: int = 0) -> Partners:
     """The other organizations that listen to this one's channels."""
-    return await caller.call("GET", "/v1/partners", Partners, query={"limit": limit, "offset": offset})
+    return await caller.call(
+        "GET", "/v1/partners", Partners, query={"limit": limit, "offset": offset}
+    )
 
 
 async def read(caller: Caller, subscription: Subscription) -> Subscription:

@@ -148,6 +148,7 @@ async def serving(
     cors = Cors(settings.cors_origins) if settings.cors_origins else None
     api = Api(actors, Gate(actors, oidc), settings.poll_wait, settings.ack_wait, capacity, cors)
     api.trusted_proxies = settings.trusted_proxies
+    api.names_organizations = settings.metrics_name_organizations
     hypercorn = Hypercorn(create_app(api, ROUTES), tls)
     lane = Lane(api, ROUTES, hypercorn, express=settings.express)
     api.metrics = Metrics(lane, ROUTES, oidc.keys if oidc else None).exposition

@@ -19,6 +19,7 @@ class Settings:
     keyfile: Path | None = None
     restored: bool = False
     express: bool = True
+    metrics_name_organizations: bool = False
     cors_origins: Sequence[str] = ()
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
     issuer: str = "tocsin"

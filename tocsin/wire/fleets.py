@@ -20,7 +20,7 @@ LONGEST_DELAY_SECONDS = 3_600
 RESET_CAUSE_HEADER = "Tocsin-Reset-Cause"
 
 Delay = Annotated[float, Meta(ge=0, le=LONGEST_DELAY_SECONDS)]
-Standing = Literal["reset_required", "forbidden", "unavailable", "reconciling", "ready"]
+ListenerHealth = Literal["reset_required", "forbidden", "unavailable", "reconciling", "ready"]
 KeyState = Literal["missing", "expired", "retirable", "normal"]
 _Timeout = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 
@@ -104,7 +104,7 @@ class ListenerDetail(Struct, frozen=True, gc=False):
     id: SubscriptionId
     subject: str
     scope: Scope
-    health: Standing
+    health: ListenerHealth
     reset_cause: str | None
     receiving: bool
     last_activity: Time

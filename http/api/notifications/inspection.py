@@ -1,12 +1,8 @@
 """An organization's channels and listeners."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any
-from weakref import WeakValueDictionary
 
-import trio
 from msgspec import Raw
 
 from tocsin.actors.assembly import Actors
@@ -14,7 +10,6 @@ from tocsin.actors.notifications.channel_state import Channel
 from tocsin.actors.notifications.names import StoredScope
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.runtime.clock import SECOND, Clock
-from tocsin.actors.runtime.kind import Kind, State
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.api.notifications.survey import health_of, may_read, read_each, turn_of

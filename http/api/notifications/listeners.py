@@ -25,7 +25,7 @@ _PAGING = (
     doc.query("limit", doc.number(1, _MOST_ROWS), "The most rows; 100 by default."),
     doc.query("offset", doc.number(0, _FURTHEST), "Rows to skip."),
 )
-_HEALTHS = get_args(wire.Standing)
+_HEALTHS = get_args(wire.ListenerHealth)
 _STOPPED = ("reset_required", "forbidden")  # these get no events at all
 
 
@@ -33,7 +33,10 @@ _STOPPED = ("reset_required", "forbidden")  # these get no events at all
     "GET /v1/listeners",
     "listListeners",
     in_organization("inspect"),
-    parameters=[*_PAGING, doc.query("health", wire.Standing, "Only listeners in this health.")],
+    parameters=[
+        *_PAGING,
+        doc.query("health", wire.ListenerHealth, "Only listeners in this health."),
+    ],
     replies={200: doc.json(wire.Listeners, "A summary of all, and a page of them.")},
 )
 async def list_listeners(api: Api, request: Request, member: Member) -> Response:

@@ -13,7 +13,7 @@ from tocsin.actors.notifications.names import StoredScope
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.runtime.kind import Kind, State
 from tocsin.http.access.gate import Gate
-from tocsin.wire.fleets import Standing
+from tocsin.wire.fleets import ListenerHealth
 from tocsin.wire.notifications import Health
 
 _SLICE = 256
@@ -55,7 +55,7 @@ def health_of(actors: Actors, state: Subscription) -> Health:
 class Lag(NamedTuple):
     """How far one listener is behind, if that can be said."""
 
-    health: Standing
+    health: ListenerHealth
     backlog: int | None = None
     age: int | None = None  # of its oldest unacknowledged event
 
@@ -79,7 +79,7 @@ class Figures:
     def __init__(self) -> None:
         self.backlog = self.age = 0
         self.fullness = 0.0  # a backlog over its own limit
-        self.health: Counter[str] = Counter(dict.fromkeys(get_args(Standing), 0))
+        self.health: Counter[str] = Counter(dict.fromkeys(get_args(ListenerHealth), 0))
 
     def add(self, lag: Lag, max_backlog: int) -> None:
         self.health[lag.health] += 1

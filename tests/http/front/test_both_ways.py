@@ -24,6 +24,7 @@ ACME = SimpleNamespace(token=TOKEN, org="acme")
 STRANGER = SimpleNamespace(token="tocsin_unknown", org="acme")
 MINE = f"/v1/subscriptions/{SUBSCRIPTION}"
 EVENT = {**change(SCOPE), "idempotency_key": f"{FRESH}-batch"}
+POLLED = {"id": SUBSCRIPTION, "epoch": EPOCH, "acks": [RECEIPT]}
 PUBLISH = call(ACME, "POST", "/v1/events", change(SCOPE), key=FRESH)
 
 # Each with its status when it is sent alone.
@@ -53,6 +54,10 @@ PLAIN = {
     call(ACME, "POST", f"{MINE}/acks", {"epoch": EPOCH, "receipt": RECEIPT}): 204,
     call(ACME, "POST", f"{MINE}/acks", {"epoch": "0" * 64, "receipt": RECEIPT}): 409,
     call(ACME, "POST", f"{MINE}/acks/batch", {"epoch": EPOCH, "receipts": [RECEIPT, ""]}): 200,
+    call(ACME, "POST", f"{MINE}/nacks", {"epoch": EPOCH, "receipt": RECEIPT, "delay": 0}): 200,
+    call(ACME, "POST", "/v1/batch/polls?wait=0", {"subscriptions": [POLLED]}): 200,
+    call(ACME, "POST", "/v1/batch/polls", {"subscriptions": [POLLED, POLLED]}): 400,
+    call(ACME, "POST", "/v1/batch/checks", {"keys": [KEY], "expires": 1}): 422,
 }
 CHUNKED = json.dumps(change(SCOPE)).encode()
 UNUSUAL = {
