@@ -118,6 +118,8 @@ class History:
         runtime = self._actors.runtime
         if name == "wait":
             await self._wait(chance.choice([1, 1, 2, 10, 130, 4_000]))
+        elif name == "wait_an_hour":
+            await self._wait(3_600)
         elif name == "snapshot":
             async with trio.open_nursery() as nursery:  # so that shards differ in what they lack
                 for move in chance.sample(COMMON, 3):
@@ -207,4 +209,7 @@ def test_so_it_does_after_a_history_with_every_event_of_every_kind():
     """A new kind or event fails here until `Moves` can bring it about."""
     chance = random.Random(0)
     steps = [(chance.choice(STEPS), chance.random(), chance.random() < 0.02) for _ in range(900)]
+    # Chance seldom leaves a subscription alone for long enough that its poll is stored.
+    quiet = ["subscribe", "subscribe", "change_subscription", "wait_an_hour", "poll", "poll"]
+    steps += [(name, chance.random(), False) for name in quiet * 8]
     assert live_through(steps, compare_on_the_way=False).events_never_stored() == set()

@@ -1,7 +1,6 @@
 """Subscriptions that go once they are unused."""
 
 import pytest
-import trio.testing
 
 from tests.support.accounts import any_scope
 from tests.support.calls import User, body, refusal, skip
@@ -46,13 +45,13 @@ async def test_a_waiting_poll_is_use_until_its_client_leaves(acme, nursery, mock
     assert not await exists(acme, subscription)
 
 
-async def test_a_stop_or_a_stall_of_the_server_is_not_disuse(tmp_path, mock_clock):
+async def test_a_stop_or_a_stall_of_the_server_is_not_disuse(tmp_path, mock_clock, nursery):
     async with running_server(tmp_path) as server:
         subscription = await subscribe(User(server.account()), 2)
     mock_clock.jump(3600)
     async with running_server(tmp_path) as server:
         acme = User(server.account())
-        await trio.testing.wait_all_tasks_blocked()
+        nursery.start_soon(server.lane.api.actors.runtime.hearing.watch_for_stalls)
         for seconds in [0.25] * 8 + [3600] + [0.25] * 8:
             await skip(mock_clock, seconds)
         assert await exists(acme, subscription)
