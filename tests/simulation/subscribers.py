@@ -16,6 +16,7 @@ class Epoch:
         self.start, self.sent, self.confirmed = start, sent, math.inf
         self.positions = {}
         self.owed, self.acks_sent, self.acked = set(), set(), set()
+        self.carried = {}  # for the acks that a poll carried, the moment of its reply
         self.maybe_held = {each: topic.events[each] for each in topic.in_flight}
         self.lost = self.excused = False
         self._limits = limits
@@ -121,7 +122,7 @@ class Subscriber:
             self._check_loss(epoch, handout.state.lost, settled)
             revisions = revisions_of(handout)
             for revision, position in zip(revisions, handout.positions, strict=True):
-                self._check_delivery(epoch, revision, position, settled)
+                self._check_delivery(epoch, revision, position, settled, moment)
             if len(revisions) < most:
                 gap = owed.get(handout.state.epoch, set()) - epoch.acks_sent - set(revisions)
                 assert not gap, f"{self._name} has a silent gap: {sorted(gap)}"
@@ -131,11 +132,13 @@ class Subscriber:
 
         self._read(messages.Poll(MEMBER, most, 0, clients.now + wait), answered)
 
-    def _check_delivery(self, epoch, revision, position, settled):
+    def _check_delivery(self, epoch, revision, position, settled, sent):
+        """The reply to a poll that waited may overtake those of polls that were decided first."""
         event = self._topic.events.get(revision)
         assert event, f"{self._name} got {revision}, of another scope"
         assert event.confirmed > epoch.sent, f"{self._name} got {revision}, from before it began"
-        assert revision not in epoch.acked, f"{self._name} got {revision}, which it acknowledged"
+        acked = revision in epoch.acked and epoch.carried.get(revision, 0) < sent
+        assert not acked, f"{self._name} got {revision}, which it acknowledged"
         if settled:
             first = epoch.positions.setdefault(revision, position)
             assert first == position, f"{self._name} got {revision} as two events"
@@ -191,16 +194,18 @@ class Subscriber:
         ]
         self._chance.shuffle(parts)
         most, owed = self._chance.choice((0, 2, 1_000)), set(epoch.owed)
-        wait = self._chance.choice((0, 50)) if most else 0
+        moment, wait = clients.tick(), self._chance.choice((0, 50)) if most else 0
 
         def answered(outcomes, settled):
             if outcomes is None or isinstance(own := outcomes.get(self._id), Refusal):
                 return self._describe()
+            epoch.carried |= dict.fromkeys(acks.keys() - epoch.acked, clients.tick())
             self._confirm_acks(epoch, acks)
             clients.tally["carried acks"] += len(acks)
             revisions = revisions_of(own) if own else []
+            assert acks.keys().isdisjoint(revisions), f"{self._name} got one which it acknowledged"
             for revision, position in zip(revisions, own.positions if own else [], strict=True):
-                self._check_delivery(epoch, revision, position, settled)
+                self._check_delivery(epoch, revision, position, settled, moment)
             gap = owed - epoch.acks_sent - set(revisions)
             assert most < 1_000 or not gap, f"{self._name} has a silent gap: {sorted(gap)}"
             return None
