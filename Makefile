@@ -19,7 +19,7 @@ test-browser: $(VENV)/has-test $(VENV)/has-browser need-chromium
 test-schema: $(VENV)/has-test $(VENV)/has-schema $(VENV)/generator/bin/openapi-python-client
 	$(BIN)/pytest -m schema $(ARGS)
 
-test-deploy: $(VENV)/has-test need-nginx need-systemd need-promtool
+test-deploy: $(VENV)/has-test need-nginx need-systemd need-promtool need-prometheus-alertmanager
 	$(BIN)/pytest -m 'deploy and not soak' $(ARGS)
 
 # In an environment of its own, where each lower bound in pyproject.toml is the exact version.

@@ -15,6 +15,9 @@ from tocsin.actors.access.revocations import Revocations
 from tocsin.actors.access.tokens import Tokens
 from tocsin.actors.alerts.deliveries import Deliveries
 from tocsin.actors.alerts.dispatcher import Alerts
+from tocsin.actors.alerts.handling import Handlings
+from tocsin.actors.alerts.inbox import Sources
+from tocsin.actors.alerts.silences import Silences
 from tocsin.actors.alerts.targets import Targets
 from tocsin.actors.housekeeping import Housekeeper, Retention
 from tocsin.actors.keys import Keys, refresh_of
@@ -68,9 +71,14 @@ class Actors:
         self.ping_keys = PingKeys(self.audit)
         self.deliveries = Deliveries(self.subscriptions)
         self.targets = Targets(self.deliveries, self.audit, self.revocations, runtime.clock.wall)
-        self.alerts = Alerts(
-            limits, runtime, self.subscriptions, self.watches, self.targets, self.deliveries
+        self.silences = Silences(self.watches, self.audit, runtime.clock.wall)
+        self.handlings = Handlings(
+            self.watches, self.silences, announcer, self.audit, runtime.clock
         )
+        sources = Sources(
+            runtime, self.subscriptions, self.watches, self.deliveries, limits.max_unacknowledged
+        )
+        self.alerts = Alerts(sources, self.targets, self.silences, self.handlings)
         self.timekeeper, self.memberships = Timekeeper(runtime), Memberships()
         self.kinds: list[Kind[Any]] = [
             self.audit,
@@ -90,6 +98,8 @@ class Actors:
             self.ping_keys,
             self.targets,
             self.deliveries,
+            self.silences,
+            self.handlings,
             self.timekeeper.readings,
             self.memberships,
         ]

@@ -69,7 +69,7 @@ class Audit(Kind[Trail, Note]):
     def entry(
         self, by: Author, action: str, organization: str, name: str, detail: str = ""
     ) -> tuple["Audit", bytes, Note]:
-        trail = _WATCHES if action.startswith("watch.") else _OPERATIONS
+        trail = _WATCHES if action.startswith(("watch.", "silence.")) else _OPERATIONS
         return self, trail, Note(by, action, organization, name, detail)
 
     def note(

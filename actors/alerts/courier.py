@@ -7,19 +7,18 @@ from dataclasses import dataclass
 
 import trio
 
-from tocsin.actors.alerts.deliveries import Reminded, Resolved, Ticketed, Triggering
+from tocsin.actors.alerts.deliveries import Reminded, Reported, Resolved, Ticketed, Triggering
 from tocsin.actors.alerts.inbox import Inbox
-from tocsin.actors.alerts.planner import Planner, Round
+from tocsin.actors.alerts.planners import planner_for
+from tocsin.actors.alerts.planners.base import Round
 from tocsin.actors.alerts.reminders import Reminders
-from tocsin.actors.alerts.roster import Roster
 from tocsin.actors.alerts.targets import Target
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.actors.runtime.doorbell import Doorbell
-from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.watches.state import Watch
-from tocsin.senders.notices import NotDelivered, Notice, Sender
+from tocsin.senders.notices import WEBHOOK, NotDelivered, Notice, Sender
 from tocsin.senders.paging import KEYLESS
 from tocsin.wire.alerts import TargetHealth
 
@@ -47,6 +46,7 @@ class TargetStatistics:
     failing_since: int | None
     last_error: str | None
     next_attempt_at: int | None
+    tags: tuple[str, ...]
 
 
 @dataclass
@@ -58,23 +58,17 @@ class _Failing:
 
 class Courier:
     def __init__(
-        self,
-        target: Target,
-        roster: Roster,
-        inbox: Inbox,
-        runtime: Runtime,
-        largest_digest: int,
-        sender_for: Callable[[Target], Sender],
+        self, target: Target, inbox: Inbox, sender_for: Callable[[Target], Sender]
     ) -> None:
-        self.target = target
-        self._roster, self._inbox, self._runtime = roster, inbox, runtime
-        self._clock, self._sender_for = runtime.clock, sender_for
-        self._reminders = Reminders(lambda: inbox.delivery.reminded_until)
-        self._planner = Planner(target, roster, inbox, self._reminders, self._clock, largest_digest)
+        self.target, self._inbox, self._sender_for = target, inbox, sender_for
+        self._roster, self._runtime, self._clock = inbox.roster, inbox.runtime, inbox.clock
+        self._reminders = Reminders(lambda: inbox.delivery.reminded_until, inbox.roster.handling_of)
+        self._under_way: set[Round] = set()
+        self._planner = planner_for(target.url)(target, inbox, self._reminders, self._under_way)
         self._bell = Doorbell()
         self._sender = sender_for(target)
         self._sending: set[trio.CancelScope] = set()
-        self._watches_unreviewed = True
+        self._watches_unreviewed, self._routing = True, self._roster.routing
         self._taken: set[str] = set()  # of a round that has failed part of the way
         self._failing: _Failing | None = None
         self._asked_to_wait_until = -math.inf
@@ -83,13 +77,16 @@ class Courier:
         self._sent = self._failed_attempts = self._resets = 0
 
     def retarget(self, target: Target) -> None:
-        """Take up a new URL or secret, if it is one, and try it at once."""
-        if target != self.target:
-            self.target = self._planner.target = target
+        """Take up what has changed. A new URL or secret is tried at once."""
+        old, self.target, self._planner.target = self.target, target, target
+        if (old.url, old.secret) != (target.url, target.secret):
+            planner = planner_for(target.url)
+            self._planner = planner(target, self._inbox, self._reminders, self._under_way)
             self._sender = self._sender_for(target)
             for scope in self._sending:
                 scope.cancel()
             self.forget_failures()
+        self._bell.ring()
 
     def forget_failures(self) -> None:
         self._failing, self._asked_to_wait_until = None, -math.inf
@@ -97,16 +94,15 @@ class Courier:
 
     def watch_changed(self, old: Watch | None, new: Watch | None, id: str) -> None:
         """`old` and `new` are None unless in trouble."""
-        name, routes = self.target.name, self._roster.routes
+        name, routes = self.target.name, self._roster.routing.routes
         if new is None or not routes(new.rules, name):
             self._reminders.drop(id)
             self._planner.review = True
         elif old is not None and not routes(old.rules, name):
             self._reminders.set(new, extra_at=self._clock.now() + 1)
-        elif new.rules.remind_ms or (old and old.rules.remind_ms):
-            self._reminders.set(new)
+            self._planner.review = True
         else:
-            return
+            self._reminders.set(new)
         self._bell.ring()
 
     def review_watches(self) -> None:
@@ -115,7 +111,7 @@ class Courier:
         self._bell.ring()
 
     async def run(self) -> None:
-        self._planner.under_way.clear()
+        self._under_way.clear()
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._inbox.collect, self._bell.ring)
             while True:
@@ -125,18 +121,23 @@ class Courier:
                 except Unavailable:
                     await trio.sleep(1)
 
+    async def _review_watches(self) -> None:
+        """The target hears at once of the trouble of watches that have come to use it."""
+        self._watches_unreviewed, self._planner.review = False, True
+        name, before, self._routing = self.target.name, self._routing, self._roster.routing
+        async for watches in self._roster.troubled_for(name):
+            for watch in watches:
+                gained = not before.routes(watch.rules, name)
+                self._reminders.set(watch, extra_at=self._clock.now() + 1 if gained else None)
+
     async def _until_a_round_is_due(self) -> None:
-        planner = self._planner
         while True:
             if self._watches_unreviewed:
-                self._watches_unreviewed, planner.review = False, True
-                async for watches in self._roster.troubled_for(self.target.name):
-                    for watch in watches:
-                        self._reminders.set(watch)
-            if not (planner.has_work or planner.under_way):
+                await self._review_watches()
+            if not (self._planner.has_work or self._under_way):
                 self._failing = None  # what failed is no longer to be sent
-            ready_at = max(planner.ready_at(), self._retry_at())
-            if self._failing and planner.under_way:
+            ready_at = max(self._planner.ready_at(), self._retry_at())
+            if self._failing and self._under_way:
                 ready_at = math.inf
             if ready_at <= trio.current_time():
                 return
@@ -146,7 +147,7 @@ class Courier:
     def _retry_at(self) -> float:
         if self._failing is None:
             return self._asked_to_wait_until
-        urgent = self._planner.for_programs and self._inbox.waiting.untried_trouble
+        urgent = self._planner.urgent
         longest = _NEW_TROUBLE_BACKOFF_SECONDS if urgent else _LONGEST_BACKOFF_SECONDS
         backoff: int = min(2 ** min(self._failing.attempts - 1, 20), longest)
         return max(self._failing.last_at + backoff, self._asked_to_wait_until)
@@ -154,7 +155,7 @@ class Courier:
     async def _begin_round(self, nursery: trio.Nursery) -> None:
         inbox, planner, target = self._inbox, self._planner, self.target
         if planner.overflowed:
-            if planner.under_way:
+            if self._under_way:
                 return await self._bell.wait()
             cause = inbox.subscription.lost or "a burst"
             log.warning("%r gets a summary in place of the alerts that waited: %s", target, cause)
@@ -162,12 +163,14 @@ class Courier:
             await inbox.reset()
         now, subscription = self._clock.now(), inbox.subscription
         round = await planner.next_round(now, failing=self._failing is not None)
-        if opening := [each.incident for each in round.notices if each.incident and each.alerts]:
-            await self._runtime.ask(*inbox.reporting(Triggering(now, opening)))
+        if round is None:
+            return await trio.lowlevel.checkpoint()
+        if round.opens:
+            await self._runtime.ask(*inbox.noting(Triggering(now, round.opens)))
         elif round.notices:
             await self._runtime.read(lambda: None)  # tell nobody of what may yet be undone
-        if target is self.target:
-            planner.under_way.add(round)
+        if planner is self._planner:
+            self._under_way.add(round)
             nursery.start_soon(self._carry, round, subscription, now)
         return None
 
@@ -185,7 +188,7 @@ class Courier:
             self._note_failure(error, began)
         finally:
             self._sending.remove(sending)
-            self._planner.under_way.remove(round)
+            self._under_way.remove(round)
             self._bell.ring()
 
     async def _send_once(self, notice: Notice, one_of_several: bool) -> None:
@@ -201,7 +204,7 @@ class Courier:
         if one_of_several:
             self._taken.add(notice.id)
         if opens:
-            await inbox.commit(inbox.reporting(Ticketed(opens, list(tickets))))
+            await inbox.commit(inbox.noting(Ticketed(opens, list(tickets))))
 
     async def _send(self, notice: Notice) -> Sequence[str]:
         try:
@@ -235,11 +238,13 @@ class Courier:
         if round.reconciles:
             messages.append(inbox.reconciling(subscription))
         if round.reminded:
-            messages.append(inbox.reporting(Reminded(made_at)))
-        if resolved := [each.incident for each in round.notices if each.incident and each.resolves]:
-            messages.append(inbox.reporting(Resolved(resolved)))
+            messages.append(inbox.noting(Reminded(made_at)))
+        if round.reports:
+            messages.append(inbox.noting(Reported(made_at)))
+        if round.resolves:
+            messages.append(inbox.noting(Resolved(round.resolves)))
         await inbox.commit(*messages)
-        if round.reminded or not self._planner.for_programs:
+        if round.reminded or self.target.kind != WEBHOOK:
             self._taken.clear()
         self._planner.done(round)
         if round.reminded:
@@ -262,4 +267,5 @@ class Courier:
             clock.to_wall(failing.since) if failing else None,
             self._last_error,
             clock.wall() + round(wait * SECOND) if failing and wait > 0 else None,
+            target.tags,
         )

@@ -1,7 +1,7 @@
 """The delivery actor: what is remembered of a target's alerts beside its subscription."""
 
 from collections.abc import Callable
-from typing import assert_never, final
+from typing import assert_never, final, get_args
 
 from msgspec.structs import replace
 
@@ -29,6 +29,7 @@ class Delivery(Value, frozen=True):
     incidents: dict[str, int]  # those that may be open at the service, and when last triggered
     # Those that a service with no keys is known to have opened, and its own ids for each.
     tickets: dict[str, list[str]] = {}  # noqa: RUF012
+    reported_until: int = 0
 
 
 class Insider(Value, frozen=True):
@@ -66,6 +67,10 @@ class Reminded(Event, frozen=True, tag="target.reminded"):
     until: int
 
 
+class Reported(Event, frozen=True, tag="target.reported"):
+    until: int
+
+
 class Triggering(Event, frozen=True, tag="target.triggering"):
     """Stored before sending, so that no crash leaves an incident that nothing will resolve."""
 
@@ -94,15 +99,16 @@ class Closed(Event, frozen=True, tag="target.closed"):
     pass
 
 
-Report = Reminded | Triggering | Ticketed | Resolved | ServiceChanged  # stored as it is sent
-Message = Open | Close | Shift | Report
+# Stored as it is sent.
+Progress = Reminded | Reported | Triggering | Ticketed | Resolved | ServiceChanged
+Message = Open | Close | Shift | Progress
 
 
 class Deliveries(Kind[Delivery, Message]):
     """The id is the target's, as is its subscription's."""
 
     name = "alert target"
-    events = (Opened, Reminded, Triggering, Ticketed, Resolved, ServiceChanged, Shifted, Closed)
+    events = (Opened, *get_args(Progress), Shifted, Closed)
     state_type = Delivery
 
     def __init__(self, subscriptions: Subscriptions) -> None:
@@ -130,22 +136,26 @@ class Deliveries(Kind[Delivery, Message]):
                 return NOTHING
             case Shift():
                 effects += Shifted(message), AfterCommit(lambda: self.on_shift(id))
-            case Reminded() | Triggering() | Ticketed() | Resolved() | ServiceChanged():
+            case (
+                Reminded() | Reported() | Triggering() | Ticketed() | Resolved() | ServiceChanged()
+            ):
                 effects.append(message)
             case _:
                 assert_never(message)
         return effects, None
 
     def evolve(
-        self, state: Delivery | None, change: Opened | Report | Shifted | Closed
+        self, state: Delivery | None, change: Opened | Progress | Shifted | Closed
     ) -> Delivery | None:
         if isinstance(change, Opened):
-            return Delivery(change.at, change.epoch, change.at, {})
+            return Delivery(change.at, change.epoch, change.at, {}, {}, change.at)
         if state is None or isinstance(change, Closed):
             return None
         match change:
             case Reminded(until):
                 return replace(state, reminded_until=until)
+            case Reported(until):
+                return replace(state, reported_until=until)
             case Triggering(at, incidents):
                 return replace(state, incidents=state.incidents | dict.fromkeys(incidents, at))
             case Ticketed(incident, tickets):
@@ -163,10 +173,12 @@ class Deliveries(Kind[Delivery, Message]):
                     state,
                     opened_at=shift.moved(state.opened_at),
                     reminded_until=shift.moved(state.reminded_until),
+                    reported_until=shift.moved(state.reported_until),
                     incidents={key: shift.moved(at) for key, at in state.incidents.items()},
                 )
             case _:
                 assert_never(change)
 
     def latest(self, state: Delivery) -> int:
-        return max(state.opened_at, state.reminded_until, *state.incidents.values())
+        stamps = state.opened_at, state.reminded_until, state.reported_until
+        return max(*stamps, *state.incidents.values())

@@ -1,6 +1,7 @@
 """Messages that pass through no log: a test, and word of the server's own trouble."""
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 from itertools import count
 
@@ -10,7 +11,8 @@ from msgspec.structs import replace
 from tocsin.actors.alerts.news import notice_id
 from tocsin.actors.alerts.targets import Target
 from tocsin.actors.notifications.names import random_digits
-from tocsin.senders.notices import NotDelivered, Notice, Sender
+from tocsin.senders.alertmanager import RESEND_SECONDS
+from tocsin.senders.notices import ALERTMANAGER, NotDelivered, Notice, Sender
 from tocsin.senders.paging import pages
 from tocsin.wire.times import format_time
 
@@ -59,8 +61,11 @@ async def report_outages(
 async def _tell(
     target: Target, sender: Sender, notice: Notice, over: trio.Event, wall: Callable[[], int]
 ) -> None:
-    tickets = await _insist(target, sender, notice, over, wall)
-    await over.wait()
+    while True:
+        tickets = await _insist(target, sender, notice, over, wall)
+        with trio.move_on_after(RESEND_SECONDS if target.kind in ALERTMANAGER else math.inf):
+            await over.wait()
+            break
     id, time = notice_id(notice.id), format_time(wall())
     ended = Notice(id, "server_recovery", time, incident=notice.incident, tickets=tickets)
     with trio.move_on_after(_INSIST_SECONDS):

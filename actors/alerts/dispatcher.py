@@ -6,7 +6,7 @@ Nothing is sent, and nothing is kept in memory, outside `Alerts.running`.
 import logging
 import math
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -14,21 +14,20 @@ from functools import partial
 import trio
 
 from tocsin import senders
-from tocsin.actors.alerts import direct, news
+from tocsin.actors.alerts import direct
 from tocsin.actors.alerts.courier import Courier, TargetStatistics
-from tocsin.actors.alerts.deliveries import Close, Deliveries, Open
-from tocsin.actors.alerts.inbox import Inbox
+from tocsin.actors.alerts.deliveries import Close, Open
+from tocsin.actors.alerts.handling import Handlings
+from tocsin.actors.alerts.inbox import Inbox, Sources
+from tocsin.actors.alerts.reviewer import Reviewer
 from tocsin.actors.alerts.roster import Roster
-from tocsin.actors.alerts.targets import Target, Targets
-from tocsin.actors.limits import Limits
+from tocsin.actors.alerts.silences import Silences
+from tocsin.actors.alerts.targets import Routing, Target, Targets
 from tocsin.actors.notifications.messages import NewEpoch
-from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.doorbell import Doorbell
-from tocsin.actors.runtime.kind import Addressed, AfterCommit
+from tocsin.actors.runtime.kind import Addressed, AfterCommit, Effect
 from tocsin.actors.runtime.supervisor import Child
-from tocsin.actors.runtime.system import Runtime
-from tocsin.actors.watches.actor import Watches
 from tocsin.actors.watches.state import Watch
 from tocsin.senders.connections import Connections
 from tocsin.senders.notices import Sender
@@ -47,26 +46,24 @@ class AlertStatistics:
 
 class Alerts:
     def __init__(
-        self,
-        limits: Limits,
-        runtime: Runtime,
-        subscriptions: Subscriptions,
-        watches: Watches,
-        targets: Targets,
-        deliveries: Deliveries,
+        self, sources: Sources, targets: Targets, silences: Silences, handlings: Handlings
     ) -> None:
         self.sender_for: Callable[[Target], Sender] = partial(senders.sender_for, Connections())
-        self._limits, self._runtime, self._subscriptions = limits, runtime, subscriptions
-        self._watches, self._targets, self._deliveries = watches, targets, deliveries
-        self._rosters: dict[str, Roster] = defaultdict(Roster)
+        self.public_url: str | None = None  # where people reach the server, for links
+        self._sources, self._runtime, self._watches = sources, sources.runtime, sources.watches
+        self._targets, self._deliveries, self._handlings = targets, sources.deliveries, handlings
+        self._rosters: dict[str, Roster] = defaultdict(partial(Roster, handlings.of))
+        self._reviewer = Reviewer(self._runtime, self._watches, handlings, self._rosters)
         self._couriers: dict[str, dict[str, Courier]] = {}  # by organization and id
         self._scopes: dict[Courier, trio.CancelScope] = {}
         self._targets_changed = Doorbell()
         self._following = False
         self._quiet_until = -math.inf
-        watches.on_change = lambda old, new: [AfterCommit(partial(self._watch_changed, old, new))]
+        self._watches.on_change = self._with_a_watchs_change
         targets.on_commit = self._targets_changed.ring
-        deliveries.on_shift = self._time_corrected
+        silences.on_commit = self._reviewer.stir
+        handlings.on_commit = self._handling_changed
+        self._deliveries.on_shift = self._time_corrected
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -112,21 +109,23 @@ class Alerts:
         try:
             if not self._following:
                 await self._start_following()
+                reviewing = "alert reviewer", self._reviewer.run, trio.CancelScope()
+                nursery.start_soon(self._supervise, *reviewing)
             wanted = {each.id: each for each in await self._runtime.read(self._targets.all)}
         except Unavailable:
             return False
         for courier in [each for each in self._scopes if each.target.id not in wanted]:
             self._scopes.pop(courier).cancel()
             del self._couriers[courier.target.organization][courier.target.id]
-        self._name_targets(list(wanted.values()))
+        self._follow_routing(wanted.values())
         for target in wanted.values():
             couriers = self._couriers.setdefault(target.organization, {})
             if target.id in couriers:
                 couriers[target.id].retarget(target)
             elif self._deliveries.get(target.id.encode()):
                 courier = couriers[target.id] = self._new_courier(target)
-                self._scopes[courier] = trio.CancelScope()
-                nursery.start_soon(self._supervise, courier, self._scopes[courier])
+                scope = self._scopes[courier] = trio.CancelScope()
+                nursery.start_soon(self._supervise, "alert courier", courier.run, scope)
             else:  # it is being removed, which may yet be undone
                 return False
         return True
@@ -147,7 +146,7 @@ class Alerts:
             *(
                 (kind, id, Open(target.organization, target.name, NewEpoch.random()))
                 for id, target in known.items()
-                if not (kind.get(id) and self._subscriptions.get(id))
+                if not (kind.get(id) and self._sources.subscriptions.get(id))
             ),
         ]
 
@@ -159,26 +158,27 @@ class Alerts:
                 if watch.status.announced or watch.rules.alerts:
                     self._rosters[watch.organization].update(None, watch)
 
-    def _name_targets(self, targets: list[Target]) -> None:
-        names: dict[str, set[str]] = defaultdict(set)
+    def _follow_routing(self, targets: Iterable[Target]) -> None:
+        tags: dict[str, dict[str, tuple[str, ...]]] = defaultdict(dict)
         for target in targets:
-            names[target.organization].add(target.name)
-        for organization in {*names, *self._rosters}:
-            roster = self._rosters[organization]
-            if roster.targets != names[organization]:
-                roster.targets = frozenset(names[organization])
+            tags[target.organization][target.name] = target.tags
+        for organization in {*tags, *self._rosters}:
+            roster, routing = self._rosters[organization], Routing(tags[organization])
+            if roster.routing != routing:
+                roster.routing = routing
                 for courier in self._couriers.get(organization, {}).values():
                     courier.review_watches()
 
     def _new_courier(self, target: Target) -> Courier:
-        runtime, roster = self._runtime, self._rosters[target.organization]
-        inbox = Inbox(target, roster, runtime, self._subscriptions, self._watches, self._deliveries)
-        largest_digest = self._limits.max_unacknowledged
-        return Courier(target, roster, inbox, runtime, largest_digest, self.sender_for)
+        roster = self._rosters[target.organization]
+        inbox = Inbox(target, roster, self._sources, self.public_url)
+        return Courier(target, inbox, self.sender_for)
 
-    async def _supervise(self, courier: Courier, scope: trio.CancelScope) -> None:
+    async def _supervise(
+        self, name: str, run: Callable[[], Awaitable[None]], scope: trio.CancelScope
+    ) -> None:
         # Pauses that long never use up the budget: one target's fault must not end the process.
-        child = Child("alert courier", courier.run, first_pause_seconds=1, longest_pause_seconds=60)
+        child = Child(name, run, first_pause_seconds=1, longest_pause_seconds=60)
         with scope:
             async with self._runtime.supervisor.running([child]):
                 await trio.sleep_forever()
@@ -188,6 +188,21 @@ class Alerts:
         if target and (courier := self._couriers.get(target.organization, {}).get(target.id)):
             courier.review_watches()
 
+    def _with_a_watchs_change(self, old: Watch | None, new: Watch | None) -> list[Effect]:
+        after = AfterCommit(partial(self._watch_changed, old, new))
+        return [after, *self._handlings.following(old, new)]
+
+    def _handling_changed(self, id: str) -> None:
+        watch = self._watches.with_id(id)
+        if watch is None or not self._following:
+            return
+        roster = self._rosters[watch.organization]
+        if troubled := roster.troubled.get(id):
+            if not self._handlings.of(id).wait:  # alerts that stop waiting together go as one
+                roster.stirred_at = trio.current_time()
+            for courier in self._couriers.get(watch.organization, {}).values():
+                courier.watch_changed(troubled, troubled, id)
+
     def _watch_changed(self, old: Watch | None, new: Watch | None) -> None:
         """Called in every commit of a watch that is in trouble, so it must be quick."""
         watch = new or old
@@ -196,19 +211,25 @@ class Alerts:
         roster = self._rosters[watch.organization]
         roster.update(old, new)
         was, trouble = old and old.status.announced, new and new.status.announced
+        same_rules = old is None or old.rules is watch.rules
+        if old and new and was == trouble and same_rules and old.status.state == new.status.state:
+            if not watch.rules.remind_ms:
+                return
+        elif old and roster.troubled:
+            self._reviewer.stir(watch.organization)
         if not (was or trouble):
             return
         if was != trouble:
             roster.stirred_at = trio.current_time()
             if trouble and watch.rules.alerts and roster.stirred_at >= self._quiet_until:
                 self._warn_of_unknown_names(watch, roster)
-        if trouble and not watch.rules.remind_ms and (old is None or old.rules is watch.rules):
+        if trouble and not was and not watch.rules.remind_ms:
             return  # the event tells all
         for courier in self._couriers.get(watch.organization, {}).values():
             courier.watch_changed(old if was else None, new if trouble else None, watch.id)
 
     def _warn_of_unknown_names(self, watch: Watch, roster: Roster) -> None:
-        if unknown := news.unknown_names(watch.rules, roster.targets):
+        if unknown := roster.routing.unknown_names(watch.rules):
             self._quiet_until = trio.current_time() + _SECONDS_BETWEEN_WARNINGS
             log.warning(
                 "watch %r of %r is in trouble, and names alert targets that do not exist: %s",

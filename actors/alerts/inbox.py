@@ -2,14 +2,16 @@
 
 from collections import OrderedDict, deque
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple, get_args
+from typing import NamedTuple, cast, get_args
 
 import msgspec
 import trio
 
 from tocsin.actors.alerts import news
-from tocsin.actors.alerts.deliveries import Deliveries, Delivery, Insider, Report
+from tocsin.actors.alerts.deliveries import Deliveries, Delivery, Insider, Progress
+from tocsin.actors.alerts.handling import RELEASED
 from tocsin.actors.alerts.roster import Roster
 from tocsin.actors.alerts.targets import Target
 from tocsin.actors.notifications.messages import (
@@ -90,23 +92,30 @@ class Waiting:
         return next((self.by_watch[id][0] for id in watches if id not in busy), None)
 
 
+@dataclass(frozen=True)
+class Sources:
+    """What every inbox reads."""
+
+    runtime: Runtime
+    subscriptions: Subscriptions
+    watches: Watches
+    deliveries: Deliveries
+    largest_digest: int
+
+
 class Inbox:
     """A removed target's states go a moment before its courier does, so the last ones stand."""
 
-    def __init__(
-        self,
-        target: Target,
-        roster: Roster,
-        runtime: Runtime,
-        subscriptions: Subscriptions,
-        watches: Watches,
-        deliveries: Deliveries,
-    ) -> None:
-        self.waiting = Waiting()
-        self._id, self._name, self._roster = target.id.encode(), target.name, roster
-        self._runtime, self._subscriptions = runtime, subscriptions
-        self._watches, self._deliveries = watches, deliveries
-        subscription, delivery = subscriptions.get(self._id), deliveries.get(self._id)
+    def __init__(self, target: Target, roster: Roster, sources: Sources, site: str | None) -> None:
+        self.waiting, self.roster, self.largest_digest = Waiting(), roster, sources.largest_digest
+        self.runtime, self.clock = sources.runtime, sources.runtime.clock
+        self.watches = sources.watches
+        self.writer = news.Writer(
+            self.clock, self.watches.without_keys, lambda it: roster.routing.unknown_names(it), site
+        )
+        self._id, self._name = target.id.encode(), target.name
+        self._subscriptions, self._deliveries = sources.subscriptions, sources.deliveries
+        subscription, delivery = self._subscriptions.get(self._id), self._deliveries.get(self._id)
         assert subscription is not None and delivery is not None
         self._subscription, self._delivery = subscription, delivery
 
@@ -126,14 +135,8 @@ class Inbox:
         return state.backlog(self._subscriptions.channels.end(state.channel)) if state else 0
 
     def alert_at(self, position: int) -> Alert:
-        alert = self._alert_of(self.waiting.held[position])
-        assert alert is not None
-        return alert
-
-    def _alert_of(self, held: Held) -> Alert | None:
-        at, watch, outcome, revision = held
-        skew = self._runtime.clock.skew
-        return news.of_event(watch, outcome, revision, at, self._roster.targets, skew)
+        at, watch, outcome, revision = self.waiting.held[position]
+        return self.writer.of_event(watch, outcome, revision, at)
 
     async def collect(self, ring: Callable[[], None]) -> None:
         """Goes on while the target is slow or dead, so that healthy runs can't overflow it."""
@@ -141,9 +144,9 @@ class Inbox:
         ring()
         while True:
             by = Insider(self.subscription.owner)
-            poll = Poll(by, _POLLED_AT_ONCE, HOUR, self._runtime.clock.now() + HOUR)
+            poll = Poll(by, _POLLED_AT_ONCE, HOUR, self.clock.now() + HOUR)
             try:
-                handout: Handout = await self._runtime.ask(self._subscriptions, self._id, poll)
+                handout: Handout = await self.runtime.ask(self._subscriptions, self._id, poll)
             except (Conflict, NotFound, Unavailable):
                 ring()
                 await trio.sleep(0.25)
@@ -157,7 +160,7 @@ class Inbox:
 
     async def _take_up_leases(self) -> None:
         """What an earlier courier in this process was handed would not come again for an hour."""
-        state, now = self.subscription, self._runtime.clock.now()
+        state, now = self.subscription, self.clock.now()
         channel = self._subscriptions.channels.get(state.channel)
         if channel is not None and any(until > now for until in state.leases.values()):
             positions = list(state.leases)
@@ -177,12 +180,18 @@ class Inbox:
         return idle
 
     def _worth_holding(self, event: Notification, at: int) -> Held | None:
-        outcome = _OUTCOMES.get(event.type)
-        watch = self._watches.with_id(event.data.resource) if outcome else None
-        if not outcome or watch is None or not self._roster.routes(watch.rules, self._name):
+        outcome, revision = _OUTCOMES.get(event.type), int(event.data.revision)
+        if outcome is None and event.type != RELEASED:
             return None
-        held = Held(at, watch, outcome, int(event.data.revision))
-        return held if self._alert_of(held) else None
+        watch = self.watches.with_id(event.data.resource)
+        if watch is None or not self.roster.routing.routes(watch.rules, self._name):
+            return None
+        if outcome is None:
+            return _released(watch, revision, at)
+        if self.roster.handling_of(watch.id).withholds(revision):
+            return None
+        repeated = outcome == "failed" and news.repeats_a_failure(watch, revision)
+        return None if repeated else Held(at, watch, outcome, revision)
 
     def acknowledging(self, positions: Iterable[int], state: Subscription) -> Addressed:
         receipts = [receipt_digits(state.secret, position) for position in positions]
@@ -192,8 +201,8 @@ class Inbox:
     def reconciling(self, state: Subscription) -> Addressed:
         return self._subscriptions, self._id, Reconcile(Insider(state.owner), state.epoch)
 
-    def reporting(self, report: Report) -> Addressed:
-        return self._deliveries, self._id, report
+    def noting(self, progress: Progress) -> Addressed:
+        return self._deliveries, self._id, progress
 
     async def reset(self) -> None:
         state = self.subscription
@@ -207,10 +216,18 @@ class Inbox:
         """Insist while the disk takes no writes. A reset or a removal is noticed elsewhere."""
         while messages:
             try:
-                for reply in await self._runtime.ask_all(messages):
+                for reply in await self.runtime.ask_all(messages):
                     if isinstance(reply, Exception) and not isinstance(reply, Conflict | NotFound):
                         raise reply
             except Unavailable:
                 await trio.sleep(1)
             else:
                 return
+
+
+def _released(watch: Watch, revision: int, at: int) -> Held | None:
+    """The alert that was withheld, as of its own time if the history still has that."""
+    if entry := news.trouble_at(watch, revision):
+        return Held(entry.time_ms, watch, cast(Outcome, entry.event), entry.revision)
+    trouble = watch.status.announced
+    return None if trouble is None else Held(at, watch, trouble, revision)

@@ -1,19 +1,23 @@
 """What there is to say about watches: alerts read from their histories, and notices of those."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from itertools import dropwhile
+from collections.abc import Callable, Iterator, Sequence
+from itertools import dropwhile, islice
+from urllib.parse import quote
 
 from msgspec.structs import replace
 
+from tocsin.actors.keys import Origin
 from tocsin.actors.notifications.names import digest
-from tocsin.actors.watches.history import HistoryEntry
+from tocsin.actors.runtime.clock import Clock
+from tocsin.actors.watches.entries import HistoryEntry
 from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.state import Watch
+from tocsin.actors.watches.wording import schedule_in_words
 from tocsin.senders.notices import Notice
 from tocsin.wire.alerts import Alert, Occasion, Outcome
 from tocsin.wire.durations import format_duration
-from tocsin.wire.times import format_time
+from tocsin.wire.times import format_optional_time, format_time
 from tocsin.wire.watches import TROUBLE
 
 MOST_LISTED = 100
@@ -22,73 +26,121 @@ _EXCERPT_CHARACTERS = 200
 _Told = Iterator[tuple[HistoryEntry, bytes | None]]
 
 
-def of_event(
-    watch: Watch, outcome: Outcome, revision: int, at: int, known: Collection[str], skew: int
-) -> Alert | None:
-    """None for a failure that only repeats the last: that is what `remind` is for."""
-    told = dropwhile(lambda each: each[0].revision > revision, _events(watch))
-    entry, output = next(told, (None, None))
-    earlier, began = _trouble_before(told)
-    if outcome == earlier == "failed":
-        return None
-    if began is None and entry is not None and outcome != "recovered":
-        began = at
-    exit_code = entry.exit_code if entry and outcome == "failed" else None
-    if outcome == "recovered":
-        reason = f"it was {earlier or 'in trouble'}"
-    else:
-        reason = _reason(outcome, watch.rules, exit_code)
-    return Alert(
-        watch.id,
-        watch.name,
-        watch.rules.tags,
-        outcome,
-        format_time(at + skew),
-        reason,
-        str(revision),
-        trouble_since=None if began is None else format_time(began + skew),
-        exit_code=exit_code,
-        output=None if output is None else output.decode(),
-        unknown_targets=unknown_names(watch.rules, known),
-    )
+class Writer:
+    """Makes the alerts of one organization's watches."""
+
+    def __init__(
+        self,
+        clock: Clock,
+        without_keys: Callable[[str], str],
+        unknown_names: Callable[[Rules], tuple[str, ...]],
+        site: str | None,
+    ) -> None:
+        self._without_keys = without_keys
+        self._clock, self._unknown_names, self._site = clock, unknown_names, site
+
+    def of_event(self, watch: Watch, outcome: Outcome, revision: int, at: int) -> Alert:
+        told = _events_up_to(watch, revision)
+        entry, output = next(told, (None, None))
+        earlier, began = _trouble_before(told)
+        if began is None and entry is not None and outcome != "recovered":
+            began = at
+        alert = self._alert(watch, outcome, at, revision, began, entry, output)
+        was = f"it was {earlier or 'in trouble'}"
+        return replace(alert, reason=was) if outcome == "recovered" else alert
+
+    def of_standing(self, watch: Watch, *, reminder: bool) -> Alert:
+        """The trouble that the watch is in now, or was in before its pause."""
+        status = watch.status
+        trouble = status.trouble or status.announced
+        assert trouble is not None
+        entry, output = next(watch.history.failures(), (None, None))
+        _, began = _trouble_before(_events(watch))
+        alert = self._alert(watch, trouble, status.since_ms, status.revision, began, entry, output)
+        return replace(alert, reminder=reminder)
+
+    def _alert(
+        self,
+        watch: Watch,
+        outcome: Outcome,
+        since: int,
+        revision: int,
+        began: int | None,
+        failure: HistoryEntry | None,
+        output: bytes | None,
+    ) -> Alert:
+        rules, history, to_wall = watch.rules, watch.history, self._clock.to_wall
+        if outcome != "failed":
+            failure = output = None
+        origin = (failure and failure.origin) or history.origin
+        name = self._without_keys(watch.name)
+        return Alert(
+            watch.id,
+            name,
+            tuple(map(self._without_keys, rules.tags)),
+            outcome,
+            format_time(to_wall(since)),
+            _reason(outcome, rules, failure),
+            str(revision),
+            trouble_since=format_optional_time(began and to_wall(began)),
+            exit_code=failure.exit_code if failure else None,
+            output=None if output is None else output.decode(),
+            unknown_targets=self._unknown_names(rules),
+            description=rules.description and self._without_keys(rules.description),
+            schedule=schedule_in_words(rules) or _without_a_schedule(rules),
+            last_success=format_optional_time(history.success_ms and to_wall(history.success_ms)),
+            origin=self._without_keys(_origin_in_words(origin)) or None,
+            url=self._site and f"{self._site}/ui/#watch?name={_in_a_link(name)}",
+        )
 
 
-def of_standing(watch: Watch, known: Collection[str], skew: int, *, reminder: bool) -> Alert:
-    """The trouble that the watch is in now."""
-    status = watch.status
-    assert status.trouble is not None
-    exit_code = output = None
-    if status.failed:
-        failures = (each for each in watch.history.entries() if each[0].cause == "failed")
-        entry, output = next(failures, (None, None))
-        exit_code = entry.exit_code if entry else None
-    _, began = _trouble_before(_events(watch))
-    return Alert(
-        watch.id,
-        watch.name,
-        watch.rules.tags,
-        status.trouble,
-        format_time(status.since_ms + skew),
-        _reason(status.trouble, watch.rules, exit_code),
-        str(status.revision),
-        trouble_since=None if began is None else format_time(began + skew),
-        reminder=reminder,
-        exit_code=exit_code,
-        output=None if output is None else output.decode(),
-        unknown_targets=unknown_names(watch.rules, known),
-    )
+def _without_a_schedule(rules: Rules) -> str:
+    if expire_ms := rules.service_expire_ms:
+        return f"A signal at least every {format_duration(expire_ms / 1000)}"
+    return "On demand"
 
 
-def announced_by(watch: Watch, time: int) -> bool:
+def _origin_in_words(origin: Origin | None) -> str:
+    if origin is None:
+        return ""
+    agent = f" ({origin.agent})" if origin.agent else ""
+    return f"{origin.address or ''}{agent}".strip()
+
+
+def _in_a_link(name: str) -> str:
+    """With nothing left that a chat service would read as markup, or as a sentence's end."""
+    return quote(name, safe="").translate({ord(each): f"%{ord(each):X}" for each in "_~."})
+
+
+def repeats_a_failure(watch: Watch, revision: int) -> bool:
+    """Such a failure is no news: that is what `remind` is for."""
+    return _trouble_before(islice(_events_up_to(watch, revision), 1, 2))[0] == "failed"
+
+
+def trouble_at(watch: Watch, revision: int) -> HistoryEntry | None:
+    """The last event of trouble up to that revision."""
+    entries = (entry for entry, _ in _events_up_to(watch, revision))
+    return next((each for each in entries if each.event in TROUBLE), None)
+
+
+def last_outage(watch: Watch, ended_after: int) -> tuple[int, int] | None:
+    """When the last trouble began and ended, unless that was too long ago."""
+    ended = None
+    for time, flip in watch.history.flips.newest_first():
+        if flip == "down":
+            return None if ended is None else (time, ended)
+        if time <= ended_after:
+            break
+        ended = time
+    return None
+
+
+def raised_by(watch: Watch, time: int) -> bool:
     """Whether its present trouble had been raised by then. A pause moves `since`, and is silent."""
     if watch.status.since_ms <= time:
         return True
     entry, _ = next(_events(watch), (None, None))
     return entry is None or entry.time_ms <= time
-
-
-def unknown_names(rules: Rules, known: Collection[str]) -> tuple[str, ...]:
-    return tuple(name for name in rules.alerts or () if name not in known)
 
 
 def notice_id(*seed: object) -> str:
@@ -120,6 +172,10 @@ def _events(watch: Watch) -> _Told:
     return (each for each in watch.history.entries() if each[0].event is not None)
 
 
+def _events_up_to(watch: Watch, revision: int) -> _Told:
+    return dropwhile(lambda each: each[0].revision > revision, _events(watch))
+
+
 def _trouble_before(told: _Told) -> tuple[str | None, int | None]:
     """The last trouble in an unbroken stretch of it, and the first time that the history has."""
     last = began = None
@@ -130,7 +186,7 @@ def _trouble_before(told: _Told) -> tuple[str | None, int | None]:
     return last, began
 
 
-def _reason(trouble: str, rules: Rules, exit_code: int | None) -> str:
+def _reason(trouble: str, rules: Rules, failure: HistoryEntry | None) -> str:
     def length(milliseconds: int | None) -> str:
         return "too long" if milliseconds is None else format_duration(milliseconds / 1000)
 
@@ -142,4 +198,7 @@ def _reason(trouble: str, rules: Rules, exit_code: int | None) -> str:
         return f"a run has gone on for {length(rules.retire_ms)} without finishing"
     if trouble == "missed":
         return f"no run began within {length(rules.grace_ms)} of its time"
+    if failure and failure.too_short:
+        return f"a run ended in less than {length(rules.min_duration_ms)}"
+    exit_code = failure.exit_code if failure else None
     return "the job reported a failure" if exit_code is None else f"exit code {exit_code}"

@@ -10,6 +10,7 @@ import trio
 from msgspec import Struct
 from sortedcontainers import SortedList
 
+from tocsin.actors.alerts.handling import Handling
 from tocsin.actors.watches.state import Watch
 
 _SLICE = 512
@@ -22,8 +23,10 @@ class _Reminder(Struct, frozen=True, gc=False):
 
 
 class Reminders:
-    def __init__(self, sent_until: Callable[[], int]) -> None:
-        self._sent_until = sent_until
+    def __init__(
+        self, sent_until: Callable[[], int], handling_of: Callable[[str], Handling]
+    ) -> None:
+        self._sent_until, self._handling_of = sent_until, handling_of
         self._queue: SortedList[tuple[int, str]] = SortedList()
         self._by_watch: dict[str, _Reminder] = {}
 
@@ -32,8 +35,14 @@ class Reminders:
         if known := self._by_watch.get(watch.id):
             extra_at = extra_at or known.extra_at
             self.drop(watch.id)
-        due = min(filter(None, (self._slot(watch), extra_at)), default=None)
-        if due is not None and not watch.status.paused:
+        handling, sent_until = self._handling_of(watch.id), self._sent_until()
+        if watch.status.paused or handling.wait or handling.acknowledgement:
+            return
+        owed = handling.resumed_at > max(sent_until, watch.status.since_ms)
+        slot = _slot(watch, max(sent_until, handling.released_at, handling.resumed_at))
+        if due := min(
+            filter(None, (slot, extra_at, handling.resumed_at if owed else None)), default=None
+        ):
             self._by_watch[watch.id] = _Reminder(due, extra_at, watch)
             self._queue.add((due, watch.id))
 
@@ -57,6 +66,7 @@ class Reminders:
                     self.set(known.watch)
             await trio.lowlevel.checkpoint()
 
-    def _slot(self, watch: Watch) -> int | None:
-        every, since = watch.rules.remind_ms, watch.status.since_ms
-        return every and since + (max(self._sent_until() - since, 0) // every + 1) * every
+
+def _slot(watch: Watch, after: int) -> int | None:
+    every, since = watch.rules.remind_ms, watch.status.since_ms
+    return every and since + (max(after - since, 0) // every + 1) * every

@@ -1,20 +1,23 @@
-"""One organization as alerts see it: its targets' names, and its watches that are in trouble."""
+"""One organization as alerts see it: its targets, and its watches that are in trouble."""
 
 import math
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 
 import trio
 
+from tocsin.actors.alerts import news
+from tocsin.actors.alerts.handling import Handling
+from tocsin.actors.alerts.targets import Routing
 from tocsin.actors.runtime.kind import discard
-from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.state import Watch
 
 _SLICE = 1_024
 
 
 class Roster:
-    def __init__(self) -> None:
-        self.targets: frozenset[str] = frozenset()
+    def __init__(self, handling_of: Callable[[str], Handling]) -> None:
+        self.handling_of = handling_of  # by a watch's id
+        self.routing = Routing({})
         # By id: those whose last news was of trouble. A pause leaves them here, as it is no news.
         self.troubled: dict[str, Watch] = {}
         self.stirred_at = -math.inf  # when trouble last began, changed or ended, in Trio's time
@@ -33,20 +36,27 @@ class Roster:
             for name in new.rules.alerts or ():
                 self._naming.setdefault(name, set()).add(new.key)
 
-    def routes(self, rules: Rules, target: str) -> bool:
-        """A watch that names only targets that don't exist uses all, rather than none."""
-        names = rules.alerts
-        return names is None or target in names or (bool(names) and self.targets.isdisjoint(names))
-
     def unknown_targets(self) -> dict[str, int]:
-        return {name: len(keys) for name, keys in self._naming.items() if name not in self.targets}
+        known = self.routing.tags
+        return {name: len(keys) for name, keys in self._naming.items() if name not in known}
+
+    def alerted(self, target: str, id: str) -> Watch | None:
+        """The watch, if it is in trouble that the target is to know of."""
+        watch = self.troubled.get(id)
+        if watch is None or not self.routing.routes(watch.rules, target):
+            return None
+        return None if self.handling_of(id).unalerted else watch
+
+    def alerted_by(self, watch: Watch, time: int) -> bool:
+        """Whether its present trouble had been raised, and had stopped waiting, by then."""
+        return self.handling_of(watch.id).released_at <= time and news.raised_by(watch, time)
 
     async def troubled_for(
         self, target: str, ids: Iterable[str] | None = None
     ) -> AsyncIterator[list[Watch]]:
-        """The target's share of them, or of these, in slices with other tasks run in between."""
+        """What `alerted` gives for all, or for these, in slices with other tasks run in between."""
         listed = list(self.troubled if ids is None else ids)
         for start in range(0, len(listed), _SLICE):
             await trio.lowlevel.checkpoint()
-            watches = map(self.troubled.get, listed[start : start + _SLICE])
-            yield [each for each in watches if each and self.routes(each.rules, target)]
+            watches = (self.alerted(target, id) for id in listed[start : start + _SLICE])
+            yield [each for each in watches if each]

@@ -29,20 +29,25 @@ class Announcer:
         # Opening a channel for each of 200,000 watches would crowd all others out of inspection.
         if self._channels.get(channel_id(watch.scope)) is not None:
             scopes.append(watch.scope)
+        type, at = EVENT_TYPE_PREFIX + entry.event, entry.time_ms
+        return self._tell(scopes, watch, type, entry.revision, at)
+
+    def announce_to_all(self, watch: Watch, type: str, now: int) -> Tell:
+        """An event that is no change of the watch, and so stays off its own channel."""
+        scopes = [all_watches(watch.organization)]
+        return self._tell(scopes, watch, type, watch.status.revision, now)[0]
+
+    def _tell(
+        self, scopes: list[Scope], watch: Watch, type: str, revision: int, at: int
+    ) -> list[Tell]:
         # One id on both channels, since it is one event; the key makes it unguessable.
         # A restored backup gives out a revision again, but not at the same time.
-        seed = digest(watch.key, watch.id, entry.revision, entry.time_ms)
+        seed = digest(watch.key, watch.id, type, revision, at)
         id = b"%030d" % (int.from_bytes(seed) % 10**30)
         publisher = Owner(self._issuer, WATCH_SOURCE, watch.organization)
         tells = []
         for scope in scopes:
-            news = Publish(
-                scope, f"{EVENT_TYPE_PREFIX}{entry.event}", watch.id, str(entry.revision)
-            )
-            event = cloud_event(
-                id, news, publisher, self._issuer, self._clock.to_wall(entry.time_ms)
-            )
-            tells.append(
-                Tell(self._channels, channel_id(scope), Append(scope, entry.time_ms, event))
-            )
+            news = Publish(scope, type, watch.id, str(revision))
+            event = cloud_event(id, news, publisher, self._issuer, self._clock.to_wall(at))
+            tells.append(Tell(self._channels, channel_id(scope), Append(scope, at, event)))
         return tells

@@ -17,7 +17,7 @@ from tocsin.http.api.notifications import (
     subscriptions,
 )
 from tocsin.http.api.server import health, identity, metrics
-from tocsin.http.api.watches import alerts, bulk, listing, public, schedules, single
+from tocsin.http.api.watches import alerts, bulk, listing, public, schedules, silences, single
 from tocsin.http.dashboard import files
 from tocsin.http.exchange import Api, Request
 from tocsin.http.openapi.document import Group, document
@@ -64,13 +64,9 @@ GROUPS = (
     Group(
         "watches",
         "Rules that turn a key's silence or failure into events and alerts.",
-        single.ROUTES
-        + listing.ROUTES
-        + schedules.ROUTES
-        + bulk.ROUTES
-        + alerts.ROUTES
-        + public.ROUTES,
+        single.ROUTES + listing.ROUTES + schedules.ROUTES + bulk.ROUTES + public.ROUTES,
     ),
+    Group("alerts", "Who is told of trouble, and when.", alerts.ROUTES + silences.ROUTES),
     Group(
         "pings", "A watched key's signals, in Healthchecks' form.", pings.ROUTES + ping_key.ROUTES
     ),

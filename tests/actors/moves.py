@@ -11,7 +11,7 @@ from tocsin.actors.access.credentials import Revoke
 from tocsin.actors.access.grants import Give, Grant
 from tocsin.actors.access.organizations import SetLimits
 from tocsin.actors.access.tokens import Issue, Terms, Used
-from tocsin.actors.alerts import deliveries, targets
+from tocsin.actors.alerts import deliveries, handling, silences, targets
 from tocsin.actors.keys import Beat, Delete, IfWatched, Origin, Ping
 from tocsin.actors.notifications import coverage, messages, windows
 from tocsin.actors.notifications.idempotency import Streamed
@@ -95,7 +95,8 @@ class Moves:
                 watch_messages.Patch(WatchPatch(), key_of(self._chance.randrange(8)), OPERATOR),
             ]
         )
-        return [(self._actors.watches, address("acme", str(self._number())), message)]
+        names = self._chance.sample("0123", 2)
+        return [(self._actors.watches, address("acme", name), message) for name in names]
 
     def subscribe(self):
         number = self._number()
@@ -228,15 +229,30 @@ class Moves:
         put = targets.Put(OPERATOR, target, True, start, "whsec_c2VjcmV0")
         return [(self._actors.targets, id, self._pick([put, put, targets.Remove(OPERATOR)]))]
 
+    def change_silence(self):
+        id, wall = b"silence_%d" % self._number(), self._actors.runtime.clock.wall()
+        subject = self._pick([("a", None), (None, str(self._number()))])
+        terms = silences.Terms(*subject, None, wall + self._pick([SECOND, HOUR]), None, "")
+        put = silences.Put(silences.Silence(id.decode(), "acme", terms, OPERATOR, wall), True)
+        message = self._pick([put, put, silences.Remove("acme", OPERATOR)])
+        return [(self._actors.silences, id, message)]
+
+    def handle_trouble(self):
+        note = self._pick([None, "mine"])
+        message = self._pick([handling.Review(), handling.Acknowledge(OPERATOR, note)])
+        watches = (each for table in self._actors.watches.tables for each in table.values())
+        return [(self._actors.handlings, each.id.encode(), message) for each in watches]
+
     def report_delivery(self):
         reports = [
             deliveries.Reminded(self._now),
+            deliveries.Reported(self._now),
             deliveries.Triggering(self._now, ["a", "b"]),
             deliveries.Ticketed("a", ["17"]),
             deliveries.Resolved(["a"]),
         ]
-        kind, report = self._actors.deliveries, self._pick(reports)
-        return [(kind, id, report) for table in kind.tables for id in table]
+        kind, some = self._actors.deliveries, self._chance.sample(reports, 3)
+        return [(kind, id, each) for table in kind.tables for id in table for each in some]
 
 
 NAMES = [name for name in vars(Moves) if not name.startswith("_")]

@@ -142,3 +142,20 @@ async def test_the_commands_work_through_a_servers_url(tmp_path):
         assert "a/b ?" in await run("list")
         await run("remove", "a/b ?")
         assert await run("list", "--json") == "[]\n"
+
+
+def test_tags_and_the_report_stay_until_they_are_named_again(alert):
+    def after(*options):
+        alert("add", "hook", URL, *options)
+        [listed] = json.loads(alert("list", "--json").stdout)
+        return listed["tags"], listed["report"]
+
+    assert after("--tag", "prod", "--tag", "db", "--report") == (["db", "prod"], "0 8 * * 1")
+    assert after() == (["db", "prod"], "0 8 * * 1")
+    assert after("--no-tags", "--report-at", "@daily") == ([], "@daily")
+    assert after("--no-report") == ([], None)
+    assert "five fields" in alert("add", "hook", URL, "--report-at", "soon", expect=2).stderr
+    assert "tag" in alert("add", "hook", URL, "--tag", "a b", expect=1).stderr
+    for url in ("pagerduty://hunter2@hunter2", "alertmanager://127.0.0.1:1/hunter2"):
+        assert "would page" in alert("add", "other", url, "--report", expect=2).stderr
+    assert "url_invalid" in alert("add", "other", "alertmanager:///hunter2", expect=2).stderr

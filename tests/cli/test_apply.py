@@ -102,3 +102,24 @@ def test_over_http_it_acts_at_once_and_brings_no_revoked_token_back(apply, serve
     [id] = [each["id"] for each in tokens if each["subject"] == "mirror"]
     root.expect(204, "DELETE", f"/v1/admin/tokens/{id}")
     assert "on line 1: token_revoked" in apply(FILE, where=where, expect=1)
+
+
+SILENCE = """
+[[silences]]
+organization = "host"
+name = "vacuum"
+watch = "backup"
+from = 2020-01-01T00:00:00Z
+cron = "@weekly"
+duration = "2h"
+reason = "the weekly vacuum"
+"""
+
+
+def test_a_silence_is_made_once_changed_by_its_name_and_harmless_when_over(apply):
+    assert apply(FILE + SILENCE) == [*EVERYTHING, "silence.created"]
+    assert apply(SILENCE) == []
+    assert apply(SILENCE.replace("2h", "3h")) == ["silence.changed"]
+    once = SILENCE.replace('cron = "@weekly"', "").replace('"vacuum"', '"once"')
+    assert apply(once) == []
+    assert "needs from or cron" in apply(once.replace("from =", "# "), expect=1)

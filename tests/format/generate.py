@@ -19,7 +19,7 @@ from tocsin.actors.access.credentials import Revoke
 from tocsin.actors.access.grants import Give, Grant
 from tocsin.actors.access.organizations import SetLimits
 from tocsin.actors.access.tokens import Issue, Terms, Used, hash_token
-from tocsin.actors.alerts import deliveries, targets
+from tocsin.actors.alerts import deliveries, handling, silences, targets
 from tocsin.actors.assembly import Actors
 from tocsin.actors.keys import Beat, Delete, Origin
 from tocsin.actors.limits import Limits
@@ -29,7 +29,7 @@ from tocsin.actors.pump import checkpoint
 from tocsin.actors.runtime.kind import Shift, Sweep, Tick
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.streams.tickets import Ticket
-from tocsin.actors.watches.messages import Patch, Pause, Remove
+from tocsin.actors.watches.messages import Describe, Patch, Pause, Remove
 from tocsin.actors.watches.rules import Rules
 from tocsin.maintenance.history import history
 from tocsin.persistence.directory import prepare_directory
@@ -145,9 +145,19 @@ async def _use_alerts(driver, base):
         deliveries.Ticketed("second", ["41"]),
         deliveries.Resolved(["first"]),
         deliveries.Reminded(_START + 1),
+        deliveries.Reported(_START + 1),
         Shift(0, -1),
     )
     await _ask(driver, "alert target", b"7" * 30, *reports)
+
+
+async def _use_silences(driver, base):
+    nightly = silences.Recurrence("0 2 * * *", "UTC", 60_000)
+    terms, id = silences.Terms("db", None, _START, None, nightly, "vacuum"), f"silence_{base}"
+    put = silences.Put(silences.Silence(id, "acme", terms, _BY, _START))
+    await _ask(driver, "silence", id.encode(), put, silences.Remove("acme", _BY), put)
+    watch = await driver.watch(f"job {base}", Describe())
+    await _ask(driver, "handling", watch.id.encode(), handling.Acknowledge(_BY, "on it"))
 
 
 async def _use_everything(driver, base):
@@ -155,6 +165,7 @@ async def _use_everything(driver, base):
     await _use_access(driver, base)
     await _use_alerts(driver, base)
     await _use_keys_and_watches(driver, base)
+    await _use_silences(driver, base)
     receipt = await _use_events(driver, base)
     await _use_streams(driver, base)
     return receipt

@@ -26,6 +26,9 @@ _MODULES = {
     "inspect": "events",
     "listeners": "events",
     "watch": "watch",
+    "silence": "oncall",
+    "ack": "oncall",
+    "report": "oncall",
     "ping-key": "ping_key",
 }
 

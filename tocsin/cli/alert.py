@@ -55,24 +55,48 @@ def alert() -> None:
 @_org_option
 @click.option("--replace", is_flag=True, help="Give an existing target a new URL.")
 @option("--secret", help="A webhook's signing secret.  [default: a new one]")
+@click.option("--tag", "tags", multiple=True, help="Only for watches that have one of these tags.")
+@click.option("--no-tags", is_flag=True, help="For every watch again.")
+@click.option("--report/--no-report", default=None, help="Send it the weekly report, or stop.")
+@click.option("--report-at", metavar="CRON", help="The report's time.  [default: 0 8 * * 1, UTC]")
 @click.argument("name", callback=_name)
 @click.argument("to", metavar="URL", callback=_url)
 def add_target(
-    admin: Admin, org: str, replace: bool, secret: str | None, name: str, to: str
+    admin: Admin,
+    org: str,
+    replace: bool,
+    secret: str | None,
+    tags: tuple[str, ...],
+    no_tags: bool,
+    report: bool | None,
+    report_at: str | None,
+    name: str,
+    to: str,
 ) -> None:
     """Add a target.
 
-    An http(s) URL gets signed JSON webhooks, and the secret is printed. Any other is an Apprise
-    URL, such as mailtos://, slack://, ntfys://, tgram:// or pagerduty://. A URL of - is read from
-    standard input, which keeps it out of the shell's history.
+    An http(s) URL gets signed JSON webhooks, and the secret is printed. Alertmanager's is
+    alertmanager(s)://HOST:PORT. Any other is an Apprise URL, such as mailtos://, slack://,
+    ntfys://, tgram:// or pagerduty://. A URL of - is read from standard input, which keeps it out
+    of the shell's history. An existing target keeps the tags and report that you leave out.
     """
     if click.get_current_context().args:
         raise click.UsageError("give one name and one URL, in quotes")
-    wanted = NewTarget(url=to, secret=secret, organization=org, name=name, replace=replace)
+    if (tags and no_tags) or (report is False and report_at):
+        raise click.UsageError("--no-tags excludes --tag, and --no-report excludes --report-at")
+    wanted = NewTarget(
+        url=to,
+        secret=secret,
+        tags=tags if tags or no_tags else None,
+        report=report_at or report,
+        organization=org,
+        name=name,
+        replace=replace,
+    )
     try:
         saved = admin.call("POST", _TARGETS, wanted, reply=SavedTarget)
     except click.ClickException as error:
-        if error.message.startswith(("url_invalid", "secret_invalid")):
+        if error.message.startswith(("url_invalid", "secret_invalid", "report_invalid")):
             raise click.UsageError(error.message) from None
         raise
     if saved.secret:
@@ -88,13 +112,15 @@ def add_target(
 def list_targets(admin: Admin, org: str | None, as_json: bool) -> None:
     """Show the targets, without their URLs."""
     rows = [
-        (it.organization, it.name, it.kind, f"{it.created_at[:19]}Z") for it in _listed(admin, org)
+        (it.organization, it.name, it.kind, f"{it.created_at[:19]}Z", it.tags, it.report)
+        for it in _listed(admin, org)
     ]
-    columns = ("org", "name", "kind", "created")
+    columns = ("org", "name", "kind", "created", "tags", "report")
     if as_json:
         print_json([dict(zip(columns, row, strict=True)) for row in rows])
     elif rows:
-        print_table([[name.upper() for name in columns], *rows])
+        cells = [(*row, " ".join(tags) or None, report) for *row, tags, report in rows]
+        print_table([[name.upper() for name in columns], *cells])
 
 
 @alert.command("remove")

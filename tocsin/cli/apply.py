@@ -21,7 +21,7 @@ _PLACE = re.compile(r" - at `\$\.(\w+)\[([0-9]+)\]\.?([^`]*)`\Z")
 @option("--dry-run", is_flag=True, help="Show the difference, and change nothing.")
 @option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 def apply(admin: Admin, file: IO[bytes], dry_run: bool, as_json: bool) -> None:
-    """Set tokens, grants, limits, targets and watches from a TOML file.
+    """Set tokens, grants, limits, targets, watches and silences from a TOML file.
 
     All of it takes effect, or none. What the file does not name is left as it is.
     """

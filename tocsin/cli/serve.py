@@ -1,6 +1,7 @@
 """`tocsin serve`."""
 
 import dataclasses
+import re
 import signal
 from collections.abc import Callable
 from pathlib import Path
@@ -59,6 +60,13 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
     return host.removeprefix("[").removesuffix("]"), int(port)
 
 
+def _public_url(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    url = (text or "").strip().rstrip("/").removesuffix("/ui")
+    if url and not re.fullmatch(r"(?ai)https?://[\w.:\[\]-]{1,260}(/[\w./~%-]{0,200})?", url):
+        raise click.BadParameter("write it as https://HOST[:PORT][/PATH], with no user or query")
+    return url or None
+
+
 @click.command()
 @data_option
 @option(
@@ -72,6 +80,12 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> tu
     callback=_address,
     metavar="HOST:PORT",
     help="Where to listen.",
+)
+@option(
+    "--public-url",
+    callback=_public_url,
+    metavar="URL",
+    help="Where people reach this server, for the links in alerts.",
 )
 @option("--certfile", type=_FILE, help="A certificate chain, in PEM: serve TLS and HTTP/2.")
 @option("--keyfile", type=_FILE, help="Its private key, in PEM.")

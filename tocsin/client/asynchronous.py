@@ -9,6 +9,7 @@ from tocsin.client import (
     alert_targets,
     keys,
     listener,
+    oncall,
     ping_keys,
     publishing,
     subscriptions,
@@ -78,6 +79,13 @@ class AsyncClient(BaseClient):
     get_ping_key = _awaitable(ping_keys.get_ping_key)
     set_ping_key = _awaitable(ping_keys.set_ping_key)
     alert_targets = _awaitable(alert_targets.alert_targets)
+
+    silence = _awaitable(oncall.silence)
+    list_silences = _awaitable(oncall.list_silences)
+    delete_silence = _awaitable(oncall.delete_silence)
+    acknowledge_watch = _awaitable(oncall.acknowledge_watch)
+    unacknowledge_watch = _awaitable(oncall.unacknowledge_watch)
+    weekly_report = _awaitable(oncall.weekly_report)
 
     @asynccontextmanager
     async def job(

@@ -9,6 +9,7 @@ from tocsin.client import (
     alert_targets,
     keys,
     listener,
+    oncall,
     ping_keys,
     publishing,
     subscriptions,
@@ -76,6 +77,13 @@ class Client(BaseClient):
     get_ping_key = _blocking(ping_keys.get_ping_key)
     set_ping_key = _blocking(ping_keys.set_ping_key)
     alert_targets = _blocking(alert_targets.alert_targets)
+
+    silence = _blocking(oncall.silence)
+    list_silences = _blocking(oncall.list_silences)
+    delete_silence = _blocking(oncall.delete_silence)
+    acknowledge_watch = _blocking(oncall.acknowledge_watch)
+    unacknowledge_watch = _blocking(oncall.unacknowledge_watch)
+    weekly_report = _blocking(oncall.weekly_report)
 
     @contextmanager
     def job(self, key: keys.Key, *, every: Duration = DEFAULT_BEAT_SECONDS) -> Iterator[Job]:

@@ -8,9 +8,10 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tocsin.wire.alerts import Alert, Occasion, Outcome
+from tocsin.wire.alerts import Alert, Occasion, Outcome, Report
 
 WEBHOOK = "webhook"
+ALERTMANAGER = ("alertmanager", "alertmanagers")
 _RATE_LIMITED_SECONDS = 30  # for a 429 that does not say how long
 
 
@@ -23,6 +24,9 @@ class Notice(Struct, frozen=True):
     incident: str | None = None  # the key of the one that it opens or resolves
     tickets: Sequence[str] = ()  # the service's own ids for the incident that it resolves
     reason: str = ""  # of the server's own trouble
+    report: Report | None = None
+    firing: Sequence[str] = ()  # for Alertmanager: each alert's key, and the keys that have ended
+    ended: Sequence[str] = ()
 
     @property
     def total(self) -> int:

@@ -66,7 +66,8 @@ class ServiceSender:
 
     def _skip_those_reached(self, notice: Notice) -> None:
         """Or else one bad recipient would have all the others get the same words on every retry."""
-        words = notice.occasion, notice.incident, notice.counts, notice.without_output().alerts
+        alerts = notice.without_output().alerts
+        words = notice.occasion, notice.incident, notice.counts, alerts, notice.report and notice.id
         if words != self._attempted:
             reached: list[object] = []
             self._attempted, self._tickets = words, []
@@ -111,6 +112,8 @@ def _tone(notice: Notice) -> Any:
 
     if notice.occasion == "test":
         return NotifyType.WARNING  # some services send nothing for INFO
+    if notice.report:
+        return NotifyType.INFO
     bad = notice.occasion == "server_trouble" or notice.counts.keys() - {"recovered"}
     return NotifyType.FAILURE if bad else NotifyType.SUCCESS
 

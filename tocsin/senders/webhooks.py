@@ -20,7 +20,8 @@ class WebhookSender:
     async def send(self, notice: Notice, wall: Callable[[], int]) -> Sequence[str]:
         organization = self._to.organization
         title = title_of(notice, organization)
-        data = WebhookData(organization, title, list(notice.alerts), notice.omitted, notice.counts)
+        alerts, report = list(notice.alerts), notice.report
+        data = WebhookData(organization, title, alerts, notice.omitted, notice.counts, report)
         body = msgspec.json.encode(
             Webhook(WEBHOOK_TYPE_PREFIX + notice.occasion, notice.time, data)
         )

@@ -139,6 +139,7 @@ async def serving(
     """The whole server, for the length of the block and a grace for requests on their way."""
     runtime = Runtime(store, clock, settings.snapshot_after)
     actors = Actors(runtime, settings.limits, settings.issuer, settings.broker)
+    actors.alerts.public_url = settings.public_url
     oidc = None
     if settings.oidc:
         from tocsin.http.access.oidc.verifier import Verifier  # loads cryptography

@@ -22,6 +22,7 @@ class Settings:
     metrics_name_organizations: bool = False
     cors_origins: Sequence[str] = ()
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
+    public_url: str | None = None
     issuer: str = "tocsin"
     poll_wait: int = 20_000
     ack_wait: int = 30_000

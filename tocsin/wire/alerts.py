@@ -1,10 +1,22 @@
-"""The JSON of alerts: what a webhook receives, and the routes for targets."""
+"""The JSON of alerts: what a webhook receives, and the routes for targets and silences."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
 
 from tocsin.wire.admin import Name
-from tocsin.wire.notifications import Body, Time
-from tocsin.wire.watches import Tag, TargetName, Trouble, WatchId, WatchName
+from tocsin.wire.notifications import Body, Time, matching
+from tocsin.wire.watches import (
+    MOST_LABELS,
+    Duration,
+    Silence,
+    State,
+    Tag,
+    TargetName,
+    Trouble,
+    WatchId,
+    WatchName,
+)
 
 WEBHOOK_TYPE_PREFIX = "tocsin.alert."
 
@@ -15,11 +27,17 @@ Occasion = Literal[
     "reminder",
     "digest",
     "summary",
+    "report",
     "test",
     "server_trouble",
     "server_recovery",
 ]
 TargetHealth = Literal["ready", "catching_up", "failing"]
+_Remark = Annotated[
+    str,
+    matching(r"[^\x00-\x1f\x7f-\x9f]{0,500}"),
+    Meta(description="one line of at most 500 characters"),
+]
 
 
 class Alert(Body, frozen=True):
@@ -37,9 +55,44 @@ class Alert(Body, frozen=True):
     exit_code: int | None = None
     output: str | None = None
     unknown_targets: tuple[TargetName, ...] = ()
+    description: str | None = None
+    schedule: str | None = None
+    last_success: Time | None = None
+    origin: str | None = None
+    url: str | None = None
 
 
-class WebhookData(Body, frozen=True):
+class ReportedWatch(Body, frozen=True):
+    """`uptime` is from 0 to 1, and `downtime` in seconds."""
+
+    id: WatchId
+    name: str
+    state: State
+    since: Time
+    uptime: float | None
+    downtime: float
+
+
+class Listed(Body, frozen=True):
+    """How many there are, and the 100 that were down longest."""
+
+    count: int
+    watches: list[ReportedWatch]
+
+
+class Report(Body, frozen=True):
+    """Seven days. `counts` are of the states at their end."""
+
+    since: Time
+    until: Time
+    counts: dict[State, int]
+    uptime: float | None
+    troubled: Listed
+    paused: Listed
+    never_seen: Listed
+
+
+class WebhookData(Body, frozen=True, omit_defaults=True):
     """`counts` covers the `alerts` that are listed and the `omitted` ones."""
 
     organization: str
@@ -47,6 +100,7 @@ class WebhookData(Body, frozen=True):
     alerts: list[Alert]
     omitted: int
     counts: dict[Outcome, int]
+    report: Report | None = None
 
 
 class Webhook(Body, frozen=True):
@@ -66,6 +120,7 @@ class TargetStatus(Body, frozen=True):
     failing_since: Time | None
     last_error: str | None
     next_attempt_at: Time | None
+    tags: tuple[Tag, ...] = ()
 
 
 class UnknownTarget(Body, frozen=True):
@@ -81,10 +136,16 @@ class Targets(Body, frozen=True):
 
 
 class TargetUrl(Body, frozen=True):
-    """An http(s) URL gets webhooks, signed with `secret` or a new one. Any other is Apprise's."""
+    """An http(s) URL gets webhooks, signed with `secret` or a new one. Others go to a service.
+
+    With `tags`, it is for the watches that have one of them. `report` asks for the weekly report:
+    true is Mondays at 08:00 UTC, or give a cron schedule. Left out, these two stay as they are.
+    """
 
     url: str
     secret: str | None = None
+    tags: Annotated[tuple[Tag, ...], Meta(max_length=MOST_LABELS)] | None = None
+    report: bool | Annotated[str, Meta(max_length=200)] | None = None
 
 
 class NewTarget(TargetUrl, frozen=True, kw_only=True):
@@ -101,6 +162,8 @@ class ListedTarget(Body, frozen=True):
     name: str
     kind: str
     created_at: Time
+    tags: tuple[Tag, ...]
+    report: str | None
 
 
 class ListedTargets(Body, frozen=True):
@@ -117,3 +180,24 @@ class SavedTarget(ListedTarget, frozen=True):
 class TestResult(Body, frozen=True):
     delivered: bool
     error: str | None
+
+
+class SilenceTerms(Body, frozen=True, omit_defaults=True):
+    """What is silenced, when and why."""
+
+    reason: _Remark
+    tag: Tag | None = None
+    watch: WatchName | None = None
+    duration: Duration | None = None
+    start: Time | None = field(default=None, name="from")
+    until: Time | None = None
+    cron: Annotated[str, Meta(max_length=200)] | None = None
+    timezone: Annotated[str, Meta(max_length=64)] | None = None
+
+
+class Silences(Body, frozen=True):
+    silences: list[Silence]
+
+
+class Acknowledge(Body, frozen=True):
+    note: _Remark = ""

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from tocsin.wire.admin import Difference, GrantTerms, Name, OrganizationLimits, TokenTerms
-from tocsin.wire.alerts import TargetUrl
+from tocsin.wire.alerts import SilenceTerms, TargetUrl
 from tocsin.wire.notifications import Body
 from tocsin.wire.watches import NamedWatchRules, TargetName
 
@@ -36,6 +36,13 @@ class AppliedWatch(NamedWatchRules, frozen=True, kw_only=True):
     organization: Name
 
 
+class AppliedSilence(SilenceTerms, frozen=True, kw_only=True):
+    """By its `name`, a later file changes it."""
+
+    organization: Name
+    name: Name
+
+
 class Configuration(Body, frozen=True):
     """What it does not name is left as it is."""
 
@@ -44,6 +51,7 @@ class Configuration(Body, frozen=True):
     limits: tuple[AppliedLimits, ...] = ()
     targets: tuple[AppliedTarget, ...] = ()
     watches: tuple[AppliedWatch, ...] = ()
+    silences: tuple[AppliedSilence, ...] = ()
 
 
 class Changes(Body, frozen=True):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, get_args
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from tocsin.wire.notifications import (
     MOST_BATCH_ITEMS,
@@ -288,6 +288,41 @@ class History(_Reply, frozen=True):
     flips: tuple[Flip, ...] = ()
 
 
+class Silence(_Reply, frozen=True):
+    """`opens_at` and `closes_at` are of the window that is open, or else of the next."""
+
+    id: str
+    tag: str | None
+    watch: str | None
+    start: Time = field(name="from")
+    until: Time | None
+    cron: str | None
+    timezone: str | None
+    duration: float | None
+    reason: str
+    author: str
+    created_at: Time
+    active: bool
+    opens_at: Time | None
+    closes_at: Time | None
+
+
+class Acknowledgement(_Reply, frozen=True):
+    by: str
+    at: Time
+    note: str | None
+
+
+class Alerting(_Reply, frozen=True):
+    """The targets that are told, and what alerts wait for. `withheld`: some are waiting now."""
+
+    targets: tuple[TargetName, ...] = ()
+    acknowledged: Acknowledgement | None = None
+    silences: tuple[Silence, ...] = ()
+    waiting_on: tuple[str, ...] = ()
+    withheld: bool = False
+
+
 class Watch(_HidesKey, _Reply, frozen=True):
     """A watch as it stands. Durations are seconds; `runs` are the last ended, without output."""
 
@@ -342,6 +377,7 @@ class Watch(_HidesKey, _Reply, frozen=True):
     last_failure: Run | None = None
     origin: Origin | None = None
     uptime: Uptime = Uptime()
+    alerting: Alerting = Alerting()
 
 
 class WatchPage(_Reply, frozen=True):

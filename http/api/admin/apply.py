@@ -21,6 +21,7 @@ from tocsin.http.api.admin.operator import ADMIN, flag, query_of
 from tocsin.http.api.admin.organizations import limits_message
 from tocsin.http.api.admin.tokens import terms_of
 from tocsin.http.api.watches.inputs import put_message
+from tocsin.http.api.watches.silences import put_named
 from tocsin.http.decoding import JsonBody
 from tocsin.http.exchange import BATCH_BYTES, Api, Request
 from tocsin.http.replies import JSON_OK, Response, TooLarge, encode_json
@@ -32,7 +33,14 @@ from tocsin.wire.times import YEAR_10_000, parse_time
 ROUTES = Routes()
 
 _CONFIGURATION = JsonBody(wire.Configuration)
-_Entry = wire.HashedToken | GrantTerms | wire.AppliedLimits | wire.AppliedTarget | wire.AppliedWatch
+_Entry = (
+    wire.HashedToken
+    | GrantTerms
+    | wire.AppliedLimits
+    | wire.AppliedTarget
+    | wire.AppliedWatch
+    | wire.AppliedSilence
+)
 
 
 @ROUTES.add(
@@ -49,7 +57,7 @@ _Entry = wire.HashedToken | GrantTerms | wire.AppliedLimits | wire.AppliedTarget
     },
 )
 async def apply(api: Api, request: Request, operator: Principal) -> Response:
-    """Set tokens, grants, limits, targets and watches together.
+    """Set tokens, grants, limits, targets, watches and silences together.
 
     All of it takes effect, or none. A refusal ends with the place of the entry.
     """
@@ -109,8 +117,9 @@ async def _message(actors: Actors, by: Author, entry: _Entry) -> Addressed:
         case wire.AppliedLimits():
             return limits_message(actors, by, entry.organization, entry)
         case wire.AppliedTarget(organization=organization, name=name):
-            targets = actors.targets
-            return await put_target(targets, organization, name, entry.url, by, secret=entry.secret)
+            return await put_target(actors.targets, organization, name, entry, by)
+        case wire.AppliedSilence():
+            return put_named(actors, entry.organization, entry.name, entry, by)
         case wire.AppliedWatch(organization=organization, name=name):
             put = put_message(organization, name, entry, clock.wall(), by)
             return actors.watches, address(organization, name), put

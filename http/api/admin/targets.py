@@ -1,6 +1,7 @@
 """Adding, listing, replacing, removing and testing alert targets."""
 
 import trio
+from msgspec.structs import asdict
 
 from tocsin.actors.alerts.targets import Remove, Target, put_target
 from tocsin.http import description as doc
@@ -60,11 +61,11 @@ async def _save(
     api: Api, by: Principal, organization: str, name: str, to: wire.TargetUrl, *, replace: bool
 ) -> Response:
     actors = api.actors
-    put = await put_target(
-        actors.targets, organization, name, to.url, by.author, secret=to.secret, replace=replace
-    )
+    put = await put_target(actors.targets, organization, name, to, by.author, replace=replace)
     created, target = await actors.runtime.ask(*put)
-    saved = wire.SavedTarget(*_shown(target), target.secret, await _doubts(api, target))
+    saved = wire.SavedTarget(
+        **asdict(_shown(target)), secret=target.secret, warnings=await _doubts(api, target)
+    )
     return JSON_CREATED if created else JSON_OK, encode_json(saved)
 
 
@@ -90,7 +91,7 @@ async def list_targets(api: Api, request: Request, operator: Principal) -> Respo
     """List the alert targets, without their URLs and secrets."""
     wanted = query_of(request).get("organization")
     targets = await api.actors.runtime.read(api.actors.targets.all)
-    shown = [wire.ListedTarget(*_shown(it)) for it in targets if wanted in (None, it.organization)]
+    shown = [_shown(it) for it in targets if wanted in (None, it.organization)]
     return JSON_OK, encode_json(wire.ListedTargets(shown))
 
 
@@ -128,5 +129,8 @@ async def _addressed(api: Api, request: Request) -> Target:
     return await api.actors.runtime.read(lambda: api.actors.targets.existing(request.values[0]))
 
 
-def _shown(target: Target) -> tuple[str, str, str, str, str]:
-    return target.id, target.organization, target.name, target.kind, format_time(target.created_at)
+def _shown(it: Target) -> wire.ListedTarget:
+    created_at = format_time(it.created_at)
+    return wire.ListedTarget(
+        it.id, it.organization, it.name, it.kind, created_at, it.tags, it.report
+    )

@@ -1,21 +1,30 @@
-"""An organization's alert targets, and how delivery to them is going."""
+"""How delivery to an organization's targets is going, acknowledging, and the report."""
 
 import heapq
 from operator import attrgetter
 
+from tocsin.actors.alerts import handling, reports
 from tocsin.actors.alerts.courier import TargetStatistics
+from tocsin.actors.watches.messages import Describe
+from tocsin.actors.watches.state import address
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
-from tocsin.http.api.watches.inputs import READER
+from tocsin.http.api.watches.inputs import READER, WRITER, watch_name
+from tocsin.http.api.watches.views import watch_view
+from tocsin.http.decoding import JsonBody, single_values
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_OK, Response, encode_json
 from tocsin.http.routing import Routes
-from tocsin.wire.alerts import Targets, TargetStatus, UnknownTarget
+from tocsin.wire.alerts import Acknowledge, Report, Targets, TargetStatus, UnknownTarget
 from tocsin.wire.times import format_optional_time
+from tocsin.wire.watches import Tag, Watch, WatchName
 
 ROUTES = Routes()
 
 _MOST_UNKNOWN_TARGETS = 100
+_ACKNOWLEDGE = JsonBody(Acknowledge, required=False)
+_NAME = doc.Parameter("name", "path", WatchName, "The watch's.")
+_MISSING = doc.error("The organization has no such watch.")
 
 
 @ROUTES.add(
@@ -46,4 +55,68 @@ def _status(target: TargetStatistics) -> TargetStatus:
         format_optional_time(target.failing_since),
         target.last_error,
         format_optional_time(target.next_attempt_at),
+        target.tags,
     )
+
+
+@ROUTES.add(
+    "POST /v1/watches/<name>/acknowledge",
+    "acknowledgeWatch",
+    WRITER,
+    parameters=[_NAME],
+    body=_ACKNOWLEDGE,
+    replies={
+        200: doc.json(Watch, "`alerting.acknowledged` names the caller."),
+        404: _MISSING,
+        409: doc.error("The watch is in no trouble."),
+    },
+)
+async def acknowledge(api: Api, request: Request, member: Member) -> Response:
+    """Acknowledge a watch's trouble.
+
+    Its reminders stop, until it recovers or turns to other trouble.
+    """
+    note = api.actors.watches.without_keys(_ACKNOWLEDGE.of(request).note.strip())
+    return await _set_acknowledgement(api, request, member, note)
+
+
+@ROUTES.add(
+    "DELETE /v1/watches/<name>/acknowledge",
+    "unacknowledgeWatch",
+    WRITER,
+    parameters=[_NAME],
+    replies={200: doc.json(Watch, "Not acknowledged."), 404: _MISSING},
+)
+async def unacknowledge(api: Api, request: Request, member: Member) -> Response:
+    """Take an acknowledgement back, whoever gave it."""
+    return await _set_acknowledgement(api, request, member, None)
+
+
+async def _set_acknowledgement(
+    api: Api, request: Request, member: Member, note: str | None
+) -> Response:
+    actors, id = api.actors, address(member.owner.organization, watch_name(request))
+    watch = await actors.runtime.ask(actors.watches, id, Describe())
+    message = handling.Acknowledge(member.author, note)
+    await actors.runtime.ask(actors.handlings, watch.id.encode(), message)
+    view = await actors.runtime.read(lambda: watch_view(actors, watch, with_secrets=True))
+    return JSON_OK, encode_json(view)
+
+
+@ROUTES.add(
+    "GET /v1/report",
+    "getReport",
+    READER,
+    parameters=[doc.query("tag", Tag, "Only the watches that have this tag.")],
+    replies={200: doc.json(Report, "As the weekly report has it.")},
+)
+async def report(api: Api, request: Request, member: Member) -> Response:
+    """Read the last seven days: uptime, and the watches that were down, are paused or unseen."""
+    actors, tag = api.actors, single_values(request.query, ["tag"]).get("tag")
+    found = await reports.report(
+        actors.watches,
+        actors.runtime.clock,
+        member.owner.organization,
+        lambda watch: tag is None or tag in watch.rules.tags,
+    )
+    return JSON_OK, encode_json(await actors.runtime.read(lambda: found))

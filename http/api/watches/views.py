@@ -15,6 +15,7 @@ from tocsin.actors.watches.rules import request_fields
 from tocsin.actors.watches.state import Watch
 from tocsin.actors.watches.status import OpenRun
 from tocsin.actors.watches.wording import schedule_in_words
+from tocsin.http.api.watches.alerting import alerting_view
 from tocsin.wire import watches as wire
 from tocsin.wire.times import format_time
 
@@ -71,6 +72,7 @@ def watch_view(
         last_failure=_run(failure, output, clock, with_secrets) if failure else None,
         origin=_origin(history.origin, with_secrets),
         uptime=wire.Uptime(*(history.flips.uptime(now - it * DAY_MS, now) for it in _UPTIME_DAYS)),
+        alerting=alerting_view(actors, watch),
     )
 
 

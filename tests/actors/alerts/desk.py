@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 import trio
 
 from tests.support.in_process import running_actors
+from tocsin.actors.access.audit import Author
+from tocsin.actors.alerts import handling, silences
 from tocsin.actors.alerts.targets import Put as PutTarget
 from tocsin.actors.alerts.targets import Remove, Target
-from tocsin.actors.keys import Delete
+from tocsin.actors.keys import Beat, Delete
 from tocsin.actors.notifications.messages import NewEpoch
-from tocsin.actors.notifications.names import digest
-from tocsin.actors.watches.messages import Identity, Put
-from tocsin.actors.watches.rules import read_rules
+from tocsin.actors.notifications.names import digest, random_digits
 from tocsin.actors.watches.state import address
+from tocsin.http.api.watches.inputs import patch_message, put_message
 from tocsin.senders.notices import NotDelivered
-from tocsin.wire.watches import WatchRules
+from tocsin.wire.watches import WatchPatch, WatchRules
 
 
 def target(name, url, org="acme"):
@@ -26,6 +27,8 @@ def target(name, url, org="acme"):
 HOOK = target("hook", "http://127.0.0.1/")
 MAIL = target("mail", "mailto://127.0.0.1")
 PAGER = target("pager", "pagerduty://key@key")
+ALERTMANAGER = target("manager", "alertmanager://127.0.0.1:9")
+ADA = Author("tocsin", "ada")
 
 
 @dataclass
@@ -93,14 +96,43 @@ class Desk:
         await self.actors.runtime.tell_many([(watches, address(org, n), make(n)) for n in names])
 
     async def put(self, names, org="acme", **rules):
-        rules = read_rules(WatchRules(**{"retire": "300d", **rules}), 0)
-        await self.tell(names, lambda name: Put(org, name, rules, None, Identity.random()), org)
+        rules = WatchRules(**{"retire": "300d", **rules})
+        await self.tell(names, lambda name: put_message(org, name, rules, 0), org)
 
     async def fail(self, names, output=b"", org="acme"):
         await self.tell(names, Delete(True, 3, output), org)
 
     async def succeed(self, names):
         await self.tell(names, Delete(False, 0, b""))
+
+    async def beat(self, *names):
+        await self.tell(names, Beat(None))
+
+    async def patch(self, watch, **fields):
+        await self.tell(watch, patch_message(WatchPatch(**fields)))
+
+    def watch(self, name):
+        return self.actors.watches.get(address("acme", name))
+
+    async def silence(self, seconds, tag=None, watch=None, recurrence=None):
+        now, id = self.actors.runtime.clock.wall(), random_digits()
+        terms = silences.Terms(
+            tag, watch, None, seconds and now + int(seconds * 1000), recurrence, ""
+        )
+        put = silences.Put(silences.Silence(id.decode(), "acme", terms, ADA, now))
+        await self.actors.runtime.ask(self.actors.silences, id, put)
+        return id
+
+    async def unsilence(self, id):
+        await self.actors.runtime.ask(self.actors.silences, id, silences.Remove("acme", ADA))
+
+    async def acknowledge(self, name, note=""):
+        id, message = self.watch(name).id.encode(), handling.Acknowledge(ADA, note)
+        await self.actors.runtime.ask(self.actors.handlings, id, message)
+
+    async def heard_in(self, seconds, target=HOOK):
+        await trio.sleep(seconds)
+        return self[target].heard()
 
     def status(self, target):
         [found] = [

@@ -313,3 +313,15 @@ async def test_a_revision_that_a_restored_backup_uses_again_does_not_pass_for_a_
     lost, later = (each for each in desk[HOOK].notices if each.occasion == "trouble")
     assert lost.alerts[0].revision == later.alerts[0].revision
     assert lost.id != later.id
+
+
+async def test_a_target_with_tags_gets_those_watches_and_any_that_name_it(desk, autojump_clock):
+    async with desk.open(replace(HOOK, tags=("prod", "db")), MAIL):
+        await desk.put("tagged", tags=("x", "prod"))
+        await desk.put("plain")
+        await desk.put("named", alerts=("hook",))
+        await desk.put("elsewhere", tags=("prod",), alerts=("mail",))
+        await desk.fail(["tagged", "plain", "named", "elsewhere"])
+        assert await desk.heard_in(5) == [("trouble", "tagged failed"), ("trouble", "named failed")]
+        await desk.adopt(HOOK, MAIL)
+        assert await desk.heard_in(5) == [("reminder", "plain failed")]

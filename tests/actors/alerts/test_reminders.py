@@ -96,3 +96,19 @@ async def test_frequent_reminders_do_not_hold_up_an_alert(desk, autojump_clock):
         await desk.fail("other")
         await trio.sleep(2)
         assert desk[MAIL].heard() == [("digest", "other failed", "job failed")]
+
+
+async def test_an_acknowledgement_stops_the_reminders_of_this_trouble_only(desk, autojump_clock):
+    async with desk.open(HOOK):
+        await desk.put("job", remind=100)
+        await desk.fail("job")
+        await desk.acknowledge("job")
+        await desk.fail("job")
+    async with desk.open(HOOK):
+        assert await desk.heard_in(350) == [("trouble", "job failed")]
+        await desk.acknowledge("job", None)
+        assert await desk.heard_in(10) == [REMINDER]
+        await desk.acknowledge("job")
+        await desk.succeed("job")
+        await desk.fail("job")
+        assert (await desk.heard_in(110))[1:] == [("trouble", "job failed"), REMINDER]

@@ -41,6 +41,7 @@ async def test_a_new_watch_shows_its_rules_and_its_first_deadline(team, mock_clo
         "badge_url": f"{watch['status_url']}/badge.svg",
         "runs": [],
         "open_runs": [],
+        "alerting": ANY,
         **dict.fromkeys(["description", "slug", "oncalendar", "min_duration", "use_keywords"]),
         **dict.fromkeys(["last_success", "last_failure", "origin"]),
         "schedule": "At 02:30 every day (Europe/Helsinki)",
