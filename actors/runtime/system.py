@@ -147,6 +147,11 @@ class Runtime:
         self.journal.commit()
         await caller.reply()
 
+    async def within_the_lease(self) -> None:
+        """Await this just before acting on the world. Only a cluster's leader may have to wait."""
+        while not self.journal.log.current:
+            await self.barrier()
+
     def abandon(self, caller: Caller) -> None:
         """The caller has left: its message takes nothing if it is parked, and will not park."""
         caller.gone = True

@@ -94,6 +94,7 @@ class Member:
                     await self._follow_or_lead(duties)
                 except Fenced:
                     self._follower.resume()
+                    await trio.sleep(_GATHER_SECONDS)
                 except LinkError as error:
                     self._complain(f"the cluster's stream cannot be used: {error}")
                     await trio.sleep(_LOOK_SECONDS / 2)

@@ -82,10 +82,18 @@ class SimulatedDisk(Disk):
         self.crashed_at, self._crash_step = None, self.steps + crash_after
         self.hanging = False
         self._fault_rate, self._failing_until = fault_rate, 0
-        self._slow, self._watch, self._hang_rate = slow, 0, hang_rate
+        self._slow, self._watch, self.hang_rate = slow, 0, hang_rate
 
     def fail_for(self, steps):
         self._failing_until = self.steps + steps + 1
+
+    @property
+    def failing(self):
+        return self.steps < self._failing_until
+
+    @property
+    def crash_is_due(self):
+        return self._crash_step < math.inf
 
     def stopwatch(self):
         self._watch += self._slow
@@ -162,7 +170,7 @@ class SimulatedDisk(Disk):
 
     def attempt(self, work):
         """Now and then a write is late, or hangs for long enough to be given up on."""
-        if self.chance.random() >= self._hang_rate:
+        if self.chance.random() >= self.hang_rate:
             return work()
 
         async def late():
