@@ -112,6 +112,8 @@ STATUS_OF: dict[type[Refusal], int] = {
     HeadTooLarge: 431,
     refusals.Failed: 500,
     refusals.Unavailable: 503,
+    refusals.NotLeader: 503,
+    refusals.LeaderLost: 503,
 }
 _FIELD_OF = {
     401: ("www-authenticate", "Bearer"),
