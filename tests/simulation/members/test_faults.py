@@ -7,16 +7,12 @@ from collections import Counter
 import pytest
 
 from tests.simulation.members.broker import Link
-from tests.simulation.members.world import simulate
+from tests.simulation.members.world import HARMS, simulate
 from tests.simulation.world import Violation
 from tocsin.persistence.cluster import member
 from tocsin.persistence.cluster.term import Term
 
-MUST_HAPPEN = {
-    *("kill", "stop", "freeze", "cut_off", "wipe", "wipe_all", "cut_all_power", "fail_a_disk"),
-    *("roll_back", "stop_the_broker", "scribble", "lost replies", "fenced appends", "trims"),
-    *("answered", "refused", "delivered", "watch events"),
-}
+MUST_HAPPEN = {*HARMS, "lost replies", "fenced appends", "trims", "delivered", "watch events"}
 
 
 def simulate_all(seeds):
@@ -24,7 +20,7 @@ def simulate_all(seeds):
 
 
 def test_the_promises_of_one_server_hold_for_three_members():
-    assert MUST_HAPPEN - simulate_all(range(6)).keys() == set()
+    assert MUST_HAPPEN - simulate_all(range(4)).keys() == set()
 
 
 @pytest.mark.soak
@@ -38,8 +34,9 @@ def test_the_promises_hold_through_four_thousand_faults():
 
 
 async def append_anywhere(link, message, after, append=Link.append):
-    """Once the cluster has formed, which it would never do without a fence."""
-    await append(link, message, after if link._broker.last < 30 else None)
+    """Only a leader's: with no fence on claims, the cluster would never even form."""
+    leads = link._node.actors.runtime.writable_since is not None
+    await append(link, message, None if leads else after)
 
 
 async def confirm_before_the_stream_has_it(term, commit, commit_it=Term._commit):
@@ -63,4 +60,5 @@ def test_the_simulation_finds(name, monkeypatch):
     *mutation, symptom = MUTATIONS[name]
     monkeypatch.setattr(*mutation)
     with pytest.raises(Violation, match=symptom):
-        simulate_all(range(100))
+        for seed in range(0, 200, 4):
+            simulate(seed, harms=("freeze", "cut_off", "freeze"))

@@ -24,18 +24,23 @@ from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.kind import SHARDS
 
 FAULTS_PER_SEED = 8
+HARMS = (
+    *("kill", "stop", "freeze", "freeze", "cut_off", "wipe", "wipe_all", "cut_all_power"),
+    *("fail_a_disk", "roll_back", "stop_the_broker", "scribble"),
+)
 
 
-def simulate(seed, faults=FAULTS_PER_SEED):
+def simulate(seed, harms=None):
     """Returns a count of what happened."""
     world = World(seed)
+    chosen = harms or random.Random(seed).sample(HARMS, FAULTS_PER_SEED)
     try:
         with _repeatable(seed):
-            trio.run(world.run, faults, clock=trio.testing.MockClock(autojump_threshold=0))
+            trio.run(world.run, chosen, clock=trio.testing.MockClock(autojump_threshold=0))
     except Exception as error:
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
-        replay = f"simulate({seed}, {faults})"
+        replay = f"simulate({seed}, {harms})"
         raise Violation(f"{type(error).__name__}: {error}; to replay: {replay}") from error
     return world.tally
 
@@ -98,7 +103,7 @@ class World:
             self._users += [topic, *readers, Watchers(clients, chance)]
         self._moves = [move for user in self._users for move in user.moves]
 
-    async def run(self, faults):
+    async def run(self, harms):
         chance = self._chance
         snapshot_after = chance.choice((5_000, 30_000, 200_000))
         async with simulated_cluster(chance, self.tally, snapshot_after) as self._cluster:
@@ -110,8 +115,8 @@ class World:
             await cluster.start()
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._use)
-                for _ in range(faults):
-                    await self._do_harm()
+                for harm in harms:
+                    await self._do_harm(harm)
                 cluster.broker.loss_rate = 0
                 for node in cluster.nodes:
                     await node.kill() if node.disk.crash_is_due else None
@@ -150,20 +155,13 @@ class World:
             ]
             assert max(stamps, default=0) <= node.actors.runtime.clock.now(), "a future stamp"
 
-    async def _do_harm(self):
+    async def _do_harm(self, harm):
         chance, cluster = self._chance, self._cluster
         cluster.broker.loss_rate = chance.choice((0, 0, 0.01, 0.05))
         leaders = [node for node in cluster.nodes if node.leads]
         victim = chance.choice(leaders if leaders and chance.random() < 0.75 else cluster.nodes)
-        harm = chance.choice(
-            (
-                *(self._kill, self._stop, self._freeze, self._freeze, self._cut_off, self._wipe),
-                *(self._wipe_all, self._cut_all_power, self._fail_a_disk, self._roll_back),
-                *(self._stop_the_broker, self._scribble),
-            )
-        )
-        self.tally[harm.__name__.strip("_")] += 1
-        await harm(victim)
+        self.tally[harm] += 1
+        await getattr(self, f"_{harm}")(victim)
         for node in cluster.nodes:
             if node.process is None and chance.random() < 0.8:
                 self._restart(node)
