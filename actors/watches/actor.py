@@ -22,7 +22,7 @@ from tocsin.actors.watches import checks, corrections, machine, state
 from tocsin.actors.watches.alarms import next_tick
 from tocsin.actors.watches.announcer import Announcer
 from tocsin.actors.watches.filters import counted_as
-from tocsin.actors.watches.history import KIND_OF_PING, History
+from tocsin.actors.watches.history import KIND_OF_PING, History, HistoryEntry
 from tocsin.actors.watches.lookups import WatchLookups
 from tocsin.actors.watches.machine import Step
 from tocsin.actors.watches.messages import (
@@ -46,6 +46,7 @@ from tocsin.actors.watches.state import (
     RulesChanged,
     Shifted,
     Stepped,
+    Succeeded,
     Watch,
     address,
     stepped,
@@ -89,6 +90,8 @@ class Watches(WatchLookups):
             if type(message) is MoveIn:
                 return (Created(message.watch),), None
             raise NotFound("watch_not_found", "the organization has no watch of this name")
+        if type(message) is Ping and (effects := self._routine(watch, message, now)):
+            return effects, None
         if type(message) is Describe:
             return (), self.up_to_date(watch)
         if type(message) is MakeRoom:
@@ -98,8 +101,8 @@ class Watches(WatchLookups):
         if self._is_behind_the_clock(watch):
             step = corrections.follow_skew(watch.rules, self._status(watch), now, self._clock.skew)
             change = Stepped(now, *step)
-            effects, reply = self.decide(id, stepped(watch, change), message, now)
-            return (*self._effects(watch, change), *effects), reply
+            further, reply = self.decide(id, stepped(watch, change), message, now)
+            return (*self._effects(watch, change), *further), reply
         if type(message) is Ping:
             return self._ping(id, watch, message, now), None
         if type(message) is Beat:
@@ -123,6 +126,25 @@ class Watches(WatchLookups):
             noted = self._note(message.by, "watch.deleted", watch)
             return (Removed(), *noted, *self.on_change(watch, None)), None
         assert_never(message)
+
+    def _routine(self, watch: Watch, ping: Ping, now: int) -> Sequence[Effect]:
+        """A bare success of a scheduled watch at rest, by a shorter way. Nothing for any other."""
+        rules, status = watch.rules, watch.status
+        if ping.run or ping.output or ping.cut or not (status.slot_ms and status.at_rest):
+            return ()
+        if ping.kind != "success" or counted_as(rules, ping) != "success":
+            return ()
+        if self._is_behind_the_clock(watch) or self._keys.get(watch.key) is not None:
+            return ()
+        listening = self._runtime.listening_since if status.slot_ms < now else 0
+        slot = machine.routine_slot(rules, status, status.slot_ms, now, listening)
+        is_news = status.signal_ms is None or slot != status.slot_ms
+        origin = None if ping.origin == watch.history.origin else ping.origin
+        change = Succeeded(now, slot, is_news, ping.exit_code, origin)
+        if not is_news or self._announcer.would_change_nothing(watch.organization, now):
+            return (change,)
+        entry = HistoryEntry(now, "finished", "idle", "finished", status.revision + 1)
+        return change, *self._announcer.announce(watch, entry)
 
     def _ping(self, id: bytes, watch: Watch, ping: Ping, now: int) -> list[Effect]:
         kind = counted_as(watch.rules, ping)

@@ -116,6 +116,8 @@ def next_alarm(rules: Rules, status: Status) -> int | None:
 
 def next_tick(rules: Rules, status: Status) -> int | None:
     """When the watch next has something to do unless a signal comes."""
+    if status.slot_ms and status.signal_ms and not status.holds and status.at_rest:
+        return status.slot_ms + rules.grace_ms  # the usual case, kept short
     if status.pauses:
         return min((it.until_ms for it in status.pauses if it.until_ms is not None), default=None)
     times = [

@@ -18,9 +18,22 @@ def all_watches(organization: str) -> Scope:
     return Scope(WATCH_SOURCE, organization, ALL_WATCHES)
 
 
+@lru_cache(maxsize=4_096)
+def _channel_of_all(organization: str) -> bytes:
+    return channel_id(all_watches(organization))
+
+
 class Announcer:
     def __init__(self, channels: Channels, issuer: str, clock: Clock) -> None:
         self._channels, self._issuer, self._clock = channels, issuer, clock
+
+    def would_change_nothing(self, organization: str, time_ms: int) -> bool:
+        """Nobody listens in the organization, and its one channel has noted this moment already."""
+        channels = self._channels
+        if organization in channels.listened or len(channels.idle.get(organization, ())) != 1:
+            return False
+        channel = channels.get(_channel_of_all(organization))
+        return channel is not None and channel.last_published == time_ms
 
     def announce(self, watch: Watch, entry: HistoryEntry | None) -> list[Tell]:
         if entry is None or entry.event is None:

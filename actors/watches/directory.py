@@ -85,10 +85,13 @@ class Directory:
         if old.outputs is not new.outputs or old.failure_outputs is not new.failure_outputs:
             self._count_output(before, -1)
             self._count_output(watch, +1)
-        state = watch.status.state
-        if before.status.state != state or before.status.since_ms != watch.status.since_ms:
+        # A state changes only with a flip, with a run that opens or closes, or within trouble.
+        was, now = before.status, watch.status
+        if old.flips is new.flips and not (was.runs or now.runs or now.announced):
+            return
+        if was.state != now.state or was.since_ms != now.since_ms:
             label = label_of(watch.name)
-            self._states[label] = state
+            self._states[label] = now.state
             self._count(label, before, -1)
             self._count(label, watch, +1)
 

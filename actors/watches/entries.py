@@ -90,6 +90,23 @@ def pack(entry: HistoryEntry, address: str | None, sender: int, number: int) -> 
     return _encode(record)
 
 
+_FINISHED, _IDLE, _NEWS = _CAUSES.index("finished"), STATES.index("idle"), _EVENTS.index("finished")
+
+
+def pack_routine(
+    time_ms: int,
+    is_news: bool,
+    revision: int,
+    exit_code: int | None,
+    address: str,
+    sender: int,
+    number: int,
+) -> bytes:
+    event = _NEWS if is_news else 0
+    plain = None, exit_code, False, False, NO_ID
+    return _encode((time_ms, _FINISHED, _IDLE, event, revision, *plain, address, sender, number))
+
+
 class Packed(Value, frozen=True):
     """Records, newest first, and a byte for the size of each."""
 

@@ -7,7 +7,14 @@ from msgspec.structs import replace
 
 from tocsin.actors.keys import Origin
 from tocsin.actors.runtime.kind import Value
-from tocsin.actors.watches.entries import EntryCause, HistoryEntry, Packed, Record, pack
+from tocsin.actors.watches.entries import (
+    EntryCause,
+    HistoryEntry,
+    Packed,
+    Record,
+    pack,
+    pack_routine,
+)
 from tocsin.actors.watches.flips import KEPT_MS, Flips
 from tocsin.wire.watches import PingKind
 
@@ -50,6 +57,7 @@ class History(Value, frozen=True):
     origin: Origin | None = None  # the latest
     senders: tuple[Sender, ...] = ()
     first_sender: int = 0  # the number of the first of those
+    sender: int = 0  # and of the latest origin's
 
     def adding(self, entry: HistoryEntry, output: bytes | None) -> "History":
         cause, origin, time_ms = entry.cause, entry.origin, entry.time_ms
@@ -74,16 +82,34 @@ class History(Value, frozen=True):
         )
         return history._aged(time_ms) if history.outputs or history.failed.sizes else history
 
+    def adding_routine(
+        self, time_ms: int, is_news: bool, revision: int, exit_code: int | None, origin: Origin
+    ) -> "History":
+        """`adding`, in short, for a success without output or a run that leaves the watch idle."""
+        history, sender = self._with_origin(origin)
+        number = self.ping_count + 1
+        record = pack_routine(time_ms, is_news, revision, exit_code, origin.address, sender, number)
+        history = replace(
+            history,
+            recent=self.recent.adding(record, MOST_ENTRIES),
+            flips=self.flips.following("idle", time_ms),
+            ping_count=number,
+            success_ms=time_ms,
+            duration_ms=None,
+        )
+        return history._aged(time_ms) if self.outputs or len(self.failed.sizes) > 1 else history
+
     def _with_origin(self, origin: Origin) -> tuple["History", int]:
+        if origin == self.origin:
+            return self, self.sender
         sender = origin.method, origin.agent, origin.scheme
         senders, first = self.senders, self.first_sender
         if sender not in senders:
             over = len(senders) >= MOST_SENDERS
             senders, first = (*senders[over:], sender), first + over
         number = first + senders.index(sender)
-        if origin == self.origin:
-            return self, number
-        return replace(self, origin=origin, senders=senders, first_sender=first), number
+        history = replace(self, origin=origin, senders=senders, first_sender=first, sender=number)
+        return history, number
 
     def _aged(self, now_ms: int) -> "History":
         """The latest failure stays however old it is, for the watch may still be failed."""

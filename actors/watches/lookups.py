@@ -53,7 +53,9 @@ class WatchLookups(Kind[Watch, Message]):
     def index(self, id: bytes, old: Watch | None, new: Watch | None) -> None:
         if old and new and old.rules is new.rules and old.key is new.key and old.id == new.id:
             self.directories[new.organization].update(old, new)
-            if (run := new.status.steady_run) != old.status.steady_run:
+            if (old.status.runs or new.status.runs) and (
+                run := new.status.steady_run
+            ) != old.status.steady_run:
                 self.by_key[new.key] = Watcher(self, id, run)
             return
         if old is not None:

@@ -12,7 +12,13 @@ from tocsin.actors.watches import runs
 from tocsin.actors.watches.alarms import Alarm, alarms, checked_hold, without_waiting
 from tocsin.actors.watches.entries import EntryCause, HistoryEntry
 from tocsin.actors.watches.rules import Rules
-from tocsin.actors.watches.slots import counted_from_finish, excuse_slot, meet_slot, slot_after_run
+from tocsin.actors.watches.slots import (
+    counted_from_finish,
+    excuse_slot,
+    meet_slot,
+    slot_after_run,
+    slot_left,
+)
 from tocsin.actors.watches.status import OpenRun, PausePeriod, Status
 from tocsin.wire.watches import TROUBLE, EventName
 
@@ -212,6 +218,14 @@ def finish(
     may_be_retry = id == NO_ID and was_well and after.slot_ms == status.slot_ms
     event: EventName | None = None if may_be_retry else "finished"
     return settle(status, after, "finished", now_ms, event, duration_ms, exit_code)
+
+
+def routine_slot(rules: Rules, status: Status, slot_ms: int, now_ms: int, listening_ms: int) -> int:
+    """All that `finish` has to work out for a success without an id, of a watch that is at rest."""
+    slot_ms = slot_left(rules, status, slot_ms, now_ms, listening_ms)
+    if rules.from_finish and rules.every_ms is None:
+        return max(slot_ms, rules.slot_after(now_ms, status.skew_ms) or 0)
+    return slot_ms
 
 
 def note(status: Status, cause: EntryCause, now_ms: int) -> Step:

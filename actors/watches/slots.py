@@ -12,9 +12,18 @@ def meet_slot(
     rules: Rules, status: Status, began_ms: int, now_ms: int, listening_ms: int
 ) -> Status:
     """It goes by when the run began, so that an old run cannot stand in for those after it."""
-    slot_ms, missed_ms = status.slot_ms, status.missed_ms
-    if slot_ms is None:
+    if status.slot_ms is None:
         return status
+    slot_ms, missed_ms = slot_left(rules, status, status.slot_ms, began_ms, listening_ms), None
+    if status.missed_ms is not None and slot_ms + rules.grace_ms <= now_ms:
+        missed_ms = slot_ms
+    met_ms = max(status.met_ms, began_ms)
+    return replace(status, slot_ms=slot_ms, missed_ms=missed_ms, met_ms=met_ms)
+
+
+def slot_left(rules: Rules, status: Status, slot_ms: int, began_ms: int, listening_ms: int) -> int:
+    """The oldest slot that is still open after a run has begun, if `slot_ms` was before."""
+    missed_ms = status.missed_ms
     if not rules.by_calendar:
         settled_ms = began_ms
     elif began_ms < slot_ms - EARLY_MS:
@@ -26,11 +35,7 @@ def meet_slot(
         settled_ms = slot_ms
     if slot_ms < listening_ms:
         settled_ms = max(settled_ms, listening_ms)  # the signals for the slots up to then were lost
-    slot_ms = max(slot_ms, rules.slot_after(settled_ms, status.skew_ms) or slot_ms)
-    if missed_ms is not None:
-        missed_ms = slot_ms if slot_ms + rules.grace_ms <= now_ms else None
-    met_ms = max(status.met_ms, began_ms)
-    return replace(status, slot_ms=slot_ms, missed_ms=missed_ms, met_ms=met_ms)
+    return max(slot_ms, rules.slot_after(settled_ms, status.skew_ms) or slot_ms)
 
 
 def counted_from_finish(rules: Rules, status: Status, now_ms: int) -> Status:

@@ -6,6 +6,7 @@ from typing import assert_never, final
 from msgspec import msgpack
 from msgspec.structs import replace
 
+from tocsin.actors.keys import Origin
 from tocsin.actors.notifications.names import digest
 from tocsin.actors.runtime.kind import Event, Shift, Value
 from tocsin.actors.watches.corrections import moved_stamp
@@ -15,6 +16,8 @@ from tocsin.actors.watches.runs import EndedRuns, Ending
 from tocsin.actors.watches.status import Status
 from tocsin.wire.notifications import Scope
 from tocsin.wire.watches import WATCH_SOURCE
+
+_UNKNOWN = Origin("", "", "", "")
 
 
 def address(organization: str, name: str) -> bytes:
@@ -74,6 +77,17 @@ class Stepped(Event, frozen=True, tag="watch.stepped"):
 
 
 @final
+class Succeeded(Event, frozen=True, tag="watch.succeeded"):
+    """In place of a Stepped for the commonest ping of all: see `machine.routine_slot`."""
+
+    at: int
+    slot_ms: int
+    is_news: bool
+    exit_code: int | None
+    origin: Origin | None  # None for the same as the last
+
+
+@final
 class OutputDropped(Event, frozen=True, tag="watch.output_dropped"):
     """The one that is worth least."""
 
@@ -92,7 +106,9 @@ class Removed(Event, frozen=True, tag="watch.removed"):
     pass
 
 
-WatchEvent = Created | RulesChanged | KeyChanged | Stepped | OutputDropped | Shifted | Removed
+WatchEvent = (
+    Created | RulesChanged | KeyChanged | Stepped | Succeeded | OutputDropped | Shifted | Removed
+)
 
 
 def evolve(state: Watch | None, change: WatchEvent) -> Watch | None:
@@ -100,6 +116,8 @@ def evolve(state: Watch | None, change: WatchEvent) -> Watch | None:
         return change.watch
     if state is None or type(change) is Removed:
         return None
+    if type(change) is Succeeded:
+        return succeeded(state, change)
     if type(change) is Stepped:
         return stepped(state, change)
     if type(change) is RulesChanged:
@@ -127,3 +145,20 @@ def stepped(watch: Watch, change: Stepped) -> Watch:
     history = watch.history if entry is None else watch.history.adding(entry, change.output)
     ended = watch.ended if ending is None else watch.ended.adding(ending, change.at)
     return replace(watch, written_at=change.at, status=change.status, history=history, ended=ended)
+
+
+def succeeded(watch: Watch, change: Succeeded) -> Watch:
+    at, status = change.at, watch.status
+    origin = change.origin or watch.history.origin or _UNKNOWN  # a repair may have lost the last
+    revision = status.revision + change.is_news
+    since_ms = at if status.signal_ms is None else status.since_ms
+    status = replace(
+        status,
+        since_ms=since_ms,
+        met_ms=at,
+        signal_ms=at,
+        slot_ms=change.slot_ms,
+        revision=revision,
+    )
+    history = watch.history.adding_routine(at, change.is_news, revision, change.exit_code, origin)
+    return replace(watch, written_at=at, status=status, history=history)

@@ -92,6 +92,20 @@ class Status(Value, frozen=True):
         return "new" if self.signal_ms is None else "idle"
 
     @property
+    def at_rest(self) -> bool:
+        """Idle or new, with nothing for a success to end."""
+        return not (
+            self.runs
+            or self.pauses
+            or self.announced
+            or self.failed
+            or self.expired
+            or self.missed_ms
+            or self.failures
+            or self.excused
+        )
+
+    @property
     def paused(self) -> bool:
         return bool(self.pauses)
 

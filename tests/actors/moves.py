@@ -72,6 +72,7 @@ class Moves:
                 Delete(True, 3, output, **named),
                 Delete(True, 3, output, **named),
                 IfWatched(Ping(kind, Origin("::1", "POST", run, "http"), run, None, output)),
+                IfWatched(Ping("success", Origin("::1", "GET", run, "http"))),
             ]
         )
         return [(self._actors.keys, key_of(self._number()), message)]

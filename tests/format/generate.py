@@ -21,7 +21,7 @@ from tocsin.actors.access.organizations import SetLimits
 from tocsin.actors.access.tokens import Issue, Terms, Used, hash_token
 from tocsin.actors.alerts import deliveries, handling, silences, targets
 from tocsin.actors.assembly import Actors
-from tocsin.actors.keys import Beat, Delete, Origin
+from tocsin.actors.keys import Beat, Delete, IfWatched, Origin, Ping
 from tocsin.actors.limits import Limits
 from tocsin.actors.notifications import coverage, messages, windows
 from tocsin.actors.notifications.names import StoredScope, channel_id, receipt_digits
@@ -61,6 +61,7 @@ async def _use_keys_and_watches(driver, base):
     await driver.key(base + 2, Delete(True, 3, b"no space left", run="a", origin=_ORIGIN))
     await driver.watch(f"job {base}", Shift(0, -1))
     await driver.put_watch(f"paused {base}", base + 3, _RULES)
+    await driver.key(base + 3, IfWatched(Ping("success", _ORIGIN)))
     await driver.watch(f"paused {base}", Pause(_START + 86_400_000, "db"))
     await driver.put_watch("removed", base + 4, _RULES)
     await driver.key(base + 4, Delete(False, 0, b"over the limit " * 70, origin=_ORIGIN))

@@ -1,13 +1,15 @@
 """The watch among the other actors, with real files, on a mock clock."""
 
+import random
 import uuid
 
 import pytest
 import trio
+import trio.testing
 
 from tests.support.driving import Driver, key_of
 from tests.support.in_process import NEW_YEAR, FillingDisk, running_actors, trio_clock
-from tocsin.actors.keys import MISSING, Beat, Check, Delete
+from tocsin.actors.keys import MISSING, Beat, Check, Delete, IfWatched, Origin, Ping
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.clock import DAY, Clock
 from tocsin.actors.runtime.kind import AfterCommit, Sweep
@@ -226,3 +228,30 @@ async def test_only_durable_changes_are_reported(tmp_path, autojump_clock):
         with pytest.raises(Unavailable):
             await signal(actors, Delete())
     assert reports == [[None, "new"], ["running", "failed"]]
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        Rules(every_ms=60_000, grace_ms=30_000, tolerate=1),
+        Rules(cron="*/3 * * * *", grace_ms=200_000, wait_for_first_signal=True),
+        Rules(oncalendar="*:*:0/40", grace_ms=100_000, from_finish=True),
+    ],
+)
+async def test_a_routine_ping_takes_a_shorter_way_to_the_same_state(tmp_path, mock_clock, rules):
+    chance = random.Random(0)
+    async with running_actors(tmp_path) as actors:
+        driver = Driver(actors)
+        for number in range(2):
+            await driver.put_watch(str(number), number, rules)
+        for _ in range(60):
+            mock_clock.jump(chance.choice([0, 1, 40, 100, 170, 400]))
+            await trio.testing.wait_all_tasks_blocked()
+            origin = Origin("::1", "GET", chance.choice("aab"), "http")
+            failed = chance.random() < 0.1
+            ping = Ping("failure" if failed else "success", origin, exit_code=0)
+            await driver.key(0, IfWatched(ping))
+            await driver.key(1, Delete(failed, 0, origin=origin))
+            short, long = [await driver.watch(name, Describe()) for name in "01"]
+            assert (short.status, short.history) == (long.status, long.history)
+            assert actors.watches.directory("acme").counts()[long.status.state] == 2
