@@ -1,6 +1,7 @@
 """An HTTP/1.1 client that does little enough not to be what is measured."""
 
 import itertools
+import re
 import selectors
 import socket
 import ssl
@@ -122,6 +123,15 @@ class Connection:
     def ask(self, request: bytes) -> Response:
         self.send(request)
         return self.receive()
+
+    def stream_until(self, mark: re.Pattern[bytes]) -> bytes:
+        """More of a reply that has no end, as it was sent, until this is among it."""
+        data = b""
+        while not mark.search(data):
+            piece = self._socket.recv(65536)
+            require(piece, f"the server ended a stream: {data[:300]!r}")
+            data += piece
+        return data
 
     def read_available(self) -> Response | None:
         """For a readable connection: the reply, if it is now complete."""

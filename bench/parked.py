@@ -1,5 +1,6 @@
-"""Thousands of polls waiting at once."""
+"""Thousands of polls or streams waiting at once."""
 
+import re
 import select
 import time
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ _PARKED_AT_A_TIME = 2_000
 
 
 class Crowd(ExitStack):
-    """Connections that each hold one poll, until the `with` block ends."""
+    """Connections that each hold one poll or stream, until the `with` block ends."""
 
     def __init__(self, bench: Bench, address: Address) -> None:
         super().__init__()
@@ -23,22 +24,37 @@ class Crowd(ExitStack):
 
     def park(self, polls: Sequence[bytes]) -> None:
         """Send the polls, and wait until the server has taken them all in."""
-        for number, poll in enumerate(polls, 1):
+        self.connect(polls)
+        self.check_waiting()
+
+    def connect(self, requests: Sequence[bytes]) -> None:
+        for number, request in enumerate(requests, 1):
             connection = self.enter_context(Connection(self._address))
-            connection.send(poll)
+            connection.send(request)
             self._connections.append(connection)
             self._replies.register(connection, select.EPOLLIN | select.EPOLLONESHOT)
             # In steps, since a burst may overflow a listen queue or a mailbox.
-            if number % _PARKED_AT_A_TIME == 0 or number == len(polls):
+            if number % _PARKED_AT_A_TIME == 0 or number == len(requests):
                 self._bench.settle()
-        self.check_waiting()
+
+    def read_streams(self, mark: re.Pattern[bytes]) -> list[bytes]:
+        """What each has been sent, through this mark. From then on they count as waiting."""
+        received = [connection.stream_until(mark) for connection in self._connections]
+        for connection in self._connections:
+            self._replies.modify(connection, select.EPOLLIN | select.EPOLLONESHOT)
+        return received
 
     def check_waiting(self) -> None:
         answered = self._replies.poll(0)
         require(not answered, f"{self._address.name} answered polls that should have waited")
 
     def wake(self, publish: bytes, statuses: Sequence[int]) -> tuple[float, list[Response]]:
-        """Publish; give the milliseconds until the last poll has its reply, and the replies.
+        """Publish; give the milliseconds until the last poll has its reply, and the replies."""
+        took = self.time_to_the_last(publish, statuses)
+        return took, [connection.receive() for connection in self._connections]
+
+    def time_to_the_last(self, publish: bytes, statuses: Sequence[int]) -> float:
+        """Publish; give the milliseconds until every connection has something to read.
 
         Replies are read after the clock has stopped: reading them takes Python about as long
         as sending them takes a server.
@@ -55,4 +71,4 @@ class Crowd(ExitStack):
                 require(not late, f"{waiting} polls had no reply within {REPLY_SECONDS} s")
             took = time.perf_counter() - began
             publisher.receive().expect(*statuses)
-        return took * 1e3, [connection.receive() for connection in self._connections]
+        return took * 1e3

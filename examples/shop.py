@@ -5,6 +5,7 @@
     curl -X DELETE http://127.0.0.1:8480/products/7
 
 GET /products and GET /products/7 answer {"revision": N, "prices": {"7": 250}}.
+GET / is live.html, which follows the prices in a browser; run Tocsin with --cors-origin for it.
 """
 
 import json
@@ -15,6 +16,7 @@ import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 from tocsin.client import Client, TocsinError, change, resource
 
@@ -45,6 +47,10 @@ class Shop:
             wanted = self._prices.keys() if product is None else self._prices.keys() & {product}
             return {"revision": self._revision, "prices": {n: self._prices[n] for n in wanted}}
 
+    def stream_url(self):
+        """A real backend first checks who is asking, and gives each only what they may see."""
+        return f"{self._client.url}/v1/stream?ticket={self._client.create_ticket(self._scope)}"
+
     def publish_for_ever(self):
         unsent = []
         while True:
@@ -72,14 +78,29 @@ class Handler(BaseHTTPRequestHandler):
         product = match[1] and int(match[1])
         if self.command != "GET":
             self.server.shop.set_price(product, int(body) if self.command == "PUT" else None)
-        reply = json.dumps(self.server.shop.read(product)).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(reply)))
-        self.end_headers()
-        return self.wfile.write(reply)
+        return self.reply(json.dumps(self.server.shop.read(product)).encode())
 
-    do_GET = do_PUT = do_DELETE = handle_products
+    def do_GET(self):
+        if self.path == "/":
+            return self.reply(Path(__file__).with_name("live.html").read_bytes(), "text/html")
+        return self.handle_products()
+
+    def do_POST(self):
+        if self.path != "/stream":
+            return self.send_error(404)
+        try:
+            return self.reply(json.dumps({"url": self.server.shop.stream_url()}).encode())
+        except TocsinError:
+            return self.send_error(503)
+
+    def reply(self, body, media_type="application/json"):
+        self.send_response(200)
+        self.send_header("Content-Type", media_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_PUT = do_DELETE = handle_products
 
     def log_request(self, code="-", size="-"):
         pass

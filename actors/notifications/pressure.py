@@ -134,7 +134,7 @@ class Pressure:
                 if held <= limits.max_held and totals[name] <= limit_of[name]:
                     break
                 held, totals[name] = held - length, totals[name] - length
-                sheds.append((channels, id, Shed(end)))
+                sheds += (channels, id, Shed(end)), (channels, id, Tick())
         await self._runtime.tell_many(sheds)
 
     async def _limit_held_events(self) -> None:

@@ -19,11 +19,12 @@ from tocsin.actors.notifications.names import AnyScope, StoredScope, channel_id
 from tocsin.actors.notifications.windows import Attend, OpenWindow
 from tocsin.actors.refusals import Refusal
 from tocsin.actors.runtime.doorbell import Doorbell
+from tocsin.actors.runtime.journal import storage_fault
 from tocsin.actors.runtime.kind import Addressed, Caller
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.streams.cursor import CHUNK_BYTES, NEW, Cursor, Lost, States, have_windows
+from tocsin.wire.streams import KEEP_ALIVE_SECONDS
 
-KEEP_ALIVE_SECONDS = 15
 STALL_SECONDS = 10
 _ATTENDANCE_SECONDS = 4
 _CHUNKS_PER_ROUND = 16  # for one stream, so that catching up holds no other back
@@ -103,11 +104,13 @@ class Hub:
         self._due: set[Stream] = set()  # to be served from all their channels, news or not
         self._shared: dict[bytes, tuple[bytes, Cursor]] = {}  # this round's chunks, by cursor id
         self._bell = Doorbell()
-        self._closed = False
+        self._closed = self._resting = self._has_been_writable = False
         channels.on_news = self._stir
 
     def prepare(self, scopes: Sequence[AnyScope], organization: str, caller: Caller) -> None:
         """Open the scopes' windows. If no reply is a Refusal, a Stream on them can start."""
+        if not self._is_settled():
+            raise storage_fault()
         messages: list[Addressed] = [
             (
                 self._channels,
@@ -118,12 +121,19 @@ class Hub:
         ]
         self._runtime.send_all(messages, caller, sender=organization)
 
+    def _is_settled(self) -> bool:
+        """Until a process has been able to write, a power cut can take back the last commit that
+        it found. A reader would then hold a position that another event is yet to get.
+        """
+        self._has_been_writable |= self._runtime.writable_since is not None
+        return self._has_been_writable
+
     def add(self, stream: Stream) -> None:
         self.streams.add(stream)
         for id in stream.channels:
             self._readers.setdefault(id, set()).add(stream)
         self.look_at(stream)
-        if self._closed:
+        if self._closed or self._resting:
             self._finish(stream, "stopping")
 
     def remove(self, stream: Stream) -> None:
@@ -151,6 +161,10 @@ class Hub:
             self._bell.ring()
 
     async def run(self) -> None:
+        """In a cluster, once for each term as the leader."""
+        self._resting = False
+        self._shared.clear()
+        self._is_settled()
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._keep_time)
@@ -159,6 +173,7 @@ class Hub:
                     await self._bell.wait()
                     await self._round()
         finally:  # a round may be half done, but every reader can come back with its id
+            self._resting = True
             for stream in list(self.streams):
                 self._finish(stream, "stopping")
 

@@ -18,6 +18,7 @@ server {{
     nchan_channel_id $arg_channel;
     location = /publish {{ nchan_publisher; nchan_message_buffer_length 1000; }}
     location = /poll {{ nchan_subscriber longpoll; }}
+    location = /stream {{ nchan_subscriber eventsource; }}
 }}
 """
 
@@ -34,6 +35,10 @@ class Nchan:
 
     def poll(self, channel: int, headers: dict[str, str] | None = None) -> bytes:
         return self.address.request("GET", f"/poll?channel={channel}", None, headers)
+
+    def stream(self, channel: int) -> bytes:
+        accept = {"Accept": "text/event-stream"}
+        return self.address.request("GET", f"/stream?channel={channel}", None, accept)
 
     def publish_rate(self) -> float:
         requests = [self.publish(channel, 1) for channel in range(_CHANNELS)]

@@ -77,13 +77,16 @@ def _operation(route: Route, tag: str) -> dict[str, Any]:
         schemes.append("apiKey")
     elif access.in_organization:
         parameters.append(_ORGANIZATION)
+    security: list[dict[str, list[str]]] = [{scheme: []} for scheme in schemes]
+    if not security and 401 in description.replies:  # a token, or else a ticket
+        security = [{"bearer": []}, {}]
     replies = {**_usual_refusals(route), **description.replies}
     described: dict[str, Any] = {
         "operationId": description.id,
         "tags": [tag],
         "summary": description.summary,
         "description": f"{_needs(access)} {description.details}".strip(),
-        "security": [{scheme: []} for scheme in schemes],
+        "security": security,
         "parameters": [_parameter(each) for each in parameters],
         "requestBody": _request_body(description),
         "responses": {str(status): _reply(status, replies[status]) for status in sorted(replies)},

@@ -99,6 +99,22 @@ def test_odd_names_long_headers_and_large_output_get_through(acme):
     assert acme.expect(200, "GET", f"{path}/history")["runs"][0]["output"].endswith("the end")
 
 
+def test_a_stream_passes_at_once_and_its_ticket_is_not_logged(acme, server, tmp_path):
+    scope, direct = any_scope(), Account(server.http, acme.token, acme.org)
+    query = acme.expect(201, "POST", "/v1/tickets", {"scopes": [scope]})
+    with acme.http.stream("GET", "/v1/stream", params=query, timeout=10) as reply:
+        data = (line for line in reply.iter_lines() if line.startswith("data: "))
+        assert "reason" in next(data)
+        for revision in range(3):
+            assert direct.publish(scope, revision) in next(data)
+        server.stop()
+        assert list(data) == []
+    with pytest.raises(httpx.TransportError):  # and not a 502, which would end an EventSource
+        acme.http.get("/v1/stream", params=query)
+    wait_until(lambda: " GET 444 " in (tmp_path / "tocsin.log").read_text())
+    assert [log.name for log in tmp_path.rglob("*.log") if query["ticket"] in log.read_text()] == []
+
+
 def test_no_log_has_a_key_even_with_the_server_down(acme, server, tmp_path):
     key = str(uuid.uuid4())
     assert acme.http.post(f"/{key}", headers={"Referer": key}).status_code == 200

@@ -37,6 +37,9 @@ class Clients:
     def send_all(self, messages, on_reply):
         self.actors.runtime.send_all(messages, _Call(self, on_reply))
 
+    def call(self, on_reply):
+        return _Call(self, on_reply)
+
     def read(self, kind, id, message, on_reply):
         """`on_reply(reply, settled)`. While the disk fails, a refused write may yet come to be."""
         since, runtime = self.actors.runtime.writable_since, self.actors.runtime

@@ -101,6 +101,10 @@ class Stream:
         self.excuse_if_purged()
         self._bell.ring()
 
+    @property
+    def has_purged(self):
+        return self._purged > 0
+
     def excuse_if_purged(self):
         if self._purged > self._taken:
             for topic in self.topics:

@@ -17,6 +17,7 @@ from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.pump.intake import Intake
 from tocsin.actors.runtime.hearing import Hearing
 from tocsin.actors.runtime.journal import Journal
+from tocsin.actors.streams import hub
 from tocsin.actors.watches.runs import EndedRuns
 from tocsin.persistence import manifest
 from tocsin.persistence.store import Store
@@ -33,6 +34,8 @@ MUST_HAPPEN = {
     *("reset: backlog", "reset: retention", "reset: log gap", "refused", "delivered"),
     *("watch events", "inline commits", "offloaded commits", "stalls", "hung writes"),
     *("overlapping runs", "retried finishes", "carried acks"),
+    *("streamed", "streamed after a restart"),
+    *("stream reset: backlog", "stream reset: expired", "stream reset: log gap"),
 }
 
 
@@ -102,13 +105,25 @@ async def attach_to_a_stream_that_seems_new(intake, stream, attach=Intake.attach
     await intake._lose("log replaced", "")
 
 
-LOSS = "should be one of|silent gap|which it acknowledged|forgotten|not announced|Damage"
+def resume_at_the_end(stream, states):
+    if not stream.last_id:
+        raise hub.Lost(hub.NEW)
+    return hub.Cursor.at_end(stream.channels, states)
+
+
+def never_resume(stream, states):
+    raise hub.Lost("expired" if stream.last_id else hub.NEW)
+
+
+LOSS = "should be one of|silent gap|which it acknowledged|forgotten|not announced|no longer|Damage"
 MUTATIONS = {
     "no sync of a commit": (Store, "_write", commit_without_syncing, LOSS),
     "no sync of a manifest or snapshot": (SimulatedFile, "sync", lambda _: None, "Damage"),
     "no directory sync": (manifest, "replacing", replace_without_syncing_the_directory, LOSS),
     "no gap check in a channel": (Subscriptions, "_lose", never_too_far_behind, "gap|actor failed"),
     "no gap check in the pump": (Intake, "_lose", ignore, "silent gap"),
+    "a stream that skips what it missed": (hub, "_resumed", resume_at_the_end, "stream has a"),
+    "a stream that is always reset": (hub, "_resumed", never_resume, "stream is reset without"),
     "replies before the commit": (Journal, "commit", answer_at_once, LOSS),
     "trust in the page cache": (Store, "_secure_last_frame", lambda _: None, LOSS),
     "carried acks that are not stored": (Delivery, "_settling", settle_without_storing, LOSS),

@@ -16,6 +16,7 @@ from tests.simulation.disk import Crash, SimulatedDisk
 from tests.simulation.keys import KeyUsers
 from tests.simulation.publishers import Stream, Topic
 from tests.simulation.subscribers import Subscriber
+from tests.simulation.viewers import Viewer
 from tests.simulation.watchers import Watchers
 from tests.support.driving import scope_of
 from tests.support.in_process import trio_clock
@@ -80,7 +81,8 @@ class World:
             self._stream.topics = self._topics
         subscribers = [Subscriber(clients, chance, n, self._topics[n // 2]) for n in range(3)]
         others = KeyUsers(clients, chance), Watchers(clients, chance)
-        self._users = [*self._topics, *subscribers, *others]
+        self._viewers = [Viewer(clients, chance, self._topics[:n], self._stream) for n in (1, 2)]
+        self._users = [*self._topics, *subscribers, *self._viewers, *others]
         self._moves = [move for user in self._users for move in user.moves]
 
     async def run(self, crashes, first_crash_after):
@@ -166,6 +168,9 @@ class World:
         await trio.sleep(0.2)
         while clients.waiting and self._disk.hanging:
             await trio.sleep(0.2)
+        if last:
+            for viewer in self._viewers:
+                await viewer.check_complete()
         assert not clients.waiting, "a caller was never answered"
         assert clients.writable or not last, "a sound disk takes no writes"
         failed = [name for name in runtime.supervisor.restarts if not name.startswith("shard")]

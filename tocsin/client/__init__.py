@@ -9,6 +9,7 @@ from tocsin.client.keys import KeyStatus, KeyStatuses, new_key
 from tocsin.client.publishing import change
 from tocsin.client.resources import resource, resource_number
 from tocsin.wire.notifications import Notification, Scope
+from tocsin.wire.streams import Reset
 from tocsin.wire.watches import Watch, WatchPatch, WatchRules
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "KeyStatuses",
     "Notification",
     "Refused",
+    "Reset",
     "Scope",
     "StopListening",
     "TocsinError",

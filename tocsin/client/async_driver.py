@@ -8,7 +8,7 @@ from contextlib import aclosing
 import anyio
 import httpx
 
-from tocsin.client.driver import Flag, Join, OutOfTime, Work
+from tocsin.client.driver import Flag, Join, OutOfTime, Pieces, Work, stays_open
 from tocsin.client.settings import transport
 
 
@@ -17,9 +17,14 @@ class AsyncDriver:
         self._transport = transport(httpx.AsyncHTTPTransport, url, tls)
 
     async def send(self, request: httpx.Request) -> httpx.Response:
-        async with aclosing(await self._transport.handle_async_request(request)) as response:
-            await response.aread()
+        response = await self._transport.handle_async_request(request)
+        if not stays_open(request, response):
+            async with aclosing(response):
+                await response.aread()
         return response
+
+    def pieces(self, response: httpx.Response) -> Pieces:
+        return _AsyncPieces(response)
 
     async def sleep(self, seconds: float) -> None:
         await anyio.sleep(seconds)
@@ -49,6 +54,27 @@ class AsyncDriver:
 
     async def close(self) -> None:
         await self._transport.aclose()
+
+
+class _AsyncPieces:
+    def __init__(self, response: httpx.Response) -> None:
+        self._response = response
+        self._pieces = response.aiter_bytes()
+
+    async def read(self) -> bytes:
+        try:
+            return await anext(self._pieces, b"")
+        except httpx.TransportError:
+            return b""
+
+    async def close(self) -> None:
+        """httpx nests generators that only a read can end: this one is cancelled from the start."""
+        with anyio.CancelScope() as scope:
+            scope.cancel()
+            while await self.read():
+                pass
+        with anyio.CancelScope(shield=True):
+            await self._response.aclose()
 
 
 class _TaskFlag:

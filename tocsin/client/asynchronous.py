@@ -1,7 +1,7 @@
 """The client for asyncio and Trio."""
 
 import functools
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -12,6 +12,7 @@ from tocsin.client import (
     oncall,
     ping_keys,
     publishing,
+    streams,
     subscriptions,
     watches,
 )
@@ -20,6 +21,7 @@ from tocsin.client.base import BaseClient
 from tocsin.client.caller import Caller
 from tocsin.client.job import DEFAULT_BEAT_SECONDS, Job
 from tocsin.client.settings import Duration
+from tocsin.wire.notifications import Scope
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -58,6 +60,7 @@ class AsyncClient(BaseClient):
     inspect = _awaitable(subscriptions.inspect)
     listeners = _awaitable(subscriptions.listeners)
     partners = _awaitable(subscriptions.partners)
+    create_ticket = _awaitable(streams.create_ticket)
 
     set_watch = _awaitable(watches.set_watch)
     set_watches = _awaitable(watches.set_watches)
@@ -86,6 +89,16 @@ class AsyncClient(BaseClient):
     acknowledge_watch = _awaitable(oncall.acknowledge_watch)
     unacknowledge_watch = _awaitable(oncall.unacknowledge_watch)
     weekly_report = _awaitable(oncall.weekly_report)
+
+    def stream(
+        self,
+        scopes: Scope | Iterable[Scope] = (),
+        *,
+        ticket: str | None = None,
+        last_event_id: str | None = None,
+    ) -> streams.AsyncStream:
+        """The scopes' events as they happen, and a `Reset` wherever some may be missing."""
+        return streams.AsyncStream(self._caller, scopes, ticket, last_event_id)
 
     @asynccontextmanager
     async def job(

@@ -1,7 +1,7 @@
 """The client for ordinary code."""
 
 import functools
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -12,6 +12,7 @@ from tocsin.client import (
     oncall,
     ping_keys,
     publishing,
+    streams,
     subscriptions,
     watches,
 )
@@ -20,6 +21,7 @@ from tocsin.client.blocking_driver import BlockingDriver, complete
 from tocsin.client.caller import Caller
 from tocsin.client.job import DEFAULT_BEAT_SECONDS, Job
 from tocsin.client.settings import Duration
+from tocsin.wire.notifications import Scope
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -56,6 +58,7 @@ class Client(BaseClient):
     inspect = _blocking(subscriptions.inspect)
     listeners = _blocking(subscriptions.listeners)
     partners = _blocking(subscriptions.partners)
+    create_ticket = _blocking(streams.create_ticket)
 
     set_watch = _blocking(watches.set_watch)
     set_watches = _blocking(watches.set_watches)
@@ -84,6 +87,16 @@ class Client(BaseClient):
     acknowledge_watch = _blocking(oncall.acknowledge_watch)
     unacknowledge_watch = _blocking(oncall.unacknowledge_watch)
     weekly_report = _blocking(oncall.weekly_report)
+
+    def stream(
+        self,
+        scopes: Scope | Iterable[Scope] = (),
+        *,
+        ticket: str | None = None,
+        last_event_id: str | None = None,
+    ) -> streams.Stream:
+        """The scopes' events as they happen, and a `Reset` wherever some may be missing."""
+        return streams.Stream(self._caller, scopes, ticket, last_event_id)
 
     @contextmanager
     def job(self, key: keys.Key, *, every: Duration = DEFAULT_BEAT_SECONDS) -> Iterator[Job]:

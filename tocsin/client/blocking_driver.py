@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import httpx
 
-from tocsin.client.driver import Flag, Join, NeverAwaited, OutOfTime, Work
+from tocsin.client.driver import Flag, Join, NeverAwaited, OutOfTime, Pieces, Work, stays_open
 from tocsin.client.settings import transport
 
 _Result = TypeVar("_Result")
@@ -32,9 +32,14 @@ class BlockingDriver:
         self._transport = transport(httpx.HTTPTransport, url, tls)
 
     async def send(self, request: httpx.Request) -> httpx.Response:
-        with closing(self._transport.handle_request(request)) as response:
-            response.read()
+        response = self._transport.handle_request(request)
+        if not stays_open(request, response):
+            with closing(response):
+                response.read()
         return response
+
+    def pieces(self, response: httpx.Response) -> Pieces:
+        return _BlockingPieces(response)
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -76,6 +81,20 @@ class BlockingDriver:
 
     async def close(self) -> None:
         self._transport.close()
+
+
+class _BlockingPieces:
+    def __init__(self, response: httpx.Response) -> None:
+        self._response, self._pieces = response, response.iter_bytes()
+
+    async def read(self) -> bytes:
+        try:
+            return next(self._pieces, b"")
+        except httpx.TransportError:
+            return b""
+
+    async def close(self) -> None:
+        self._response.close()
 
 
 class _ThreadFlag:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
+import httpx
 import msgspec
 
 from tocsin.client import replies
@@ -60,7 +61,7 @@ class Caller:
         wait: float = 0,
     ) -> _Reply:
         """A request to the JSON API, which the server may hold for `wait` seconds."""
-        headers = {"X-EventCanon-Organization": checked_organization(self.organization)}
+        headers: dict[str, str] = {}
         headers.update(conditions or {})
         if idempotency_key is not None:
             headers["Idempotency-Key"] = idempotency_key
@@ -69,6 +70,21 @@ class Caller:
             headers["Content-Type"] = "application/json"
             content = msgspec.json.encode(body)
         read = partial(replies.read_json, reply)
+        return await self.authorized(method, path, read, query, content, headers, wait=wait)
+
+    async def authorized(
+        self,
+        method: str,
+        path: str,
+        read: Callable[[httpx.Response], _Reply],
+        query: Query | None,
+        content: bytes,
+        headers: dict[str, str],
+        *,
+        wait: float,
+    ) -> _Reply:
+        """An exchange with the token and the organization, tried again as need be."""
+        headers["X-EventCanon-Organization"] = checked_organization(self.organization)
 
         async def send(token: str) -> _Reply:
             headers["Authorization"] = f"Bearer {token}"

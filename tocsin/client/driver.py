@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import httpx
 
 from tocsin.client.errors import Unreachable
+from tocsin.wire.streams import EVENT_STREAM
 
 Work = Callable[[], Coroutine[Any, Any, None]]
 Join = Callable[[], Awaitable[None]]
@@ -24,9 +25,29 @@ class Flag(Protocol):
         """Whether the flag is set within that time."""
 
 
+class Pieces(Protocol):
+    """The body of a stream."""
+
+    async def read(self) -> bytes:
+        """What has come next; nothing once the connection has ended, broken or fallen silent."""
+
+    async def close(self) -> None: ...
+
+
+def is_stream(response: httpx.Response) -> bool:
+    media_type = response.headers.get("Content-Type", "")
+    return response.status_code == 200 and media_type.startswith(EVENT_STREAM)
+
+
+def stays_open(request: httpx.Request, response: httpx.Response) -> bool:
+    return request.headers.get("Accept") == EVENT_STREAM and is_stream(response)
+
+
 class Driver(Protocol):
     async def send(self, request: httpx.Request) -> httpx.Response:
-        """The reply, read in full."""
+        """The reply, read in full unless it `stays_open`."""
+
+    def pieces(self, response: httpx.Response) -> Pieces: ...
 
     async def sleep(self, seconds: float) -> None: ...
 

@@ -16,7 +16,7 @@ from tocsin.client import replies
 from tocsin.client.driver import Driver
 from tocsin.client.errors import Refused, TocsinError, Unreachable
 
-Query = Mapping[str, str | int | None]
+Query = Mapping[str, str | int | list[str] | None]
 
 _Reply = TypeVar("_Reply")
 

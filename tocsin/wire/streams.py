@@ -8,6 +8,7 @@ from tocsin.wire.notifications import Body, Scope
 from tocsin.wire.watches import Duration
 
 MOST_SCOPES = 100
+KEEP_ALIVE_SECONDS = 15
 EVENT_STREAM = "text/event-stream"
 
 

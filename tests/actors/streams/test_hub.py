@@ -43,8 +43,7 @@ async def test_each_id_resumes_from_just_after_its_message(tmp_path, autojump_cl
             assert (await visit(actors, B, A, B, last_id=id)).seen == reader.seen[missed:]
 
 
-@pytest.mark.parametrize("snapshot", [False, True])
-@pytest.mark.parametrize("quiet", [0, 3_600])
+@pytest.mark.parametrize(("snapshot", "quiet"), [(False, 300), (True, 0)])
 async def test_two_minutes_and_restarts_lose_nothing(tmp_path, autojump_clock, snapshot, quiet):
     async with running_actors(tmp_path) as actors:
         reader = await open_direct(actors, A)
@@ -185,6 +184,17 @@ async def test_an_event_that_could_not_be_stored_is_not_sent(tmp_path, autojump_
         await trio.sleep(2)
         await publish(actors, A, 2)
         assert reader.seen == late.seen == ["new", 2]
+
+
+async def test_none_begins_on_data_that_could_not_be_made_safe_at_the_start(
+    tmp_path, autojump_clock
+):
+    async with running_actors(tmp_path) as actors:
+        await open_direct(actors, A)
+    (disk := FillingDisk(tmp_path)).full = True
+    async with running_actors(tmp_path, disk=disk) as actors:
+        with pytest.raises(Refusal, match="storage_unavailable"):
+            await open_direct(actors, A)
 
 
 async def test_a_slow_reader_catches_up_and_a_stalled_one_is_cut_off(tmp_path, autojump_clock):

@@ -28,6 +28,8 @@ _AS_DOCUMENTED = {
     ("RejectedPositiveData", "subscribe"): r'400 {"error":"parameter_invalid: ttl',
     ("RejectedPositiveData", "pollMany"): r'400 {"error":"value_invalid: a subscription is named',
     ("AcceptedNegativeData", "checkKeys"): r'200 .*"state":"invalid"',
+    ("RejectedPositiveData", "createTicket"): r'400 {"error":"value_invalid: expires',
+    ("RejectedPositiveData", "stream"): r'400 {"error":"(parameter|organization)_invalid',
     ("ServerError", "getStatus"): rf"503 ({'|'.join(TROUBLE)})\n",
 }
 for _id in ("publishBatch", "beatKeys", "acknowledgeBatch", "putWatches"):
