@@ -12,6 +12,7 @@ from tocsin.actors.watches.state import Watch
 from tocsin.wire.watches import TROUBLE
 
 NEVER = 2**62
+_MOST_PARENTS = 20  # one is reason enough, and the rest are only shown
 _LONGEST_WAIT = 5 * MINUTE  # for a parent that is not in trouble
 _NEARLY_DUE = 5 * SECOND
 _LEAST_TIME_TO_RETRY = 3 * SECOND
@@ -40,6 +41,8 @@ def obstacles(
             if start <= now:
                 silencing.append(silence)
     for parent in _ancestors(watch, watches) if watch.status.announced else ():
+        if len(parents) == _MOST_PARENTS:
+            break
         if parent.status.state in TROUBLE:
             parents.append(parent)
         elif (until := _time_to_come_back(watch, parent, now)) > now:

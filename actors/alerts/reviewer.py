@@ -17,7 +17,7 @@ from tocsin.actors.runtime.doorbell import Doorbell
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.watches.actor import Watches
 
-_SLICE = 128
+_SLICE = 32  # each may have thousands of ancestors
 _LONGEST_SLEEP_SECONDS = 30  # the system clock may be set meanwhile
 _REST_SECONDS_PER_WATCH = 1e-4  # so that flapping amid much trouble can't keep the server busy
 

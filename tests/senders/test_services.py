@@ -127,6 +127,20 @@ async def test_chat_gets_no_mention_tag_or_link_from_a_name_or_output(unsent, ur
         assert markup not in text
 
 
+@pytest.mark.parametrize(
+    "url",
+    [SLACK, TELEGRAM, DISCORD, "gchat://a/b/c", "pagerduty://a@b", "opsgenie://key"],
+    ids=kind_of,
+)
+async def test_the_link_and_the_facts_arrive_whole_beside_long_texts(unsent, url):
+    link = "https://my-tocsin.example.org/ui/#watch?name=db%5Fbackup"
+    facts = {"schedule": "Every 1d", "origin": "curl", "url": link}
+    await sender(url).send(notice(**facts, description="Copies " * 900, output="x\n" * 900), wall)
+    [body] = unsent
+    for words in (link, "Every 1d", "Last success", "Origin: curl", "Description: Copies"):
+        assert words in body
+
+
 async def test_underscores_are_not_emphasis(unsent):
     for url in (f"{TELEGRAM}?format=markdown", DISCORD):
         await sender(url).send(notice("_a_b"), wall)

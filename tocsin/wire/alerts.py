@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from tocsin.wire.admin import Name
-from tocsin.wire.notifications import Body, Time, matching
+from tocsin.wire.notifications import Body, Time
 from tocsin.wire.watches import (
     MOST_LABELS,
     Duration,
@@ -33,11 +33,7 @@ Occasion = Literal[
     "server_recovery",
 ]
 TargetHealth = Literal["ready", "catching_up", "failing"]
-_Remark = Annotated[
-    str,
-    matching(r"[^\x00-\x1f\x7f-\x9f]{0,500}"),
-    Meta(description="one line of at most 500 characters"),
-]
+_Remark = Annotated[str, Meta(max_length=500)]
 
 
 class Alert(Body, frozen=True):

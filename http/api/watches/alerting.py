@@ -1,4 +1,6 @@
-"""How a watch's alerts stand, as the API shows it."""
+"""Silences and acknowledgements, as the API takes and shows them."""
+
+from unicodedata import category
 
 from tocsin.actors.alerts.handling import Acknowledgement
 from tocsin.actors.alerts.silences import Silence
@@ -6,6 +8,12 @@ from tocsin.actors.assembly import Actors
 from tocsin.actors.watches.state import Watch
 from tocsin.wire import watches as wire
 from tocsin.wire.times import format_optional_time, format_time
+
+
+def remark(actors: Actors, text: str) -> str:
+    """A reason or a note, as one line that may go to the log and to anyone who may inspect."""
+    printable = "".join(each for each in " ".join(text.split()) if category(each) != "Cc")
+    return actors.watches.without_keys(printable)
 
 
 def alerting_view(actors: Actors, watch: Watch) -> wire.Alerting:

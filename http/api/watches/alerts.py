@@ -9,6 +9,7 @@ from tocsin.actors.watches.messages import Describe
 from tocsin.actors.watches.state import address
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
+from tocsin.http.api.watches.alerting import remark
 from tocsin.http.api.watches.inputs import READER, WRITER, watch_name
 from tocsin.http.api.watches.views import watch_view
 from tocsin.http.decoding import JsonBody, single_values
@@ -76,7 +77,7 @@ async def acknowledge(api: Api, request: Request, member: Member) -> Response:
 
     Its reminders stop, until it recovers or turns to other trouble.
     """
-    note = api.actors.watches.without_keys(_ACKNOWLEDGE.of(request).note.strip())
+    note = remark(api.actors, _ACKNOWLEDGE.of(request).note)
     return await _set_acknowledgement(api, request, member, note)
 
 

@@ -14,7 +14,7 @@ from tocsin.actors.watches.rules import read_duration
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.api.notifications.events import idempotency_key
-from tocsin.http.api.watches.alerting import silence_view
+from tocsin.http.api.watches.alerting import remark, silence_view
 from tocsin.http.api.watches.inputs import READER, WRITER
 from tocsin.http.decoding import JsonBody
 from tocsin.http.exchange import Api, Request
@@ -42,7 +42,7 @@ _RETRY = doc.Parameter(
     body=_TERMS,
     replies={
         201: doc.json(ShownSilence, "Created."),
-        200: doc.json(ShownSilence, "An earlier request with this idempotency key created it."),
+        200: doc.json(ShownSilence, "An earlier request with this key and body created it."),
         404: doc.error("The organization has no such watch."),
         429: doc.error("The organization is at its limit of silences."),
     },
@@ -53,10 +53,10 @@ async def create(api: Api, request: Request, member: Member) -> Response:
     Give `tag` or `watch`, and `duration` or `until`; `from` is now if left out. With `cron`, a
     window of `duration` opens at each of its times, and `from` and `until` may bound them.
     """
-    actors, owner = api.actors, member.owner
+    actors, owner, body = api.actors, member.owner, _TERMS.of(request)
     retried = b"idempotency-key" in request.headers
-    id = _id(owner, idempotency_key(request) if retried else secrets.token_hex())
-    wanted = _wanted(actors, id, owner.organization, _TERMS.of(request), member.author)
+    id = _id(owner, body, idempotency_key(request) if retried else secrets.token_hex())
+    wanted = _wanted(actors, id, owner.organization, body, member.author)
     if wanted.terms.window(wanted.created_at) is None:
         raise Invalid("invalid_silence", "it would be over already; give an end in the future")
     created, silence = await actors.runtime.ask(actors.silences, id.encode(), Put(wanted))
@@ -113,7 +113,7 @@ def _wanted(
 ) -> Silence:
     wall = actors.runtime.clock.wall()
     try:
-        terms = _terms(body, actors.watches.without_keys(body.reason.strip()), wall)
+        terms = _terms(body, remark(actors, body.reason), wall)
         terms.window(wall)
     except ValueError as error:
         raise Invalid("invalid_silence", str(error)) from None

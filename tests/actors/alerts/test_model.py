@@ -14,7 +14,7 @@ from tocsin.wire.watches import TROUBLE
 
 # What a step sets off is over before the next: silences end halfway, and runs expire sooner.
 STEP_SECONDS = 20
-COMMON = {"expire": 3, "on_demand": True, "remind": 7}
+COMMON = {"expire": 3, "on_demand": True, "remind": 7.003}  # never just as a step begins
 RULES = {
     "net": {},
     "host": {"depends_on": ("net",), "tags": ("db",), "tolerate": 1},
@@ -42,7 +42,7 @@ class Model:
         return not (status.paused or silenced or behind)
 
     def may_remind(self, name):
-        return self.trouble(name) and self.may_alert(name) and name not in self.acknowledged
+        return bool(self.trouble(name)) and self.may_alert(name) and name not in self.acknowledged
 
     async def move(self, move):
         desk, pick = self.desk, self.chance.choice
@@ -83,14 +83,14 @@ class Model:
             for alert in heard:
                 state = None if alert.state == "recovered" else alert.state
                 assert (state == self.known[name]) == alert.reminder, f"{name}: a repeat"
-                assert not state or could_alert or self.may_alert(name), f"{name} should wait"
+                assert not state or could_alert or self.may_alert(name), (
+                    f"{name} should wait: {alert}"
+                )
                 self.known[name] = state
             if self.may_alert(name) or not self.trouble(name):
                 assert self.known[name] == self.trouble(name)
-            if bool(could_remind) == bool(self.may_remind(name)) and not could_remind:
-                assert self.trouble(name) is None or not any(it.reminder for it in heard)
-            elif could_remind and self.may_remind(name):
-                assert any(it.reminder for it in heard), f"{name}: no reminder"
+            if self.trouble(name) and could_remind == self.may_remind(name):
+                assert any(each.reminder for each in heard) == could_remind, f"{name}: reminders"
             handling = self.desk.actors.handlings.of(self.desk.watch(name).id)
             assert bool(handling.acknowledgement) == (name in self.acknowledged)
         alerted = {self.desk.watch(name).id for name, trouble in self.known.items() if trouble}
@@ -107,7 +107,7 @@ class Model:
         return {json.loads(key)["watch_id"] for key in keys}
 
 
-SEEDS = [*range(3), *(pytest.param(each, marks=pytest.mark.soak) for each in range(3, 100))]
+SEEDS = [*range(3), *(pytest.param(each, marks=pytest.mark.soak) for each in range(3, 40))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -100,14 +100,16 @@ async def test_a_retry_makes_no_second_silence_and_an_old_one_is_not_listed(team
     first = await team.expect(201, "POST", SILENCES, TERMS, key="once")
     await team.wait(5)
     assert await team.expect(200, "POST", SILENCES, TERMS, key="once") == first
+    await team.expect(201, "POST", SILENCES, TERMS | {"tag": "web", "duration": 1}, key="once")
     await team.wait(3_600)
     assert await team.expect(200, "GET", SILENCES) == {"silences": []}
 
 
 async def test_a_watchs_silence_and_acknowledgement_follow_it_through_a_rename(team):
     watch = await team.create(every="1d")
-    terms = {"watch": "backup", "duration": 60, "reason": f"see {watch['key']}"}
-    assert watch["key"] not in (await team.expect(201, "POST", SILENCES, terms))["reason"]
+    terms = {"watch": "backup", "duration": 60, "reason": f"see\r\n\x1b{watch['key']}"}
+    reason = (await team.expect(201, "POST", SILENCES, terms))["reason"]
+    assert reason.startswith("see ") and reason.isprintable() and watch["key"] not in reason
     await fail(team, watch)
     await team.expect(200, "POST", ACKNOWLEDGE)
     await team.expect(200, "PATCH", "/v1/watches/backup", {"name": "copy"})
