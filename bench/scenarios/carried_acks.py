@@ -1,0 +1,81 @@
+"""One listener that takes one event at a time: acks carried on its polls, or sent apart."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterator
+
+import msgspec
+
+from bench.api import Api, check_results, decode_batch
+from bench.connection import Connection
+from bench.errors import require
+from bench.harness import Bench
+from bench.product import Tocsin
+from bench.results import Row, at_least
+from bench.workload import BATCH_ITEMS
+from tocsin.wire import fleets
+from tocsin.wire.notifications import Subscription
+
+ORDER = 65
+
+_Listen = Callable[[Api, Connection, Subscription], list[str]]
+_decode_results = msgspec.json.Decoder(fleets.PollResults).decode
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    api = Tocsin(bench).api
+    [subscription] = api.subscribe([0])
+    sides = bench.alternate(
+        carried=lambda: _measure(bench, api, subscription, _with_carried_acks),
+        apart=lambda: _measure(bench, api, subscription, _with_acks_apart),
+    )
+    (ours, our_cpu), (peer, peer_cpu) = (zip(*side, strict=True) for side in sides)
+    title, against = "Events to one listener, one at a time, acks carried", "A poll and an ack"
+    yield Row(title, "/s", ours, peer, against, at_least(1.3, 2))
+    yield Row(f"{title}: server CPU time for one", "µs", our_cpu, peer_cpu, against)
+
+
+def _measure(
+    bench: Bench, api: Api, subscription: Subscription, listen: _Listen
+) -> tuple[float, float]:
+    """Events a second, and the server's microseconds for each. Publishing them is not counted."""
+    events, took, cpu = 0, 0.0, 0.0
+    with Connection(api.address) as connection:
+        while took < bench.seconds:
+            published = connection.ask(api.publish_batch(0, uuid.uuid4().hex, BATCH_ITEMS))
+            check_results(published.expect(200), 201, BATCH_ITEMS)
+            cpu_before, began = bench.cpu_seconds(), time.perf_counter()
+            revisions = listen(api, connection, subscription)
+            took += time.perf_counter() - began
+            cpu += bench.cpu_seconds() - cpu_before
+            require(
+                revisions == list(map(str, range(BATCH_ITEMS))), "not each event once, in order"
+            )
+            events += BATCH_ITEMS
+    require(api.events_owed() == 0, "events were left unacknowledged")
+    return events / took, cpu / events * 1e6
+
+
+def _with_carried_acks(api: Api, connection: Connection, subscription: Subscription) -> list[str]:
+    def poll(most: int, *acks: str) -> list[fleets.PollResult]:
+        body = fleets.Polls([fleets.Polled(subscription.id, subscription.epoch, acks)])
+        request = api.request("POST", f"/v1/batch/polls?max={most}", body)
+        return _decode_results(connection.ask(request).expect(200)).results
+
+    revisions: list[str] = []
+    results = poll(1)
+    while results:
+        require(results[0].status == 200, results[0].error)
+        [delivery] = results[0].deliveries
+        revisions.append(delivery.event.data.revision)
+        results = poll(int(len(revisions) < BATCH_ITEMS), delivery.receipt)
+    return revisions
+
+
+def _with_acks_apart(api: Api, connection: Connection, subscription: Subscription) -> list[str]:
+    revisions, poll = [], api.poll(subscription, "?max=1")
+    for _ in range(BATCH_ITEMS):
+        [delivery] = decode_batch(connection.ask(poll).expect(200)).deliveries
+        revisions.append(delivery.event.data.revision)
+        connection.ask(api.ack(subscription, delivery.receipt)).expect(204)
+    return revisions
