@@ -152,11 +152,7 @@ class _Reader:
             raise ValueError("its UUID is missing, or not of version 4")
         if check.timeout is None and not check.schedule:
             raise ValueError("it has neither a timeout nor a schedule")
-        usual = {
-            name: value
-            for name, value in msgspec.to_builtins(NEW_CHECK).items()
-            if name != "use_keywords"
-        }
+        usual: dict[str, Any] = msgspec.to_builtins(NEW_CHECK) | {"unmatched": "ignore"}
         fields = usual | changes(check, NEW_CHECK) | {"key": check.key}
         if self._tags:
             fields["tags"] = tuple(dict.fromkeys((*self._tags, *fields.get("tags", ()))))
@@ -234,10 +230,8 @@ def _settle_filters(check: _Check, fields: dict[str, Any]) -> Iterator[str]:
     elif check.filter_http_body is None and has_keywords and not by_email:
         fields |= {"use_keywords": True, "unmatched": "accept"}
         yield "does not say what its keywords filter: they apply, and other pings count as sent"
-    else:
-        fields["use_keywords"] = False
-        if has_keywords and not by_email:
-            yield "its keywords are kept but not used, since filter_http_body is off"
+    elif has_keywords and not by_email:
+        yield "its keywords are kept but not used, since filter_http_body is off"
 
 
 def _fits(value: object, type: Any) -> bool:

@@ -68,7 +68,7 @@ def changes(check: CheckSettings, present: WatchRules) -> dict[str, Any]:
         found["resume_on_signal"] = not check.manual_resume
     if check.methods is not None:
         found["post_only"] = check.methods == "POST"
-    return found | _filters(check)
+    return found | _filters(check, present)
 
 
 def _schedule(check: CheckSettings, present: WatchRules) -> dict[str, Any]:
@@ -85,7 +85,7 @@ def _schedule(check: CheckSettings, present: WatchRules) -> dict[str, Any]:
     return {"expire" if present.expire else "retire": check.timeout}  # as it was shown
 
 
-def _filters(check: CheckSettings) -> dict[str, Any]:
+def _filters(check: CheckSettings, present: WatchRules) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for rule, text in (
         ("start_keywords", check.start_kw),
@@ -96,10 +96,12 @@ def _filters(check: CheckSettings) -> dict[str, Any]:
     ):
         if text is not None:
             found[rule] = tuple(filter(None, map(str.strip, text.split(","))))
+    if check.filter_default_fail not in (None, present.unmatched == "fail"):
+        found["unmatched"] = "fail" if check.filter_default_fail else "ignore"
     if check.filter_http_body is not None:
         found["use_keywords"] = check.filter_http_body
-    if check.filter_default_fail is not None:
-        found["unmatched"] = "fail" if check.filter_default_fail else "ignore"
+    elif found:  # unlike a watch's, a check's keywords do not switch themselves on
+        found["use_keywords"] = present.use_keywords
     return found
 
 

@@ -6,7 +6,7 @@ from tocsin.actors.refusals import Invalid
 from tocsin.actors.watches.output import stored_output
 from tocsin.http.api.keys.inputs import any_key
 from tocsin.http.exchange import Api, Request
-from tocsin.wire.output import OutputTail
+from tocsin.wire.output import MASK, OutputTail
 
 # A signal counts whatever its body's size; past this, without its output.
 MOST_BODY_BYTES = 64 * 2**20
@@ -34,7 +34,17 @@ def output_of(api: Api, request: Request) -> tuple[bytes | None, bool]:
     """What the watch is to store, and whether that lacks anything. The route needs a tail."""
     if not request.body:
         return None, request.body is None
-    keys = api.actors.keys
-    return stored_output(
-        request.body.decode(), lambda key: key in keys.watchers or keys.get(key) is not None
-    )
+    keys, text = api.actors.keys, request.body.decode()
+    for ping_key in _ping_keys(api, request.values[0]):
+        text = text.replace(ping_key, MASK)
+    return stored_output(text, lambda key: key in keys.watchers or keys.get(key) is not None)
+
+
+def _ping_keys(api: Api, key: bytes) -> tuple[str, ...]:
+    """Those of the organization that has this key, be it a watch's or a ping key."""
+    ping_keys = api.actors.ping_keys
+    organization = ping_keys.by_key.get(key)
+    if organization is None and ping_keys.by_key:
+        watch = api.actors.watches.with_key(any_key(key))
+        organization = watch and watch.organization
+    return ping_keys.of(organization).ping_keys if organization else ()

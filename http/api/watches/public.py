@@ -1,13 +1,11 @@
 """A watch's state for uptime checkers and READMEs. The id is the only credential."""
 
-from html import escape
-from unicodedata import east_asian_width
-
 from tocsin.actors.refusals import NotFound
 from tocsin.actors.runtime.journal import storage_fault
 from tocsin.actors.watches.alarms import next_alarm
 from tocsin.actors.watches.state import Watch
 from tocsin.http import description as doc
+from tocsin.http.api.watches.drawing import SVG, draw
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import TEXT, Head, Response
 from tocsin.http.routing import PUBLIC, Routes
@@ -16,15 +14,6 @@ from tocsin.wire.watches import TROUBLE
 ROUTES = Routes()
 
 _WELL, _IN_TROUBLE = Head(200, TEXT), Head(503, TEXT, ("retry-after", "1"))
-_SVG = Head(
-    200,
-    "image/svg+xml",
-    ("content-security-policy", "default-src 'none'"),
-    ("x-content-type-options", "nosniff"),
-)
-_RED, _GREEN, _GREY, _DARK = "#cf222e", "#1a7f37", "#6e7781", "#424a53"
-_LONGEST_LABEL = 40
-_CELL, _PADDING = 7, 6  # pixels
 _ID = doc.Parameter("id", "path", str, "From the watch's `status_url`.")
 _MISSING = doc.text("No watch has this id.")
 
@@ -58,7 +47,7 @@ async def status(api: Api, request: Request) -> Response:
 async def badge(api: Api, request: Request) -> Response:
     """A badge with a watch's name and state."""
     watch = await _find(api, request)
-    return _SVG, _draw(api.actors.watches.without_keys(watch.name), watch.status.state).encode()
+    return SVG, draw(api.actors.watches.without_keys(watch.name), watch.status.state).encode()
 
 
 async def _find(api: Api, request: Request) -> Watch:
@@ -72,30 +61,3 @@ async def _find(api: Api, request: Request) -> Watch:
         if due is not None and due <= runtime.clock.now():
             raise storage_fault()  # no alarm can go off, so the state cannot be trusted
     return watch
-
-
-def _draw(name: str, state: str) -> str:
-    label = "".join(filter(str.isprintable, name))  # XML has no way to hold some of the rest
-    if len(label) > _LONGEST_LABEL:
-        label = f"{label[: _LONGEST_LABEL - 1]}…"
-    colour = _RED if state in TROUBLE else _GREEN if state in ("running", "idle") else _GREY
-    left, right = _width(label), _width(state)
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img"'
-        ' font-family="Menlo,Consolas,monospace" font-size="11.5" text-anchor="middle">'
-        f"<title>{escape(label)}: {state}</title>"
-        f"{_field(label, 0, left, _DARK)}"
-        f"{_field(state, left, right, colour)}</svg>"
-    )
-
-
-def _field(text: str, x: int, width: int, colour: str) -> str:
-    return (
-        f'<rect x="{x}" width="{width}" height="20" fill="{colour}"/>'
-        f'<text x="{x + width / 2}" y="14" fill="#fff">{escape(text)}</text>'
-    )
-
-
-def _width(text: str) -> int:
-    cells = sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
-    return cells * _CELL + 2 * _PADDING
