@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.accounts import administer, issue_token
 from tests.support.processes import ROOT
-from tocsin.client import Client, WatchRules
+from tocsin.client import Client, WatchPatch, WatchRules
 
 CHECKS = ROOT / "tests/client/data/healthchecks.json"
 DAY = 86_400
@@ -120,7 +120,7 @@ def test_a_cutovers_pause_ends_with_a_ping_and_a_manual_one_does_not(take, clien
 
 def test_channels_become_the_targets_of_the_same_names(take, client, server, tmp_path):
     target = {"organization": client.organization, "name": "pager", "url": "http://127.0.0.1:9/"}
-    add_target(server, target)
+    administer(server.data, "POST", "/v1/admin/targets", target, reply=dict)
     ids = {name: str(uuid.uuid4()) for name in ("pager", "gone")}
     file = tmp_path / "channels.json"
     file.write_text(json.dumps({"channels": [{"id": id, "name": it} for it, id in ids.items()]}))
@@ -153,8 +153,9 @@ def test_a_check_that_cannot_come_is_named_and_the_others_do(take, client):
 def test_importing_again_keeps_what_the_export_says_nothing_of(take, client):
     client.set_watch("job", WatchRules(expire="1h"))
     job = check("job", status="paused")
-    assert "another watch is named 'job'" in take([job])["job " + mark(job)]
-    client.edit_watch("job " + mark(job), name="renamed", remind="1h", tolerate=2)
+    [(name, note)] = take([job]).items()
+    assert "another watch is named 'job'" in note
+    client.edit_watch(name, WatchPatch(name="renamed", remind="1h", tolerate=2))
     client.resume_watch("renamed")
     take([job | {"grace": 60}], "--dry-run")
     assert client.get_watch("renamed").grace == 3_600
