@@ -50,7 +50,9 @@ class Outcome:
     server_us_each: float
 
 
-def rows(title: str, sides: Sequence[Sequence[Outcome]], against: str, goal: Goal) -> Iterator[Row]:
+def rows(
+    title: str, sides: Sequence[Sequence[Outcome]], against: str, goal: Goal | None
+) -> Iterator[Row]:
     """Two sides' rates, and their CPU time, which still differs where wrk limits the rates."""
     ours, peer = ([outcome.per_second for outcome in side] for side in sides)
     yield Row(title, "/s", ours, peer, against, goal)

@@ -26,7 +26,9 @@ def client_for(api_key, version):
 
 def manage_and_ping(client, reader):
     [pager] = client.get_integrations()
-    new = CheckCreate(name="Backups", tags="prod db", timeout=600, channels=pager.id, unique=["name"])
+    new = CheckCreate(
+        name="Backups", tags="prod db", timeout=600, channels=pager.id, unique=["name"]
+    )
     check = client.create_check(new)
     assert (check.status, check.timeout, check.channels) == ("new", 600, pager.id)
     assert client.create_check(new).uuid == check.uuid

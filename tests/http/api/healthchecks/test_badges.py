@@ -22,7 +22,10 @@ async def test_a_badge_shows_the_worst_of_its_tag(team, project, mock_clock):
     assert (await shown("prod", "json3"))["status"] == "late"
     await project.ping(failing, "/fail")
     assert await shown("prod", "shields") == {
-        "schemaVersion": 1, "label": "prod", "message": "down", "color": "critical"
+        "schemaVersion": 1,
+        "label": "prod",
+        "message": "down",
+        "color": "critical",
     }
     for format, status in (("svg", "up"), ("svg3", "late")):
         drawing = ElementTree.fromstring((await team.http.get(badges[odd][format])).text)

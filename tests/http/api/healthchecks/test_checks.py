@@ -19,10 +19,20 @@ async def add_target(team, name, org="acme"):
 
 async def test_a_check_reads_back_as_it_was_made(team, project):
     given = {
-        "name": "Backups", "slug": "backups", "tags": "prod www", "desc": "Öll gögn",
-        "schedule": "15 5 * * *", "tz": "Europe/Riga", "grace": 600, "methods": "POST",
-        "manual_resume": True, "start_kw": "A,B", "success_kw": "OK", "failure_kw": "FATAL",
-        "filter_http_body": True, "filter_default_fail": True,
+        "name": "Backups",
+        "slug": "backups",
+        "tags": "prod www",
+        "desc": "Öll gögn",
+        "schedule": "15 5 * * *",
+        "tz": "Europe/Riga",
+        "grace": 600,
+        "methods": "POST",
+        "manual_resume": True,
+        "start_kw": "A,B",
+        "success_kw": "OK",
+        "failure_kw": "FATAL",
+        "filter_http_body": True,
+        "filter_default_fail": True,
     }
     check = await project.create(**given, timeout=60, unknown="ignored")
     site = str(team.http.base_url)
