@@ -9,6 +9,7 @@ from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import msgspec
+from msgspec.structs import replace
 
 from bench import wrk
 from bench.api import Api
@@ -56,12 +57,10 @@ def _slug(key: str) -> str:
 
 
 def _create(api: Api, keys: Sequence[str], tag: str) -> None:
-    rules = msgspec.structs.asdict(NEW_CHECK)
+    check = NamedWatchRules(name="", **msgspec.structs.asdict(NEW_CHECK))
     for batch in chunks(keys, MOST_BATCH_ITEMS):
         watches = [
-            NamedWatchRules(
-                name=f"job {key[-12:]}", **rules | {"key": key, "slug": _slug(key), "tags": (tag,)}
-            )
+            replace(check, name=f"job {key[-12:]}", key=key, slug=_slug(key), tags=(tag,))
             for key in batch
         ]
         reply = api.address.ask(api.request("POST", "/v1/batch/watches", WatchBatch(watches)))

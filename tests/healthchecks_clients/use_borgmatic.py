@@ -11,6 +11,7 @@ url, *create = sys.argv[1:]
 assert url.startswith("http://127.0.0.1:")  # anything else would go to the hook's default host
 hook = {"ping_url": url, "send_logs": True, "create_slug": bool(create)}
 log = logging.getLogger()
+log.addHandler(logging.NullHandler(logging.INFO))  # in place of borgmatic's console
 log.setLevel(logging.INFO)
 
 long_log = [*(f"A /home/file {number}" for number in range(9_000)), "Repository is full"]

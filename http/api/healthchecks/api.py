@@ -150,7 +150,7 @@ async def check_of(api: Api, request: Request, member: Member) -> Watch:
     key = UUID(text).bytes if _UUID(text) else _keys_found.get(text)
     if key is None and _UNIQUE_KEY(text):
         key = await _search(api, organization, text)
-    watch = key and await api.actors.runtime.read(lambda: api.actors.watches.with_key(key))
+    watch = await api.actors.runtime.read(lambda: api.actors.watches.with_key(key or b""))
     if not watch or watch.organization != organization:
         raise no_such_check()
     return watch

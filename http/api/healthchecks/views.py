@@ -125,7 +125,8 @@ def _last_finish(watch: Watch) -> int | None:
     status, history = watch.status, watch.history
     if not (status.runs and watch.rules.scheduled):
         return status.signal_ms
-    return max(history.success_ms or 0, history.failed_ms) or None
+    failed_ms = next((entry.time_ms for entry, _ in history.failures()), 0)
+    return max(history.success_ms or 0, failed_ms) or None
 
 
 def _grace_start(watch: Watch, last_ms: int | None) -> int | None:

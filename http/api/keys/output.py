@@ -46,5 +46,5 @@ def _ping_keys(api: Api, key: bytes) -> tuple[str, ...]:
     organization = ping_keys.by_key.get(key)
     if organization is None and ping_keys.by_key:
         watch = api.actors.watches.with_key(any_key(key))
-        organization = watch and watch.organization
+        organization = None if watch is None else watch.organization
     return ping_keys.of(organization).ping_keys if organization else ()

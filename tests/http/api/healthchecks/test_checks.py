@@ -63,6 +63,7 @@ async def test_a_check_goes_through_healthchecks_statuses(team, project, mock_cl
     for seconds, status in ((119, "up"), (2, "grace"), (58, "grace"), (62, "down")):
         await team.wait(seconds)
         assert await project.status(check) == status
+    await team.wait(10)
     await project.ping(check)
     flips = (await project.get(check, "/flips/"))["flips"]
     assert [it["up"] for it in flips] == [1, 0, 1]
