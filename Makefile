@@ -4,7 +4,7 @@ PINS ?= constraints.txt
 BIN := $(VENV)/bin
 export PATH := $(PATH):/usr/sbin:$(abspath $(BIN))
 
-.PHONY: run test test-browser test-schema test-deploy test-oldest soak lint bench bench-quick
+.PHONY: run test test-browser test-schema test-deploy test-healthchecks test-oldest soak lint bench bench-quick
 
 # Options for the server: make run ARGS='--nats nats://127.0.0.1:4222'
 run: $(VENV)/has-server
@@ -21,6 +21,9 @@ test-schema: $(VENV)/has-test $(VENV)/has-schema $(VENV)/generator/bin/openapi-p
 
 test-deploy: $(VENV)/has-test need-nginx need-systemd need-promtool need-prometheus-alertmanager
 	$(BIN)/pytest -m 'deploy and not soak' $(ARGS)
+
+test-healthchecks: $(VENV)/has-test $(VENV)/healthchecks/bin/borgmatic
+	$(BIN)/pytest -m healthchecks $(ARGS)
 
 # In an environment of its own, where each lower bound in pyproject.toml is the exact version.
 test-oldest:
@@ -55,6 +58,11 @@ $(VENV)/has-%: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/generator/bin/openapi-python-client: | $(BIN)/python
 	$(PYTHON) -m venv $(VENV)/generator
 	$(VENV)/generator/bin/pip install --quiet openapi-python-client==0.29.1
+
+# So does the healthchecks-io client.
+$(VENV)/healthchecks/bin/borgmatic: | $(BIN)/python
+	$(PYTHON) -m venv $(VENV)/healthchecks
+	$(VENV)/healthchecks/bin/pip install --quiet healthchecks-io==0.4.4 borgmatic==2.1.10
 
 need-%:
 	@scripts/need $* $(BIN)

@@ -5,7 +5,7 @@ from typing import Any
 
 from tocsin.http import description as doc
 from tocsin.http.api.admin import routes as admin
-from tocsin.http.api.healthchecks import ping_key, pings
+from tocsin.http.api.healthchecks import routes as healthchecks
 from tocsin.http.api.keys import checks, signals
 from tocsin.http.api.notifications import (
     delivery,
@@ -16,7 +16,7 @@ from tocsin.http.api.notifications import (
     streams,
     subscriptions,
 )
-from tocsin.http.api.server import health, identity, metrics
+from tocsin.http.api.server import health, identity, metrics, watch_metrics
 from tocsin.http.api.watches import alerts, bulk, listing, public, schedules, silences, single
 from tocsin.http.dashboard import files
 from tocsin.http.exchange import Api, Request
@@ -67,15 +67,18 @@ GROUPS = (
         single.ROUTES + listing.ROUTES + schedules.ROUTES + bulk.ROUTES + public.ROUTES,
     ),
     Group("alerts", "Who is told of trouble, and when.", alerts.ROUTES + silences.ROUTES),
-    Group(
-        "pings", "A watched key's signals, in Healthchecks' form.", pings.ROUTES + ping_key.ROUTES
-    ),
+    Group("pings", "A watch's signals, in Healthchecks' form.", healthchecks.PINGS),
+    Group("checks", "Watches, through Healthchecks' management API.", healthchecks.MANAGEMENT),
     Group(
         "dashboard",
         "The pages for people, and what they need to sign in.",
         files.ROUTES + identity.ROUTES,
     ),
     Group("admin", "The operator's, for the whole server.", admin.ROUTES),
-    Group("server", "Health, metrics and this document.", health.ROUTES + metrics.ROUTES + _OWN),
+    Group(
+        "server",
+        "Health, metrics and this document.",
+        health.ROUTES + metrics.ROUTES + watch_metrics.ROUTES + _OWN,
+    ),
 )
 ROUTES = tuple(route for group in GROUPS for route in group.routes)

@@ -45,17 +45,26 @@ _TERMINAL_CODE = re.compile(
     """,
     re.VERBOSE,
 )
-# The secret is what follows the first group.
+# The secret is what follows the first group. Each form comes after a word, in lower case, without
+# which it cannot match: looking for that first is many times quicker.
 _CREDENTIALS = [
-    re.compile(form, re.ASCII)
-    for form in (
-        r"()(?:tocsin_[\w-]{43}|whsec_[\w+/]{24,}=*)",
-        r"()eyJ(?<![\w-]...)[\w-]++\.[\w-]++\.[\w-]*",  # a JWT
-        r"(://)(?:[^\s/]+|[^\s/:@\[]*+:(?![0-9]+/)[^\s@]{1,200}+)(?=@)",  # a URL's login
-        r"(?i)([?&;](?:[a-z_-]{0,20}(?:token|secret|password|signature|api[_-]?key)"
-        r"|key|pass|pwd|sig)=)[^\s&;\"']+",
-        r"(?i)(authorization[\"']?[ \t]*[:=][ \t]*[\"']?(?:basic|bearer|token) +)[^\s\"']+",
-        r"([Bb]earer +)(?![a-z]+\b(?![\w.~+/-]\w))[\w.~+/-]{8,}=*",  # but not a plain word
+    (word, re.compile(form, re.ASCII))
+    for word, form in (
+        ("tocsin_", r"()tocsin_[\w-]{43}"),
+        ("whsec_", r"()whsec_[\w+/]{24,}=*"),
+        ("eyj", r"()eyJ(?<![\w-]...)[\w-]++\.[\w-]++\.[\w-]*"),  # a JWT
+        ("://", r"(://)(?:[^\s/]+|[^\s/:@\[]*+:(?![0-9]+/)[^\s@]{1,200}+)(?=@)"),  # a URL's login
+        (
+            "=",
+            r"(?i)([?&;](?:[a-z_-]{0,20}(?:token|secret|password|signature|api[_-]?key)"
+            r"|key|pass|pwd|sig)=)[^\s&;\"']+",
+        ),
+        (
+            "authorization",
+            r"(?i)(authorization[\"']?[ \t]*[:=][ \t]*[\"']?(?:basic|bearer|token) +)[^\s\"']+",
+        ),
+        # But not a plain word.
+        ("bearer", r"([Bb]earer +)(?![a-z]+\b(?![\w.~+/-]\w))[\w.~+/-]{8,}=*"),
     )
 ]
 
@@ -168,8 +177,10 @@ class _Inflater:
 
 def mask_credentials(text: str) -> str:
     """Without Tocsin's tokens, JWTs, Authorization values, and logins and tokens in URLs."""
-    for form in _CREDENTIALS:
-        text = form.sub(rf"\1{MASK}", text)
+    lowered = text.lower()
+    for word, form in _CREDENTIALS:
+        if word in lowered:
+            text = form.sub(rf"\1{MASK}", text)
     return text
 
 
