@@ -186,6 +186,9 @@ class Courier:
         except NotDelivered as error:
             self._planner.failed(round)
             self._note_failure(error, began)
+        except Unavailable:  # another member may be leading
+            self._planner.failed(round)
+            await trio.sleep(1)
         finally:
             self._sending.remove(sending)
             self._under_way.remove(round)
@@ -196,6 +199,7 @@ class Courier:
         opens = notice.incident if notice.alerts and self.target.kind in KEYLESS else None
         if notice.id in self._taken or opens in inbox.delivery.tickets:
             return
+        await self._runtime.within_the_lease()
         tickets = await self._send(notice)
         if self._failing:
             log.info("%r works again", self.target)

@@ -33,7 +33,8 @@ def obstacles(
     watch: Watch, watches: Watches, silences: Silences, clock: Clock, now: int, *, alerted: bool
 ) -> Obstacles:
     """`alerted`: its targets know of its trouble, so a parent that is only late is no reason."""
-    wall, silencing, parents, times = clock.to_wall(now), [], [], [NEVER]
+    wall, silencing, times = clock.to_wall(now), [], [NEVER]
+    parents: list[Watch] = []
     for silence in silences.covering(watch):
         if window := silence.terms.window(wall):
             start, end = map(clock.from_wall, window)

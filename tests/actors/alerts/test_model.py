@@ -22,14 +22,14 @@ RULES = {
 }
 ANCESTORS = {"net": [], "host": ["net"], "job": ["host", "net"]}
 MOVES = ["fail", "succeed"] * 4 + ["start", "silence", "acknowledge"] * 2
-MOVES += ["unsilence", "unacknowledge", "pause", "resume", "resume", "restart", "wait"]
+MOVES += ["unsilence", "unacknowledge", "pause", "resume", "resume", "resume", "restart", "wait"]
 
 
 class Model:
     """The watches' states are taken as they come. What follows from them is worked out anew."""
 
     def __init__(self, desk, chance):
-        self.desk, self.chance = desk, chance
+        self.desk, self.chance, self.name = desk, chance, "job"
         self.silences, self.acknowledged, self.known = {}, {}, dict.fromkeys(RULES)
 
     def trouble(self, name):
@@ -46,13 +46,13 @@ class Model:
 
     async def move(self, move):
         desk, pick = self.desk, self.chance.choice
-        name = pick(["net", "host", "job", "job"])
+        name = self.name = pick([*RULES, *[self.name] * 3])  # stories take several steps
         if move in ("fail", "succeed"):
             await getattr(desk, move)(name)
         elif message := {"start": Beat(2**60), "pause": Pause(), "resume": Resume()}.get(move):
             await desk.tell(name, message)
         elif move == "silence":
-            seconds = STEP_SECONDS * pick([0.5, 1.5, 4.5])
+            seconds = STEP_SECONDS * pick([0.5, 2.5, 6.5])
             subject, names = pick([({"watch": name}, [name]), ({"tag": "db"}, ["host", "job"])])
             end = trio.current_time() + seconds
             self.silences[await desk.silence(seconds, **subject)] = names, end
