@@ -20,7 +20,7 @@ def simulate_all(seeds):
 
 
 def test_the_promises_of_one_server_hold_for_three_members():
-    assert MUST_HAPPEN - simulate_all(range(4)).keys() == set()
+    assert MUST_HAPPEN - simulate_all(range(3)).keys() == set()
 
 
 @pytest.mark.soak

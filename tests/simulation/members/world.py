@@ -48,18 +48,18 @@ def simulate(seed, harms=None):
 class _Clients(Clients):
     """They send to one node at a time, and follow up an answer where it came from."""
 
-    node = _clock = None
+    node, _now = None, 0
     newest_answer = 0, None  # of the calls that have succeeded: when it was sent, and to whom
 
     def turn_to(self, node):
         self.node, self.actors = node, node.actors
-        if self.writable or self._clock is None:
-            self._clock = node.actors.runtime.clock
+        if node.standing and node.standing.leading:
+            self._now = node.actors.runtime.clock.now()
 
     @property
     def now(self):
-        """The cluster's time, which a standby's clock does not show."""
-        return self._clock.now()
+        """The cluster's time, which only the leader's clock shows."""
+        return self._now
 
     @property
     def alive(self):
