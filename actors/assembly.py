@@ -27,6 +27,7 @@ from tocsin.actors.notifications.idempotency import IdempotencyKeys, oldest_of
 from tocsin.actors.notifications.pressure import Pressure
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.ping_keys import PingKeys
+from tocsin.actors.progress import Progress
 from tocsin.actors.pump.choice import LogChoice
 from tocsin.actors.runtime.kind import Kind
 from tocsin.actors.runtime.supervisor import Child
@@ -79,6 +80,7 @@ class Actors:
             runtime, self.subscriptions, self.watches, self.deliveries, limits.max_unacknowledged
         )
         self.alerts = Alerts(sources, self.targets, self.silences, self.handlings)
+        self.progress = Progress()
         self.timekeeper, self.memberships = Timekeeper(runtime), Memberships()
         self.kinds: list[Kind[Any]] = [
             self.audit,
@@ -100,6 +102,7 @@ class Actors:
             self.deliveries,
             self.silences,
             self.handlings,
+            self.progress,
             self.timekeeper.readings,
             self.memberships,
         ]

@@ -3,9 +3,12 @@
 import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
+
+import trio
 
 from tocsin.actors.assembly import Actors
 from tocsin.actors.refusals import Failed, Refusal
@@ -27,6 +30,31 @@ SEND_SECONDS = 30  # for a client to send a request, and to read a reply
 KEEP_ALIVE_SECONDS = 120  # longer than a proxy's, which then is the one to hang up
 
 
+class Forwarding(Protocol):
+    """Takes a member's requests to its cluster's leader: see `cluster/relay.py`."""
+
+    @property
+    def is_current(self) -> bool:
+        """Whether this member leads, so that what it knows is all there is to know."""
+
+    @property
+    def reaches_leader(self) -> bool: ...
+
+    def routed(self, route: "Route") -> "Route":
+        """The route as a member serves it."""
+
+    def abandon(self, request: "Request") -> None: ...
+
+    def check_ready(self, *, keys_only: bool) -> None:
+        """For a member that does not lead."""
+
+    async def catch_up(self) -> None:
+        """Wait until this member knows all that the leader knew at the call. May refuse."""
+
+    def settled(self) -> AbstractAsyncContextManager[None]:
+        """For a handover: new requests wait, and those under way are first answered."""
+
+
 @dataclass
 class Api:
     actors: Actors
@@ -40,7 +68,25 @@ class Api:
     names_organizations: bool = False  # in metrics, to a token of any
     stopping: bool = False
     cluster: Standing | None = None  # None for a server that runs alone
+    relay: Forwarding | None = None  # likewise
     metrics: Callable[[], bytes] = bytes  # set once the parts that it reads exist
+    hand_over: Callable[[], Awaitable[None]] = trio.lowlevel.checkpoint  # to another member
+
+    def abandon(self, request: "Request") -> None:
+        """Its client has stopped sending. A poll ends, and any other request runs its course."""
+        self.actors.runtime.abandon(request)
+        if self.relay:
+            self.relay.abandon(request)
+
+    async def admit_here(self, route: "Route", headers: Headers) -> None:
+        """Check a caller without the leader. A standby may have yet to hear of a new token."""
+        try:
+            route.access.admit(self.gate, headers)
+        except Refusal:
+            if self.relay is None:
+                raise
+            await self.relay.catch_up()
+            route.access.admit(self.gate, headers)
 
 
 Outcome = Awaitable[Response] | None
@@ -92,13 +138,35 @@ class Route:
     express: bool  # the lane may serve it
     names_in_path: bool  # so the lane takes any short name for a value, and not only an id
     parks: bool  # so it matters at once when its client leaves
+    # The rest is for a cluster.
+    own: bool  # each member answers for itself
+    repeatable: bool  # to carry a request out twice does no harm
+    recalls: bool  # the operation heeds `Request.carried_out`
+    without_leader: Callable[["Request", Refusal], Response] | None  # in place of `explain`
+    # Is offered each refusal first, and says whether it has taken the request elsewhere.
+    rescue: Callable[["Request", Refusal], bool] | None = None
     answered: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))  # by status
+
+    @property
+    def name(self) -> str:
+        return f"{self.method} {self.path}"
 
 
 class Request:
     """One request, and the caller to which its actor replies."""
 
-    __slots__ = ("body", "gone", "headers", "method", "query", "render", "route", "seat", "values")
+    __slots__ = (
+        "body",
+        "gone",
+        "headers",
+        "method",
+        "query",
+        "render",
+        "route",
+        "seat",
+        "trace",
+        "values",
+    )
 
     route: Route
     method: str
@@ -109,6 +177,9 @@ class Request:
     render: Callable[[Any], Response]
     gone: bool
     seat: Seat | None
+    trace: tuple[float | None, Sequence[tuple[bytes, int]]]  # a leader's, for `Route.rescue`
+    waited = 0  # milliseconds, at other members or for a leader
+    carried_out = False  # by a leader that was then lost: give the answer, and change nothing
 
     def take_seat(self, capacity: Capacity, organization: str) -> bool:
         """Whether the organization's share has room for it. The front gives the seat back."""
@@ -130,7 +201,12 @@ class Request:
 
     def answer(self, reply: Any) -> None:
         try:
-            head, body = (self.route.explain if isinstance(reply, Refusal) else self.render)(reply)
+            if not isinstance(reply, Refusal):
+                head, body = self.render(reply)
+            elif self.route.rescue and self.route.rescue(self, reply):
+                return
+            else:
+                head, body = self.route.explain(reply)
         except Exception:
             head, body = self.route.explain(self.failure())
         self.route.answered[head.status] += 1

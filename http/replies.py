@@ -3,13 +3,14 @@
 from collections.abc import AsyncGenerator
 from functools import lru_cache
 from http import HTTPStatus
+from typing import Protocol
 
 import msgspec
 
 from tocsin import __version__
 from tocsin.actors import refusals
 from tocsin.actors.refusals import Refusal
-from tocsin.actors.streams.hub import Stream
+from tocsin.actors.streams.hub import Outlet
 from tocsin.wire.notifications import Error
 from tocsin.wire.streams import EVENT_STREAM
 
@@ -37,6 +38,10 @@ class Head:
         self.wire = "".join(f"{line}\r\n" for line in lines).encode()
 
 
+class CutShort(Exception):
+    """Raised by a download's pieces when the rest cannot be had."""
+
+
 class Download(Head):
     """Stands for a body too large to hold, which is made as it is sent. Never `express`."""
 
@@ -51,12 +56,20 @@ class Download(Head):
 EVENTS = Head(200, EVENT_STREAM, ("x-accel-buffering", "no"))
 
 
+class LiveBody(Protocol):
+    """A stream, as its outlet knows it."""
+
+    def start(self, outlet: Outlet) -> None: ...
+    def drained(self) -> None: ...
+    def stop(self) -> None: ...
+
+
 class Live(Head):
     """The response's body is only its beginning: the front starts the stream for the rest."""
 
     __slots__ = ("stream",)
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: LiveBody) -> None:
         self.status, self.fields, self.wire = EVENTS.status, EVENTS.fields, EVENTS.wire
         self.stream, self.has_length = stream, False
 
@@ -95,6 +108,11 @@ class HeadTooLarge(Refusal):
     pass
 
 
+class NotCaughtUp(refusals.Unavailable):
+    def __init__(self) -> None:
+        super().__init__("catching_up", "this member is behind the cluster; try again")
+
+
 STATUS_OF: dict[type[Refusal], int] = {
     refusals.Invalid: 400,
     refusals.Unauthenticated: 401,
@@ -112,6 +130,7 @@ STATUS_OF: dict[type[Refusal], int] = {
     HeadTooLarge: 431,
     refusals.Failed: 500,
     refusals.Unavailable: 503,
+    NotCaughtUp: 503,
     refusals.NotLeader: 503,
     refusals.LeaderLost: 503,
 }

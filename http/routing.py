@@ -67,9 +67,14 @@ class Routes(list[Route]):
         express: bool = False,
         names_in_path: bool = False,
         parks: bool = False,
+        own: bool = False,
+        repeatable: bool | None = None,
+        recalls: bool = False,
+        without_leader: Callable[[Request, Refusal], Response] | None = None,
     ) -> Callable[[_Operation], _Operation]:
         """`about` replaces the docstring. `Route` and `Description` explain the other options."""
         method, path = line.split()
+        only_reads = method == "GET" and output_tail is None  # a job may ping with GET
 
         def declare(operation: _Operation) -> _Operation:
             summary, _, details = (about or inspect.getdoc(operation) or "").partition("\n\n")
@@ -95,6 +100,10 @@ class Routes(list[Route]):
                 express=express,
                 names_in_path=names_in_path,
                 parks=parks,
+                own=own,
+                repeatable=only_reads if repeatable is None else repeatable,
+                recalls=recalls,
+                without_leader=without_leader,
             )
             self.append(route)
             return operation

@@ -15,6 +15,7 @@ STALL = 350
 class Hearing:
     def __init__(self, clock: Clock) -> None:
         self.held_up: Callable[[], bool] = bool  # whether signals wait for the cluster just now
+        self.breaks = 0  # how many have been noticed
         self._clock = clock
         self._pulsed_at: int | None = None
         self._broken_at = self._interruptions = 0
@@ -26,6 +27,7 @@ class Hearing:
         return self._clock.now() if self._interruptions or self.held_up() else self._broken_at
 
     def note_break(self) -> None:
+        self.breaks += 1
         self._broken_at = self._clock.now()
         if self._pulsed_at is not None:
             self._pulsed_at = self._broken_at
@@ -42,7 +44,7 @@ class Hearing:
     def pulse(self) -> None:
         now = self._clock.now()
         if self._pulsed_at is not None and now - self._pulsed_at > STALL:
-            self._broken_at = now
+            self.note_break()
         self._pulsed_at = now
 
     async def watch_for_stalls(self) -> None:

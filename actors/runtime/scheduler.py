@@ -78,6 +78,13 @@ class Scheduler:
         if not self.paused and self._has_work():
             self._bell.ring()
 
+    def next_round_takes(self, more: int) -> bool:
+        """Whether it will empty the mailboxes, even with so many more messages in any of them."""
+        room = _TURNS_PER_ROUND - more
+        return not self.paused and all(
+            len(it.mailbox) <= room and not it.failure for it in self.shards
+        )
+
     def _has_work(self) -> bool:
         for shard in self.shards:
             if (shard.mailbox or shard.woken) and not shard.failure:

@@ -67,6 +67,7 @@ class Runtime:
         self.kinds: list[Kind[Any]] = []
         self.supervisor, self.hearing = Supervisor(), Hearing(clock)
         self._scheduler = scheduler = Scheduler(clock)
+        self.next_round_takes = scheduler.next_round_takes
         self.shards, self._turns, self._stash = scheduler.shards, scheduler.turns, scheduler.stash
         self.journal, self.replay = self._turns.journal, self._turns.replay
         self.journal.log = DiskLog(store, clock, self.hearing, self.journal)  # or a Replica

@@ -66,6 +66,7 @@ def _read(path: Path) -> _File:
     PUBLIC,
     about="The dashboard",
     replies={200: doc.Reply("Its page.", {"text/html": str}), 304: _UNCHANGED},
+    own=True,
 )
 @ROUTES.add(
     "GET /ui/<file>",
@@ -78,6 +79,7 @@ def _read(path: Path) -> _File:
         404: doc.text("There is no such file."),
     },
     refuses_in_text=True,
+    own=True,
 )
 async def send_file(api: Api, request: Request) -> Response:
     """A file of the dashboard."""
@@ -88,7 +90,7 @@ async def send_file(api: Api, request: Request) -> Response:
     return file.unchanged if is_held else file.whole
 
 
-@ROUTES.add("GET /ui", "addSlash", PUBLIC, replies={302: _LED_ON})
+@ROUTES.add("GET /ui", "addSlash", PUBLIC, replies={302: _LED_ON}, own=True)
 async def add_slash(api: Api, request: Request) -> Response:
     """Lead to the dashboard."""
     return _TO_THE_PAGE
@@ -99,6 +101,7 @@ async def add_slash(api: Api, request: Request) -> Response:
     "land",
     PUBLIC,
     replies={302: _LED_ON, 404: doc.error("The caller does not accept text/html.")},
+    own=True,
 )
 async def land(api: Api, request: Request) -> Response:
     """Lead a browser to the dashboard.

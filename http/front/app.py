@@ -1,8 +1,8 @@
 """The Quart-Trio application, which serves every route."""
 
 import re
-from collections.abc import Hashable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import AsyncGenerator, Hashable, Sequence
+from contextlib import AbstractContextManager, ExitStack, aclosing, suppress
 from functools import partial
 from typing import Any
 
@@ -31,10 +31,12 @@ from tocsin.http.front.memory import MemoryShares
 from tocsin.http.front.outlets import TaskOutlet
 from tocsin.http.front.upload import Upload
 from tocsin.http.replies import (
+    CutShort,
     Download,
     Head,
     Live,
     NotAllowed,
+    NotCaughtUp,
     Response,
     TooSlow,
     as_json,
@@ -147,9 +149,9 @@ async def _serve(app: _App, api: Api, route: Route, **values: str) -> quart.Resp
     request = _QuartRequest(route, [value.encode() for value in values.values()], scope)
     upload: Upload = scope["upload"]
     # A client that leaves cancels this task; a message already sent runs its course regardless.
-    with request.peer.waiting(partial(api.actors.runtime.abandon, request)):
+    with request.peer.waiting(partial(api.abandon, request)):
         try:
-            keeper = _keeper(api, request)
+            keeper = await _keeper(api, request)
             with upload.wanted(quart.request.content_length, route.body_limit, keeper):
                 _check_head_size(scope)
                 await _operate(app, api, request, upload)
@@ -169,7 +171,8 @@ async def _serve(app: _App, api: Api, route: Route, **values: str) -> quart.Resp
         except Refusal as refusal:
             request.answer(refusal)
     response = _for_quart(request.response)
-    if len(api.capacity.clients) > api.capacity.many and scope["http_version"] != "2":
+    crowded = len(api.capacity.clients) > api.capacity.many
+    if (crowded or api.stopping) and scope["http_version"] != "2":
         response.headers["connection"] = "close"
     return response
 
@@ -181,7 +184,7 @@ async def _operate(app: _App, api: Api, request: _QuartRequest, upload: Upload) 
             if unread:
                 if route.access.needs_token and (size := _most_kept(route)) > JSON_BYTES:
                     # Strangers may not fill our memory, and others only their share of it.
-                    route.access.admit(api.gate, request.headers)
+                    await api.admit_here(route, request.headers)
                     _hold(app.uploads.taking(api.gate.identify(request.headers).sender, size))
                 request.body, unread = await _read_body(upload, peer), False
             if (response := route.operation(api, request)) is not None:
@@ -200,12 +203,15 @@ def _check_head_size(scope: Any) -> None:
         raise head_too_large()
 
 
-def _keeper(api: Api, request: Request) -> bytearray | OutputTail | None:
+async def _keeper(api: Api, request: Request) -> bytearray | OutputTail | None:
     """What takes the body in as it arrives."""
     route = request.route
-    if route.output_tail:
-        return route.output_tail(api, request)
-    return None if route.drops_body else bytearray()
+    if not route.output_tail:
+        return None if route.drops_body else bytearray()
+    if api.relay and (quart.request.content_length or b"transfer-encoding" in request.headers):
+        with suppress(NotCaughtUp):  # the watch may be new; a signal counts even without output
+            await api.relay.catch_up()
+    return route.output_tail(api, request)
 
 
 def _most_kept(route: Route) -> int:
@@ -262,11 +268,26 @@ def _started(head: Live, beginning: bytes) -> TaskOutlet:
     return outlet
 
 
+def _downloaded(download: Download) -> AsyncGenerator[bytes]:
+    scope: Any = quart.request.scope
+
+    async def pieces() -> AsyncGenerator[bytes]:
+        try:
+            async with aclosing(download.pieces):
+                async for piece in download.pieces:
+                    yield piece
+        except CutShort:  # the reply is left without its end, which tells the client
+            scope["task"].cancel()
+            await trio.lowlevel.checkpoint()
+
+    return pieces()
+
+
 def _for_quart(response: Response) -> quart.Response:
     head, body = response
     converted = quart.current_app.response_class(body, head.status, head.fields)
     if isinstance(head, Download):  # each piece has its own time to be read
-        converted.response, converted.timeout = IterableBody(head.pieces), None
+        converted.response, converted.timeout = IterableBody(_downloaded(head)), None
     elif isinstance(head, Live):
         converted.response, converted.timeout = IterableBody(_started(head, body).pieces()), None
     if "content-type" not in head.fields:

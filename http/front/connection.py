@@ -106,7 +106,7 @@ class Connection(Request):
 
     def _on_end_of_input(self) -> None:
         """A client may shut its sending side and still read the reply; a poll ends at once."""
-        self.lane.api.actors.runtime.abandon(self)
+        self.lane.api.abandon(self)
         if self.busy:
             self.lane.watch(self, 0)
         elif self.unread:
@@ -151,6 +151,8 @@ class Connection(Request):
         self.busy, self.closing = True, closing or minor_version == b"0"
         try:
             if length and route.output_tail and self.body.translate(None, _PLAIN_TEXT):
+                if lane.api.relay and not lane.api.relay.is_current:
+                    return lane.hand_over(self, data)  # the watch may be too new to be known here
                 self.body = _as_text(route.output_tail(lane.api, self), self.body)
             route.operation(lane.api, self)
         except Refusal as refusal:
@@ -159,7 +161,6 @@ class Connection(Request):
             lane.hand_over(self, data)
         except Exception:
             self.answer(self.failure())
-        self.body = None
         return None
 
     def time_out(self) -> None:
@@ -185,7 +186,7 @@ class Connection(Request):
 
     def respond(self, head: Head, body: bytes) -> None:
         lane = self.lane
-        capacity = lane.capacity
+        capacity, self.body = lane.capacity, None
         if type(head) is Live:
             return self._become_stream(head, body)
         if self.seat:
@@ -256,7 +257,7 @@ class Connection(Request):
 
     def close(self) -> None:
         if self.busy:
-            self.lane.api.actors.runtime.abandon(self)
+            self.lane.api.abandon(self)
         self.unread = self.unsent = b""
         self.lane.forget(self)
         self.sock.close()

@@ -9,7 +9,7 @@ import logging
 import math
 import socket
 import ssl
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
@@ -27,6 +27,8 @@ from tocsin.http.front.hypercorn_protocols import Http1, Protocols
 from tocsin.http.replies import VERSION_FIELD
 
 log = logging.getLogger(__name__)
+
+Serve = Callable[[trio.abc.Stream], Awaitable[None]]
 
 _LINGER_SECONDS = 2
 _BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError, OSError)
@@ -100,6 +102,8 @@ class _Config(Config):
 class Hypercorn:
     def __init__(self, app: Any, tls: ssl.SSLContext | None) -> None:
         self.app, self.tls = ASGIWrapper(app), tls
+        # Given a connection's first bytes: what serves it instead, if it is another member's.
+        self.divert: Callable[[bytes], Serve | None] = lambda _: None
         self.context = WorkerContext(None)
         self.config = _Config.from_mapping(
             errorlog=log,
@@ -168,7 +172,13 @@ class Link:
                     alpn=alpn,
                 )
                 await protocol.current.initiate()
-                await self._read(data or await self._stream.receive_some())
+                data = data or bytes(await self._stream.receive_some())
+                if serve := hypercorn.divert(data):
+                    self._reading.deadline = math.inf
+                    with self._peer.working():
+                        await serve(self._stream)
+                else:
+                    await self._read(data)
             if protocol and self._unread is None:
                 await protocol.handle(Closed())
 

@@ -9,8 +9,8 @@ from typing import Protocol
 import trio
 
 from tocsin.actors.runtime.doorbell import Doorbell
-from tocsin.actors.streams.hub import Stream
 from tocsin.http.capacity import Capacity, Client, Seat
+from tocsin.http.replies import LiveBody
 
 _DONT_WAIT = int(socket.MSG_DONTWAIT)
 # Left alone, the kernel would take megabytes for a reader that has stalled.
@@ -40,7 +40,7 @@ class SocketOutlet:
     __slots__ = ("_lane", "_seat", "_stream", "_unsent", "busy", "sock", "watched")
 
     def __init__(
-        self, lane: Selecting, sock: socket.SocketType, seat: Seat | None, stream: Stream
+        self, lane: Selecting, sock: socket.SocketType, seat: Seat | None, stream: LiveBody
     ) -> None:
         self._lane, self.sock, self._seat, self._stream = lane, sock, seat, stream
         self._unsent: bytes | memoryview = b""
@@ -106,7 +106,7 @@ class SocketOutlet:
 class TaskOutlet:
     """Through Quart: the request's task sends the pieces, and is cancelled to cut it off."""
 
-    def __init__(self, stream: Stream, task: trio.CancelScope) -> None:
+    def __init__(self, stream: LiveBody, task: trio.CancelScope) -> None:
         self._stream, self._task = stream, task
         self._queued: list[bytes] = []
         self._unsent = 0  # what is queued, and what the task is sending

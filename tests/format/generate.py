@@ -12,7 +12,7 @@ import trio.testing
 
 from tests.support.driving import MEMBER, Driver, entry_of, epoch_of, key_of, scope_of
 from tests.support.in_process import NEW_YEAR, ThreadlessDisk, trio_clock
-from tocsin.actors import ping_keys
+from tocsin.actors import ping_keys, progress
 from tocsin.actors.access import first_token, revocations
 from tocsin.actors.access.audit import Author
 from tocsin.actors.access.credentials import Revoke
@@ -169,6 +169,8 @@ async def _use_everything(driver, base):
     await _use_silences(driver, base)
     receipt = await _use_events(driver, base)
     await _use_streams(driver, base)
+    await _ask(driver, "progress", b"a channel %d" % base, progress.Begin(7, True))
+    await _ask(driver, "progress", b"an old channel", progress.Begin(7, False), Tick())
     return receipt
 
 

@@ -13,6 +13,7 @@ _MODULES = {
     "grant": "access",
     "alert": "alert",
     "apply": "apply",
+    "cluster": "cluster",
     "verify": "storage",
     "repair": "storage",
     "backup": "storage",

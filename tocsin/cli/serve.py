@@ -93,6 +93,7 @@ def _public_url(_context: click.Context, _option: click.Parameter, text: str | N
 @proxy_option
 @nats_options
 @cluster_options
+@_duration("--drain", "How long to go on answering after SIGTERM, with ready at 503.", 0, 600)
 @option("--no-express", is_flag=True, help="Serve every request through Quart, which is slower.")
 @option(
     "--metrics-name-organizations",

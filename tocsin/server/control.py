@@ -57,7 +57,7 @@ _NO_LIMITS = Limits().overridden(
 
 
 class _LocalRequest(Request):
-    def __init__(self, call: Call) -> None:
+    def __init__(self, api: Api, call: Call) -> None:
         path, _, query = call.target.partition("?")
         for route in ROUTES:
             found = re.fullmatch(re.sub(r"<\w+>", "([^/]+)", route.path), path)
@@ -65,7 +65,8 @@ class _LocalRequest(Request):
                 break
         else:
             raise NotFound("no_such_route", "the server has no such route; check its version")
-        self.route, self.method, self.query, self.gone = route, call.method, query.encode(), False
+        self.route = api.relay.routed(route) if api.relay else route
+        self.method, self.query, self.gone = call.method, query.encode(), False
         self.values = [unquote(value).encode() for value in found.groups()]
         self.headers = Vouched(call.user, {b"content-type": JSON.encode()})
         self.body = call.body if len(call.body) <= route.body_limit else None
@@ -90,7 +91,7 @@ class _LocalRequest(Request):
 
 async def answer(api: Api, call: Call) -> Answer:
     try:
-        head, body = await _LocalRequest(call).response(api)
+        head, body = await _LocalRequest(api, call).response(api)
     except Refusal as refusal:
         head, body = as_json(refusal)
     return Answer(head.status, body)

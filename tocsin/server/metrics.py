@@ -27,13 +27,20 @@ from tocsin.wire.watches import STATES
 
 if TYPE_CHECKING:
     from tocsin.http.access.oidc.keys import ProviderKeys
+    from tocsin.http.cluster.relay import Relay
 
 _SYNC_SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5)
 
 
 class Metrics(Collector):
-    def __init__(self, lane: Lane, routes: Sequence[Route], oidc: "ProviderKeys | None") -> None:
-        self._lane, self._routes, self._oidc = lane, routes, oidc
+    def __init__(
+        self,
+        lane: Lane,
+        routes: Sequence[Route],
+        oidc: "ProviderKeys | None",
+        relay: "Relay | None",
+    ) -> None:
+        self._lane, self._routes, self._oidc, self._relay = lane, routes, oidc, relay
         self._actors = lane.api.actors
         self._runtime = self._actors.runtime
         self._syncs = Histogram(_SYNC_SECONDS)
@@ -49,9 +56,11 @@ class Metrics(Collector):
         yield from self._storage()
         yield from self._actor_system()
         yield from self._services()
-        yield from self._alerts()
-        yield from self._pump()
+        if self._relay is None or self._relay.is_current:  # a standby runs neither
+            yield from self._alerts()
+            yield from self._pump()
         yield from self._issuer()
+        yield from self._cluster()
 
     def _process(self) -> Iterator[Metric]:
         """prometheus-client's own collector would list a descriptor for every connection."""
@@ -76,6 +85,8 @@ class Metrics(Collector):
 
     def _storage(self) -> Iterator[Metric]:
         store, writable = self._runtime.store.statistics(), self._runtime.writable_since is not None
+        if standing := self._lane.api.cluster:
+            writable = standing.disk_works
         yield self._syncs.family("sync_seconds", "Time to write and sync one batch.")
         yield gauge("storage_writable", "Whether the disk takes writes.", writable)
         yield gauge("storage_bytes", "Size of the log and the snapshots.", store.disk_bytes)
@@ -142,6 +153,24 @@ class Metrics(Collector):
         yield counter("pump_foreign_messages", "Others' messages skipped.", pump.foreign_messages)
         yield counter("pump_outages", "Times that the broker was lost.", pump.outages)
         yield counter("pump_losses", "Gaps, rollbacks and replacements found.", pump.losses)
+
+    def _cluster(self) -> Iterator[Metric]:
+        standing = self._lane.api.cluster
+        if standing is None or self._relay is None:
+            return
+        members, relay = standing.members(), self._relay.statistics()
+        able = sum(each.can_lead for each in members)
+        lag = sum(each.lag for each in members if each.url == standing.url)
+        yield gauge("cluster_leading", "Whether this member leads.", standing.leading)
+        yield gauge("cluster_reaches_leader", "Whether it leads or forwards.", relay.reaches_leader)
+        yield gauge("cluster_members", "Members that lead or could, as this one sees.", able)
+        yield gauge("cluster_lag_commits", "Commits that it has yet to store.", lag)
+        yield gauge("cluster_term", "Changes with every takeover.", standing.term)
+        yield counter("cluster_takeovers", "Times that it has become leader.", standing.takeovers)
+        yield gauge("cluster_waiting_requests", "Requests waiting for a leader.", relay.waiting)
+        yield counter("cluster_forwarded", "Requests taken to a leader.", relay.forwarded)
+        yield counter("cluster_resent", "Times that one was sent again.", relay.repeated)
+        yield counter("cluster_refused", "Those that no leader answered.", relay.refused)
 
     def _issuer(self) -> Iterator[Metric]:
         if self._oidc is None:

@@ -7,14 +7,15 @@ import signal
 import socket
 import ssl
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from functools import partial
+from typing import TYPE_CHECKING
 
 import trio
 
 from tocsin.actors.assembly import Actors
-from tocsin.actors.runtime.clock import Clock
+from tocsin.actors.runtime.clock import SECOND, Clock
 from tocsin.actors.runtime.supervisor import Child
 from tocsin.actors.runtime.system import Runtime
 from tocsin.http.access.gate import Gate
@@ -34,6 +35,10 @@ from tocsin.server import control, first_start, listening
 from tocsin.server.metrics import Metrics
 from tocsin.server.own_heartbeat import ping_while_ready
 from tocsin.server.settings import Settings
+from tocsin.wire.durations import format_duration
+
+if TYPE_CHECKING:
+    from tocsin.http.cluster.relay import Relay
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +70,12 @@ async def serve_until_signalled(settings: Settings) -> None:
             log.info("serving %s from %s", listening.url_of(listener, settings), settings.data)
             while await anext(signals) == signal.SIGHUP:
                 listening.reload_tls(settings, lane.hypercorn)
+            if settings.drain:
+                log.info("draining for %s", format_duration(settings.drain / SECOND))
+                await _step_back(lane.api)
+                with trio.move_on_after(settings.drain / SECOND):
+                    while await anext(signals) == signal.SIGHUP:  # any other cuts it short
+                        pass
             log.info("stopping")
             _exit_at_the_latest_in(_STOP_SECONDS)
 
@@ -106,25 +117,23 @@ async def _in_charge(api: Api, settings: Settings, url: str) -> AsyncIterator[No
 
 
 @asynccontextmanager
-async def _acting(
-    api: Api, settings: Settings, url: str
-) -> AsyncIterator[Callable[[], Awaitable[None]]]:
-    """Run the actors, alone or as a member of a cluster. Gives the way to hand over."""
+async def _acting(api: Api, settings: Settings, url: str) -> AsyncIterator[None]:
+    """Run the actors, alone or as a member of a cluster."""
     actors, in_charge = api.actors, partial(_in_charge, api, settings, url)
     if settings.cluster is None:
         async with actors.running():
             api.gate.load()
             async with in_charge():
-                yield trio.lowlevel.checkpoint
+                yield
         return
     from tocsin.server.membership import Membership  # loads nats and cryptography
 
     membership = Membership.of(actors, settings.cluster, settings.snapshot_after)
-    api.cluster = membership.standing
+    api.cluster, api.hand_over = membership.standing, membership.hand_over
     async with actors.loaded():
         api.gate.load()
         async with membership.running(in_charge):
-            yield membership.hand_over
+            yield
 
 
 @asynccontextmanager
@@ -150,26 +159,53 @@ async def serving(
     api = Api(actors, Gate(actors, oidc), settings.poll_wait, settings.ack_wait, capacity, cors)
     api.trusted_proxies = settings.trusted_proxies
     api.names_organizations = settings.metrics_name_organizations
-    hypercorn = Hypercorn(create_app(api, ROUTES), tls)
-    lane = Lane(api, ROUTES, hypercorn, express=settings.express)
-    api.metrics = Metrics(lane, ROUTES, oidc.keys if oidc else None).exposition
-    children = [
-        Child("token use", api.gate.notice_each_hours_use),
-        Child("http", partial(lane.serve, listener), most_restarts=0),
-    ]
+    children = [Child("token use", api.gate.notice_each_hours_use)]
     if oidc:
         children.append(
             Child("oidc keys", oidc.keys.follow, first_pause_seconds=2, longest_pause_seconds=60)
         )
-    async with (
-        _acting(api, settings, listening.url_of(listener, settings)) as hand_over,
-        runtime.supervisor.running(children),
-    ):
-        yield lane
-        await hand_over()
-        api.stopping = True
-        runtime.stop_parking()
-        actors.streams.close()
-        with trio.move_on_after(_DRAIN_SECONDS):
-            await trio.sleep(grace_seconds)
-            await lane.drain()
+    async with _acting(api, settings, listening.url_of(listener, settings)):
+        relay = _relay(api)
+        lane = open_front(api, relay, tls, express=settings.express)
+        api.metrics = Metrics(lane, ROUTES, oidc.keys if oidc else None, relay).exposition
+        children.append(Child("http", partial(lane.serve, listener), most_restarts=0))
+        if relay:
+            children.append(Child("relay", relay.run))
+        async with runtime.supervisor.running(children):
+            yield lane
+            await _step_back(api)
+            runtime.stop_parking()
+            actors.streams.close()
+            if relay:
+                relay.stop_parking()
+            with trio.move_on_after(_DRAIN_SECONDS):
+                await trio.sleep(grace_seconds)
+                await lane.drain()
+            if relay:
+                await relay.leave()
+
+
+def _relay(api: Api) -> "Relay | None":
+    if api.cluster is None:
+        return None
+    from tocsin.http.cluster.relay import Relay  # loads cryptography
+
+    return Relay(api, api.cluster, ROUTES)
+
+
+def open_front(
+    api: Api, relay: "Relay | None", tls: ssl.SSLContext | None, *, express: bool
+) -> Lane:
+    api.relay = relay
+    routes = [relay.routed(route) for route in ROUTES] if relay else ROUTES
+    hypercorn = Hypercorn(create_app(api, routes), tls)
+    if relay:
+        hypercorn.divert = relay.leader.admit
+    return Lane(api, routes, hypercorn, express=express)
+
+
+async def _step_back(api: Api) -> None:
+    """Hand over, and turn ready to 503. Requests are still answered."""
+    async with api.relay.settled() if api.relay else nullcontext():
+        await api.hand_over()
+    api.stopping = True

@@ -23,6 +23,7 @@ class Settings:
     cors_origins: Sequence[str] = ()
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
     public_url: str | None = None
+    drain: int = 0
     issuer: str = "tocsin"
     poll_wait: int = 20_000
     ack_wait: int = 30_000

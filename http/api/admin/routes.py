@@ -4,6 +4,7 @@ from tocsin.http.api.admin import (
     apply,
     audit,
     backup,
+    cluster,
     grants,
     organizations,
     prune,
@@ -22,4 +23,5 @@ ROUTES = [
     *backup.ROUTES,
     *audit.ROUTES,
     *apply.ROUTES,
+    *cluster.ROUTES,
 ]

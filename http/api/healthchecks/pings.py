@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
 
-from tocsin.actors.keys import NO_ID, IfWatched, Ping
+from tocsin.actors.keys import NO_ID, Check, IfWatched, Ping
 from tocsin.actors.refusals import Invalid, NotFound, Outdated, Refusal
 from tocsin.actors.watches.state import Watch, address
 from tocsin.http import description as doc
@@ -72,8 +72,12 @@ def _by_slug_with_ending(api: Api, request: Request) -> None:
 
 def _by_key(api: Api, request: Request, ending: bytes) -> None:
     key, ping = any_key(request.values[0]), _ping(api, request, ending, request.query)
-    request.render = _ok
-    api.actors.runtime.send(api.actors.keys, key, IfWatched(ping), request)
+    _send(api, request, key, ping)
+
+
+def _send(api: Api, request: Request, key: bytes, ping: Ping) -> None:
+    request.render, message = _ok, Check() if request.carried_out else ping
+    api.actors.runtime.send(api.actors.keys, key, IfWatched(message), request)
 
 
 def _by_slug(api: Api, request: Request, ending: bytes) -> None:
@@ -87,8 +91,7 @@ def _by_slug(api: Api, request: Request, ending: bytes) -> None:
         query = urlencode([it for it in parameters(query) if it[0] not in RULE_PARAMETERS]).encode()
     ping, watch = _ping(api, request, ending, query), with_slug(actors, organization, slug)
     if watch is not None:
-        request.render = _ok
-        actors.runtime.send(actors.keys, watch.key, IfWatched(ping), request)
+        _send(api, request, watch.key, ping)
     elif ("create", "1") in parameters(query):
         put = creation(actors, organization, slug, request.query)
         id, request.render = address(organization, put.name), _created
@@ -235,4 +238,5 @@ for _path, _name, _summary, _operation, _parameters, _replies in _FORMS:
             explain=_explain,
             express=_method in ("GET", "POST"),
             names_in_path=True,
+            recalls=True,
         )(_operation)

@@ -42,6 +42,7 @@ _CHECKS = BatchBody(
     body_limit=BATCH_BYTES,
     replies={200: doc.json(wire.CheckResults, "A result for each key, in order.")},
     express=True,
+    repeatable=True,
 )
 def check_all(api: Api, request: Request, holder: Principal) -> None:
     """Check many keys.

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 from msgspec.structs import replace
 
-from tocsin.actors.keys import EXPIRED, MISSING, YEAR_ONE, Beat
+from tocsin.actors.keys import EXPIRED, MISSING, YEAR_ONE, Beat, Check
 from tocsin.actors.refusals import Invalid
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
@@ -162,6 +162,8 @@ def _finding(statuses: tuple[int, ...], skew: int) -> Callable[[tuple[int, int, 
     },
     refuses_in_text=True,
     express=True,
+    repeatable=True,
+    recalls=True,
 )
 def beat(api: Api, request: Request) -> None:
     """Beat, and create the key if it is missing.
@@ -177,6 +179,8 @@ def beat(api: Api, request: Request) -> None:
         raise Invalid("body_too_large", f"the body is over {_BODY_BYTES} bytes; send an empty one")
     runtime = api.actors.runtime
     message = beat_query(request.query, runtime.clock) if request.query else _BEAT
+    if request.carried_out and _recalled(api, request, id, message.run):
+        return
     watcher = api.actors.keys.watchers.get(id)
     if watcher is not None and (message.reset is not None or message.run != watcher.steady_run):
         message = replace(message, origin=origin_of(api, request))  # it may start or end a run
@@ -199,6 +203,7 @@ def beat(api: Api, request: Request) -> None:
     replies={200: doc.Reply("The key is gone, or was missing.")},
     refuses_in_text=True,
     express=True,
+    recalls=True,
 )
 def delete(api: Api, request: Request) -> None:
     """Finish: remove the key.
@@ -207,11 +212,24 @@ def delete(api: Api, request: Request) -> None:
     output. With `run`, a watched key stays while other runs are open.
     """
     id, message = any_key(request.values[0]), finish_query(request.query)
+    if request.carried_out and _recalled(api, request, id, message.run):
+        return
     if id in api.actors.keys.watchers:
         output, cut = output_of(api, request)
         message = replace(message, output=output, cut=cut, origin=origin_of(api, request))
     request.render = _DONE_IN_RUN.__getitem__ if message.run else _done
     api.actors.runtime.send(api.actors.keys, id, message, request)
+
+
+def _recalled(api: Api, request: Request, id: bytes, run: str) -> bool:
+    """Answer as the lost leader would have, unless that may have refused the signal."""
+    keys, limits = api.actors.keys, api.actors.limits
+    watched = id in keys.watchers
+    if not watched and (limits.watched_keys_only or keys.count() >= limits.max_keys):
+        return False
+    request.render = lambda _: _DONE_IN_RUN[watched] if run else _DONE
+    api.actors.runtime.send(keys, id, Check(), request)
+    return True
 
 
 def _done(watched: bool) -> Response:
@@ -227,6 +245,7 @@ def _done(watched: bool) -> Response:
     body_limit=BATCH_BYTES,
     replies={200: doc.json(wire.Results, "For each key, what a beat of its own would have got.")},
     express=True,
+    repeatable=True,
 )
 def beat_all(api: Api, request: Request, holder: Principal) -> None:
     """Beat many keys.

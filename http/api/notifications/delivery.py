@@ -82,7 +82,7 @@ def poll(api: Api, request: Request, member: Member) -> None:
         and not request.take_seat(capacity, member.owner.organization)
     ):
         wait, request.render = 0, partial(_batch_without_waiting, capacity)
-    message = Poll(member, most, lease, runtime.clock.now() + wait)
+    message = Poll(member, most, lease, runtime.clock.now() + wait - request.waited)
     runtime.send(api.actors.subscriptions, id, message, request)
 
 
@@ -127,6 +127,7 @@ def _batch(handout: Handout) -> Response:
         409: STALE,
     },
     express=True,
+    repeatable=True,
 )
 def acknowledge(api: Api, request: Request, member: Member) -> None:
     """Acknowledge one delivery."""
@@ -154,6 +155,7 @@ def _acknowledged(genuine: list[bool]) -> Response:
         409: STALE,
     },
     express=True,
+    repeatable=True,
 )
 def acknowledge_all(api: Api, request: Request, member: Member) -> None:
     """Acknowledge many deliveries."""

@@ -50,6 +50,7 @@ def idempotency_key(request: Request) -> str:
         429: doc.error("The organization is over its publish rate."),
     },
     express=True,
+    repeatable=True,
 )
 def publish(api: Api, request: Request, member: Member) -> None:
     """Publish word that a resource has changed.
@@ -75,6 +76,7 @@ def _published(id: bytes) -> Response:
     body_limit=BATCH_BYTES,
     replies={200: doc.json(wire.Results, "For each, what a publish of its own would have got.")},
     express=True,
+    repeatable=True,
 )
 def publish_all(api: Api, request: Request, member: Member) -> None:
     """Publish many events."""

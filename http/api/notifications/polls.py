@@ -56,6 +56,7 @@ _POLLS = JsonBody(wire.Polls, optional_quotes=_quotes_of_receipts)
     },
     express=True,
     parks=True,
+    repeatable=True,
 )
 def poll_many(api: Api, request: Request, member: Member) -> None:
     """Acknowledge, then wait for the events of several subscriptions.
@@ -76,7 +77,7 @@ def poll_many(api: Api, request: Request, member: Member) -> None:
         and not request.take_seat(capacity, member.owner.organization)
     ):
         wait, request.render = 0, partial(_results_without_waiting, capacity)
-    message = PollMany(member, parts, most, lease, runtime.clock.now() + wait)
+    message = PollMany(member, parts, most, lease, runtime.clock.now() + wait - request.waited)
     runtime.send(api.actors.subscriptions, parts[0].id, message, request)
 
 

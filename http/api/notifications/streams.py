@@ -65,6 +65,16 @@ def _lifetime(expires: float | str) -> int:
     return round(lifetime)
 
 
+def _come_back(refusal: Refusal) -> Response:
+    """An EventSource gives up for good on any other status, but comes back after this."""
+    return EVENTS, GREETING + farewell(refusal.code)
+
+
+def _without_leader(request: Request, refusal: Refusal) -> Response:
+    by_ticket = b"ticket=" in request.query
+    return _come_back(refusal) if by_ticket else request.route.explain(refusal)
+
+
 @ROUTES.add(
     "GET /v1/stream",
     "stream",
@@ -91,6 +101,7 @@ def _lifetime(expires: float | str) -> int:
     },
     express=True,
     parks=True,
+    without_leader=_without_leader,
 )
 def stream(api: Api, request: Request) -> None:
     """Receive events as they happen.
@@ -131,8 +142,7 @@ class _Opening:
         if refusal is None:
             self._request.answer((Live(self.stream), GREETING))
         elif self._by_ticket and isinstance(refusal, Unavailable):
-            # An EventSource gives up for good on any other status, but comes back after this.
-            self._request.answer((EVENTS, GREETING + farewell(refusal.code)))
+            self._request.answer(_come_back(refusal))
         else:
             self._request.answer(refusal)
 

@@ -56,6 +56,7 @@ def subscription_id(request: Request) -> bytes:
         409: KEY_REUSED,
         429: doc.error("The organization is at its limit of subscriptions."),
     },
+    repeatable=True,
 )
 async def subscribe(api: Api, request: Request, member: Member) -> Response:
     """Subscribe to a scope's future events.
@@ -132,6 +133,7 @@ async def reset(api: Api, request: Request, member: Member) -> Response:
         404: MISSING,
         409: STALE,
     },
+    repeatable=True,
 )
 async def reconciled(api: Api, request: Request, member: Member) -> Response:
     """Report that your state is rebuilt."""

@@ -13,7 +13,7 @@ from tocsin.http.routing import PUBLIC, Routes
 ROUTES = Routes()
 
 
-@ROUTES.add("GET /health/live", "live", PUBLIC, replies={204: doc.Reply("It does.")})
+@ROUTES.add("GET /health/live", "live", PUBLIC, replies={204: doc.Reply("It does.")}, own=True)
 async def live(api: Api, request: Request) -> Response:
     """Whether the process answers."""
     return NO_CONTENT
@@ -23,29 +23,47 @@ async def live(api: Api, request: Request) -> Response:
     "GET /health/ready",
     "ready",
     PUBLIC,
-    parameters=[doc.query("for", Literal["keys"], "Leave the broker out of it.")],
+    parameters=[
+        doc.query(
+            "for",
+            Literal["keys", "leader"],
+            "`keys` leaves the broker of `--nats` out of it. `leader` does too, and has a cluster's"
+            " standbys answer 503.",
+        )
+    ],
     replies={204: doc.Reply("It can.")},
+    own=True,
 )
 async def ready(api: Api, request: Request) -> Response:
     """Whether the server can do its work.
 
-    503 while it is stopping, the disk does not take writes, or the broker takes no events.
+    503 while it is stopping, the disk does not take writes, or the broker takes no events. In a
+    cluster, also while this member is catching up, or has reached no leader for three seconds.
     """
     purpose = single_values(request.query, ("for",)).get("for")
-    if purpose not in (None, "keys"):
-        raise Invalid("parameter_invalid", "for must be keys, or left out")
-    check_ready(api, keys_only=purpose == "keys")
+    if purpose not in (None, "keys", "leader"):
+        raise Invalid("parameter_invalid", "for must be keys or leader, or left out")
+    if purpose == "leader" and api.cluster and not api.cluster.leading:
+        raise Unavailable("not_leader", "this member does not lead")
+    check_ready(api, keys_only=purpose is not None)
     return NO_CONTENT
 
 
 def check_ready(api: Api, *, keys_only: bool) -> None:
     if api.stopping:
         raise Unavailable("stopping", "the server is shutting down")
-    if api.actors.runtime.writable_since is None:
+    if api.relay and not api.relay.is_current:
+        api.relay.check_ready(keys_only=keys_only)
+    elif api.actors.runtime.writable_since is None:
         raise storage_fault()
-    if keys_only:
-        return
+    elif not keys_only and (trouble := broker_trouble(api)):
+        raise Unavailable(*trouble)
+
+
+def broker_trouble(api: Api) -> tuple[str, str] | None:
+    """The code and advice of a refusal, if the broker of --nats takes no events."""
     if outage := api.actors.subscriptions.outage:
-        raise Unavailable("log_unavailable", outage)
+        return "log_unavailable", outage
     if api.actors.jetstream and api.actors.jetstream.refuses_writes:
-        raise Unavailable("log_full", "the broker stores no events, and the server's log says why")
+        return "log_full", "the broker stores no events, and the server's log says why"
+    return None

@@ -1,5 +1,8 @@
 """The route that Prometheus scrapes."""
 
+from contextlib import suppress
+
+from tocsin.actors.refusals import LeaderLost, NotLeader
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
 from tocsin.http.api.server.listener_metrics import ListenerMetrics
@@ -17,8 +20,12 @@ _EXPOSITION = Head(200, "text/plain; version=0.0.4; charset=utf-8")
     "getMetrics",
     server_wide("metrics"),
     replies={200: doc.text("Those of the whole process, in the text exposition format.")},
+    own=True,
 )
 async def scrape(api: Api, request: Request, holder: Principal) -> Response:
     """Metrics for Prometheus."""
-    listeners = await ListenerMetrics(api, holder).exposition()
+    listeners = b""
+    with suppress(NotLeader, LeaderLost):  # only the leader knows of leases and polls
+        if api.relay is None or api.relay.is_current:
+            listeners = await ListenerMetrics(api, holder).exposition()
     return _EXPOSITION, api.metrics() + listeners

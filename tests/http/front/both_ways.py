@@ -1,7 +1,7 @@
-"""Two servers at one frozen time, one with the express lane and one without."""
+"""Servers at one frozen time: with the express lane and without, alone and through a standby."""
 
 import re
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -10,6 +10,7 @@ from trio.testing import MockClock
 
 from tests.http.front.wire import KEY, Wire, call, poll, request, until
 from tests.support.accounts import change
+from tests.support.forwarding import standby_of
 from tests.support.in_process import running_server
 from tocsin import __version__
 
@@ -21,8 +22,8 @@ _MADE_UP = re.compile(rb"[0-9a-f]{64}|(?<=_)[0-9]{30}")
 
 
 class _Side:
-    def __init__(self, server):
-        self.server, self.account, self.rounds = server, server.account(), 0
+    def __init__(self, account, front):
+        self.server, self.account, self.rounds = front, account, 0
 
     async def converse(self, pieces):
         """From the same state each time: one event handed out, one waiting, and no key."""
@@ -61,15 +62,18 @@ class _Side:
 
 
 @asynccontextmanager
-async def _side(folder, express):
+async def _side(folder, express, forwarded=False):
     folder.mkdir()
-    async with running_server(folder, express=express, poll_wait=0) as server:
-        yield _Side(server)
+    async with (
+        running_server(folder, express=express, poll_wait=0) as server,
+        standby_of(server, express=express) if forwarded else nullcontext(server) as front,
+    ):
+        yield _Side(server.account(), front)
 
 
 @contextmanager
 def both_ways(folder):
-    """Gives a function that sends pieces to both, checks that they agree, and returns the replies.
+    """Gives a function that sends pieces to all, checks that they agree, and returns the replies.
 
     The state that the pieces leave behind must agree as well.
     """
@@ -77,13 +81,16 @@ def both_ways(folder):
         start_blocking_portal("trio", {"clock": MockClock()}) as portal,
         portal.wrap_async_context_manager(_side(folder / "express", True)) as express,
         portal.wrap_async_context_manager(_side(folder / "plain", False)) as plain,
+        portal.wrap_async_context_manager(_side(folder / "standby", True, True)) as standby,
     ):
-        yield partial(portal.call, _compare, express, plain)
+        yield partial(portal.call, _compare, express, plain, standby)
 
 
-async def _compare(express, plain, pieces):
+async def _compare(express, plain, standby, pieces):
     ours, theirs = await express.converse(pieces), await plain.converse(pieces)
     assert ours == theirs, f"with the lane:\n{ours}\nwithout:\n{theirs}"
+    forwarded = await standby.converse(pieces)
+    assert ours == forwarded, f"alone:\n{ours}\nthrough a standby:\n{forwarded}"
     assert not any(reply.by_lane for reply in theirs)
     assert all(reply.status < 500 or reply.status == 501 for reply in ours), ours
     assert all(

@@ -1,0 +1,423 @@
+"""The leader's side: carries out the calls that other members forward.
+
+A call is never passed on. A member that does not lead says goodbye instead, and the caller looks
+for the leader itself; so there are no loops.
+"""
+
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Literal
+
+import trio
+
+from tocsin.actors.progress import Begin
+from tocsin.actors.refusals import LeaderLost, NotFound, NotLeader, Refusal, Unavailable
+from tocsin.actors.runtime.doorbell import Doorbell
+from tocsin.http.access.gate import Vouched
+from tocsin.http.api.server.health import broker_trouble
+from tocsin.http.capacity import Capacity
+from tocsin.http.cluster import messages
+from tocsin.http.cluster.channel import PULSE_SECONDS, Channel, greeting_in, welcome
+from tocsin.http.cluster.messages import Call, Credit, Goodbye, Leave, Pulse, Rest, Stop, ToLeader
+from tocsin.http.exchange import SEND_SECONDS, Api, Postponed, Request, Route
+from tocsin.http.replies import NO_CONTENT, Download, Head, Live, LiveBody, as_json
+from tocsin.persistence.cluster.standing import Standing
+
+log = logging.getLogger(__name__)
+
+MOST_CHANNELS = 32
+_MOST_POSTPONED = 256  # on one channel; anybody can send a JWT with an unknown key
+_GREETING_SECONDS = 3
+_STALLED_PULSES = 3
+_RETIRING_PULSES = 9.5 / PULSE_SECONDS  # a commit that is under way is tried for 9 s
+
+
+class Leader:
+    def __init__(self, api: Api, standing: Standing, routes: Sequence[Route]) -> None:
+        self.api, self.standing = api, standing
+        # A request is counted where its client is, so these have counters that nobody reads.
+        self.routes = {
+            route.name: replace(route, answered=defaultdict(int), rescue=self._rescue)
+            for route in routes
+        }
+        self.untraced = {it.name for it in routes if it.repeatable and not it.recalls}
+        self.guests: dict[bytes, _Guest] = {}  # by channel, oldest first
+        self.handing_over = False
+
+    @property
+    def serves(self) -> bool:
+        return self.standing.leading and not self.handing_over
+
+    def admit(self, first_bytes: bytes) -> Callable[[trio.abc.Stream], Awaitable[None]] | None:
+        """What serves the connection, if it is another member's."""
+        if not (nonce := greeting_in(first_bytes, self.standing.member_key)):
+            return None
+
+        async def serve(stream: trio.abc.Stream) -> None:
+            with trio.move_on_after(_GREETING_SECONDS):
+                while not self.serves:  # standbys learn of a new leader just before it leads
+                    with trio.move_on_after(PULSE_SECONDS):
+                        await self.standing.changed()
+            if self.serves:
+                await self.serve(await welcome(stream, nonce, self.standing.member_key))
+
+        return serve
+
+    async def serve(self, channel: Channel) -> None:
+        await _Guest(self, channel).run()
+
+    def in_the_way(self, refusal: Refusal) -> bool:
+        """Whether it comes of a change of leader, so that the request is to be tried again."""
+        if isinstance(refusal, NotLeader | LeaderLost):
+            return True
+        return isinstance(refusal, Unavailable) and not self.standing.leading
+
+    def _rescue(self, request: Request, refusal: Refusal) -> bool:
+        assert isinstance(request, _Forwarded)
+        if rescued := self.in_the_way(refusal):
+            request.guest.leave_unanswered(request)
+        return rescued
+
+    def retire_guests(self) -> None:
+        for guest in self.guests.values():
+            guest.retire()
+
+
+_NO_ROUTE = as_json(NotFound("no_such_route", "the leader has no such route; check its version"))
+
+
+class _Forwarded(Request):
+    """A call that is under way."""
+
+    __slots__ = ("call", "carried_out", "guest", "waited")
+
+    def __init__(self, guest: "_Guest", route: Route, call: Call) -> None:
+        self.guest, self.route, self.call, self.seat = guest, route, call, None
+        self.method, self.values, self.query = call.method, call.values, call.query
+        self.headers = call.headers if call.user is None else Vouched(call.user, call.headers)
+        self.body, self.gone, self.waited = call.body, call.gone, call.waited
+        self.carried_out = False
+
+    @property
+    def address(self) -> str:
+        return self.call.address
+
+    @property
+    def scheme(self) -> str:
+        return self.call.scheme
+
+    def connection(self) -> Hashable:
+        return self.call.connection
+
+    def respond(self, head: Head, body: bytes) -> None:
+        self.guest.respond(self, head, body)
+
+
+class _Guest:
+    """Another member, for the length of one channel."""
+
+    gone = False  # it is the caller of its own `Begin`
+
+    def __init__(self, leader: Leader, channel: Channel) -> None:
+        self.channel = channel
+        self.under_way: dict[int, _Forwarded] = {}
+        self.feeds: dict[int, _Feed] = {}
+        self._leader, self._runtime = leader, leader.api.actors.runtime
+        self._term = leader.standing.term
+        self._retired_pulses: int | None = None
+        self._said_goodbye = self._left_in_order = False
+        self._postponed = 0
+        self._share_out(0)
+
+    def _share_out(self, connections: int) -> None:
+        """Its clients' connections are its own, so the shares are of its capacity, not of ours."""
+        self.capacity = Capacity(connections)
+        self.capacity.few = -1
+        self._crowded_api = replace(self._leader.api, capacity=self.capacity)
+        self._quiet_api = replace(self._leader.api, capacity=Capacity())
+
+    async def run(self) -> None:
+        guests = self._leader.guests
+        try:
+            async with trio.open_nursery() as self._tasks:
+                await self.channel.run(ToLeader, self._on_frame, self._on_pulse)
+                self._let_go()
+                # What has begun runs its course, as it does when any client leaves.
+                self._tasks.cancel_scope.deadline = trio.current_time() + SEND_SECONDS
+        finally:
+            self._let_go()
+            if guests.pop(self.channel.id, None) and not self._left_in_order:
+                self._runtime.turned_away()  # it may have died with signals in its hands
+
+    def _let_go(self) -> None:
+        self._said_goodbye = True
+        self.retire()
+        for request in list(self.under_way.values()):
+            self._runtime.abandon(request)
+        for feed in list(self.feeds.values()):
+            feed.stop()
+
+    def retire(self) -> None:
+        """Begin no more calls, and say goodbye once those that do not park are answered."""
+        if self._retired_pulses is None:
+            self._retired_pulses = 0
+        if not self._said_goodbye and (self._retired_pulses > _RETIRING_PULSES or not self.busy):
+            self._said_goodbye = self._left_in_order = True
+            self.channel.send(Goodbye())
+            self.channel.close(after_seconds=1)
+
+    @property
+    def busy(self) -> bool:
+        return any(not request.route.parks for request in self.under_way.values())
+
+    def is_served(self) -> bool:
+        """Once it is not, it never is again: see `answer`."""
+        leader = self._leader
+        if self._retired_pulses is None and leader.serves and leader.standing.term == self._term:
+            return True
+        self.retire()
+        return False
+
+    def _on_pulse(self) -> None:
+        if not self.channel.heard:
+            return
+        self.channel.send(Pulse(trouble=broker_trouble(self._leader.api)))
+        if self._retired_pulses is not None:
+            self._retired_pulses += 1
+        if self.is_served() and self.channel.silent_pulses >= _STALLED_PULSES:
+            self._runtime.turned_away()  # signals may be lying unread in its sockets
+        for feed in [feed for feed in self.feeds.values() if feed.is_overdue()]:
+            feed.close()
+
+    def _on_frame(self, frame: list[ToLeader]) -> None:
+        guests = self._leader.guests
+        if self.channel.id not in guests:
+            guests[self.channel.id] = self
+            for oldest in list(guests.values())[:-MOST_CHANNELS]:
+                oldest.channel.close()
+            self._on_pulse()
+        self._runtime.round_after(lambda: self._take(frame))
+
+    def _take(self, frame: list[ToLeader]) -> None:
+        may_begin = self.is_served() and self._note_progress(frame)
+        for message in frame:
+            if type(message) is Call:
+                if may_begin:
+                    self._begin(message)
+            elif type(message) is Leave:
+                if request := self.under_way.get(message.number):
+                    self._runtime.abandon(request)
+            elif type(message) is Credit:
+                if feed := self.feeds.get(message.number):
+                    feed.credit(message.size)
+            elif type(message) is Stop:
+                if feed := self.feeds.get(message.number):
+                    feed.stop()
+            elif type(message) is Pulse:
+                if message.turned_away:
+                    self._runtime.turned_away()
+                if message.connections != self.capacity.most:
+                    self._share_out(message.connections)
+            else:
+                self._left_in_order = True
+                self.channel.close()
+
+    def _note_progress(self, frame: list[ToLeader]) -> bool:
+        """Ahead of the calls, commit the last number of one that had better not be repeated."""
+        for call in reversed(frame):
+            if type(call) is Call and call.route not in self._leader.untraced:
+                begin = Begin(call.number, self._runtime.next_round_takes(len(frame)))
+                try:
+                    self._runtime.send_ahead(
+                        [(self._leader.api.actors.progress, self.channel.id, begin)], self
+                    )
+                except Refusal:
+                    self.retire()
+                return self._retired_pulses is None
+        return True
+
+    def answer(self, reply: object) -> None:
+        """A later number must not vouch for calls whose commit has failed."""
+        if isinstance(reply, Refusal):
+            self.retire()
+
+    def _begin(self, call: Call) -> None:
+        route = self._leader.routes.get(call.route)
+        if route is None:
+            head, body = _NO_ROUTE if call.route else NO_CONTENT
+            self.channel.send(messages.Answer(call.number, head.wire, body))
+            return
+        request = self.under_way[call.number] = _Forwarded(self, route, call)
+        if call.attempts and (reached := self._progress_with(call)):
+            request.carried_out = route.recalls and reached == "done"
+            if not (request.carried_out or route.repeatable):
+                request.respond(*route.explain(LeaderLost()))
+                return
+        self._operate(request)
+
+    def _progress_with(self, call: Call) -> Literal["begun", "done"] | None:
+        """What became of its earlier attempts. None if it is certain that they did nothing."""
+        for channel, number in call.attempts:
+            if earlier := self._leader.guests.get(channel):
+                earlier.retire()  # or that attempt might yet arrive
+            reached = self._leader.api.actors.progress.get(channel)
+            if reached and number <= reached.begun:
+                return "done" if number <= reached.done else "begun"
+        return None
+
+    def _operate(self, request: _Forwarded) -> None:
+        api = self._crowded_api if request.call.connection else self._quiet_api
+        try:
+            if (outcome := request.route.operation(api, request)) is not None:
+                self._tasks.start_soon(_finish, request, outcome)
+        except Refusal as refusal:
+            request.answer(refusal)
+        except Postponed as postponed:
+            if self._postponed >= _MOST_POSTPONED:
+                return request.answer(Unavailable("overloaded", "try again shortly"))
+            self._postponed += 1
+            self._tasks.start_soon(self._operate_later, request, postponed)
+        except Exception:
+            request.answer(request.failure())
+        return None
+
+    async def _operate_later(self, request: _Forwarded, postponed: Postponed) -> None:
+        await postponed.wait()
+        self._postponed -= 1
+        if self.is_served():
+            self._operate(request)
+        else:
+            self.leave_unanswered(request)
+
+    def leave_unanswered(self, request: _Forwarded) -> None:
+        """After the goodbye, its member takes it to the next leader."""
+        self._end(request)
+        self.retire()
+
+    def respond(self, request: _Forwarded, head: Head, body: bytes) -> None:
+        number, rest = request.call.number, Rest.NOTHING
+        if type(head) is Live and not self._said_goodbye:
+            rest, self.feeds[number] = Rest.STREAM, _StreamFeed(self, request, head.stream)
+        elif type(head) is Download and not self._said_goodbye:
+            feed = self.feeds[number] = _DownloadFeed(self, request)
+            rest = Rest.DOWNLOAD
+            self._tasks.start_soon(feed.run, head)
+        self._end(request)
+        if not self._said_goodbye:
+            self.channel.send(messages.Answer(number, head.wire, body, rest))
+            if self._retired_pulses is not None:
+                self.retire()
+
+    def _end(self, request: _Forwarded) -> None:
+        del self.under_way[request.call.number]
+        if request.seat:
+            self.capacity.release(request.seat)
+
+
+async def _finish(request: _Forwarded, outcome: Awaitable[tuple[Head, bytes]]) -> None:
+    try:
+        response = await outcome
+    except Refusal as refusal:
+        request.answer(refusal)
+    except Exception:
+        request.answer(request.failure())
+    else:
+        request.respond(*response)
+
+
+class _Feed:
+    """The rest of a reply, sent as fast as the client takes it. It has its request's seat."""
+
+    def __init__(self, guest: _Guest, request: _Forwarded) -> None:
+        self._guest, self._number = guest, request.call.number
+        self._seat, request.seat = request.seat, None
+        self._credit = 0
+        self._wanted_by = trio.current_time() + SEND_SECONDS
+
+    def credit(self, size: int) -> None:
+        self._credit += size
+        self._wanted_by = math.inf
+
+    def is_overdue(self) -> bool:
+        return trio.current_time() > self._wanted_by
+
+    def send(self, data: bytes) -> bool:
+        self._guest.channel.send(messages.Piece(self._number, data))
+        self._credit -= len(data)
+        return self._credit > 0
+
+    def finish(self, data: bytes | None) -> None:
+        self._guest.channel.send(messages.End(self._number, data))
+        self.stop()
+
+    def close(self) -> None:
+        self.finish(None)
+
+    def stop(self) -> None:
+        if self._guest.feeds.pop(self._number, None) and self._seat:
+            self._guest.capacity.release(self._seat)
+
+
+class _StreamFeed(_Feed):
+    """It is the stream's outlet."""
+
+    def __init__(self, guest: _Guest, request: _Forwarded, stream: LiveBody) -> None:
+        super().__init__(guest, request)
+        self._stream, self._started = stream, False
+
+    def credit(self, size: int) -> None:
+        was_full = self._credit <= 0
+        super().credit(size)
+        if not self._started:
+            self._started = True
+            self._stream.start(self)
+        elif was_full and self._credit > 0:
+            self._stream.drained()
+
+    def finish(self, data: bytes | None) -> None:
+        if self._guest.is_served():
+            super().finish(data)
+        else:  # it goes on at the next leader
+            self.stop()
+
+    def stop(self) -> None:
+        super().stop()
+        self._stream.stop()
+
+
+class _DownloadFeed(_Feed):
+    def __init__(self, guest: _Guest, request: _Forwarded) -> None:
+        super().__init__(guest, request)
+        self._bell, self._running = Doorbell(), trio.CancelScope()
+
+    def credit(self, size: int) -> None:
+        super().credit(size)
+        self._bell.ring()
+
+    def stop(self) -> None:
+        super().stop()
+        self._running.cancel()
+
+    async def run(self, download: Download) -> None:
+        with self._running:
+            try:
+                async with aclosing(download.pieces) as pieces:
+                    await self._wait_for_credit()
+                    async for piece in pieces:
+                        self.send(piece)
+                        await self._wait_for_credit()
+            except Exception:
+                log.exception("a download failed")
+                self.close()
+            else:
+                self.finish(b"")
+
+    async def _wait_for_credit(self) -> None:
+        self._wanted_by = trio.current_time() + SEND_SECONDS
+        while self._credit <= 0:
+            await self._bell.wait()
+        self._wanted_by = math.inf
