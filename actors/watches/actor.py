@@ -3,26 +3,20 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, assert_never, get_args
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from tocsin.actors.access.audit import Audit, Author
+from tocsin.actors.access.audit import Audit
 from tocsin.actors.keys import NO_ID, Accepted, Beat, Delete, Keys, Ping, refresh_of
 from tocsin.actors.limits import Limits
-from tocsin.actors.refusals import Conflict, Invalid, NotFound, TooMany
-from tocsin.actors.runtime.kind import (
-    Decision,
-    Effect,
-    Shift,
-    Tell,
-    Tick,
-    to_plain,
-)
+from tocsin.actors.refusals import Conflict, NotFound
+from tocsin.actors.runtime.kind import Decision, Effect, Shift, Tell, Tick, to_plain
 from tocsin.actors.runtime.system import Runtime
-from tocsin.actors.watches import checks, corrections, machine, state
+from tocsin.actors.watches import corrections, machine, state
 from tocsin.actors.watches.alarms import next_tick
 from tocsin.actors.watches.announcer import Announcer
+from tocsin.actors.watches.editor import Editor
 from tocsin.actors.watches.filters import counted_as
-from tocsin.actors.watches.history import KIND_OF_PING, History, HistoryEntry
+from tocsin.actors.watches.history import KIND_OF_PING, HistoryEntry
 from tocsin.actors.watches.lookups import WatchLookups
 from tocsin.actors.watches.machine import Step
 from tocsin.actors.watches.messages import (
@@ -36,14 +30,10 @@ from tocsin.actors.watches.messages import (
     Remove,
     Resume,
 )
-from tocsin.actors.watches.rules import Rules, patched, read_rules
 from tocsin.actors.watches.runs import Ending
 from tocsin.actors.watches.state import (
     Created,
-    KeyChanged,
     OutputDropped,
-    Removed,
-    RulesChanged,
     Shifted,
     Stepped,
     Succeeded,
@@ -73,7 +63,8 @@ class Watches(WatchLookups):
         # the steps of a watch that neither is nor was announced as being in trouble.
         self.on_change: Callable[[Watch | None, Watch | None], Sequence[Effect]] = lambda *_: ()
         self._limits, self._runtime, self._clock = limits, runtime, runtime.clock
-        self._keys, self._announcer, self._audit = keys, announcer, audit
+        self._keys, self._announcer = keys, announcer
+        self._editor = Editor(self, limits, runtime.clock, keys, announcer, audit)
 
     def up_to_date(self, watch: Watch) -> Watch:
         """The watch with its latest beat, for showing."""
@@ -86,7 +77,7 @@ class Watches(WatchLookups):
     def decide(self, id: bytes, watch: Watch | None, message: Message, now: int) -> Decision:
         if watch is None:
             if type(message) is Put:
-                return self._create(message, now)
+                return self._editor.create(message, now)
             if type(message) is MoveIn:
                 return (Created(message.watch),), None
             raise NotFound("watch_not_found", "the organization has no watch of this name")
@@ -102,7 +93,7 @@ class Watches(WatchLookups):
             step = corrections.follow_skew(watch.rules, self._status(watch), now, self._clock.skew)
             change = Stepped(now, *step)
             further, reply = self.decide(id, stepped(watch, change), message, now)
-            return (*self._effects(watch, change), *further), reply
+            return (*self.effects_of(watch, change), *further), reply
         if type(message) is Ping:
             return self._ping(id, watch, message, now), None
         if type(message) is Beat:
@@ -112,19 +103,17 @@ class Watches(WatchLookups):
         if type(message) is Tick:
             listening = self._runtime.listening_since
             step = machine.tick(watch.rules, self._status(watch), now, listening)
-            return self._effects(watch, Stepped(now, *step)), None
+            return self.effects_of(watch, Stepped(now, *step)), None
         if type(message) is Put:
-            return self._replace(watch, message, now)
+            return self._editor.replace_rules(watch, message, now)
         if type(message) is Patch:
-            return self._patch(watch, message, now)
+            return self._editor.patch(watch, message, now)
         if type(message) is MoveIn:
             raise Conflict("name_taken", "the organization has a watch of that name already")
         if type(message) is Pause or type(message) is Resume:
-            return self._pause_or_resume(watch, message, now)
+            return self._editor.pause_or_resume(watch, message, now)
         if type(message) is Remove:
-            checks.check_condition(message.condition, watch)
-            noted = self._note(message.by, "watch.deleted", watch)
-            return (Removed(), *noted, *self.on_change(watch, None)), None
+            return self._editor.remove(watch, message)
         assert_never(message)
 
     def _routine(self, watch: Watch, ping: Ping, now: int) -> Sequence[Effect]:
@@ -199,12 +188,12 @@ class Watches(WatchLookups):
         """The effects of a signal's step, whose entry also tells what was sent and from where."""
         status, entry = step
         if entry is None or entry.cause not in KIND_OF_PING:
-            return self._effects(watch, Stepped(now, status, entry))
+            return self.effects_of(watch, Stepped(now, status, entry))
         output, cut = (None, False) if isinstance(signal, Beat) else (signal.output, signal.cut)
         origin, run = signal.origin, signal.run if type(signal) is Ping else NO_ID
         same = origin is not None and origin == watch.history.origin
         entry = replace(entry, cut=cut, run=run, origin=None if same else origin)
-        effects = self._effects(watch, Stepped(now, status, entry, output or None, ending, same))
+        effects = self.effects_of(watch, Stepped(now, status, entry, output or None, ending, same))
         return [*effects, Tell(self, id, MakeRoom())] if output else effects
 
     def _make_room(self, id: bytes, watch: Watch, message: MakeRoom) -> list[Effect]:
@@ -218,116 +207,16 @@ class Watches(WatchLookups):
         reported = self.on_change(watch, less) if watch.status.announced else []
         return [OutputDropped(), *reported, Tell(self, id, MakeRoom(message.most - 1))]
 
-    def _pause_or_resume(self, watch: Watch, message: Pause | Resume, now: int) -> Decision:
-        status, tag = self._status(watch), message.tag
-        if tag is not None and tag not in watch.rules.tags:
-            step, action = Step(status), ""  # it has lost the tag since it was looked up
-        elif type(message) is Pause:
-            step = machine.pause(watch.rules, status, message.until, now, tag, message.until_signal)
-            action = "watch.paused"
-        elif type(message) is Resume and message.afresh:
-            step, action = machine.resume_afresh(watch.rules, status, now), "watch.resumed"
-        else:
-            step, action = machine.resume(watch.rules, status, now, tag), "watch.resumed"
-        if step == Step(status):
-            return (), replace(watch, status=status)
-        change = Stepped(now, *step)
-        noted = self._note(message.by, action, watch, "" if tag is None else f"tag {tag}")
-        return (*self._effects(watch, change), *noted), stepped(watch, change)
-
     def _shift(self, watch: Watch, message: Shift, now: int) -> list[Effect]:
         step = corrections.shift(watch.rules, watch.status, message, now, self._clock.skew)
         shifted = Shifted(now, message.after, message.by)
-        return [shifted, *self._effects(state.shifted(watch, shifted), Stepped(now, *step))]
+        return [shifted, *self.effects_of(state.shifted(watch, shifted), Stepped(now, *step))]
 
-    def _create(self, put: Put, now: int) -> Decision:
-        key, most = put.key or put.identity.key, self._limits.of(put.organization).max_watches
-        checks.check_condition(put.condition, None)
-        checks.check_shows_no_key(self, (put.name, *put.rules.tags), key)
-        checks.check_key_is_free(self, key)
-        if len(self.directories.get(put.organization, ())) >= most:
-            raise TooMany(
-                "too_many_watches", f"the organization has its {most} watches (--max-watches)"
-            )
-        rules = self._with_parents(put.rules, put.organization, put.name, put.parents)
-        history, skew = History(ping_count=put.ping_count), self._clock.skew
-        if (past := put.past) is None:
-            status, entry = machine.create(rules, now, skew)
-        else:
-            finished, started = (it and min(it - skew, now) for it in past[:2])
-            past = past._replace(finished_ms=finished, started_ms=started)
-            status, entry = machine.take_over(rules, past, now, skew)
-            history = replace(history, success_ms=None if status.failed else finished)
-        identity = put.identity.id, key, put.identity.status_id
-        watch = Watch(put.organization, put.name, *identity, now, now, rules, status, history)
-        watch = stepped(watch, Stepped(now, status, entry))
-        noted = self._note(put.by, "watch.created", watch)
-        return (Created(watch), *noted, *self.on_change(None, watch)), (True, watch)
-
-    def _replace(self, watch: Watch, put: Put, now: int) -> Decision:
-        checks.check_condition(put.condition, watch)
-        checks.check_shows_no_key(self, (put.name, *put.rules.tags), watch.key)
-        if put.key not in (None, watch.key):
-            raise Conflict(
-                "key_fixed", "this watch has another key; leave key out, or rotate it with PATCH"
-            )
-        rules = self._with_parents(put.rules, watch.organization, watch.name, put.parents)
-        effects, edited = self._edit(watch, rules, watch.key, watch.name, put.by, now)
-        return effects, (False, edited)
-
-    def _patch(self, watch: Watch, patch: Patch, now: int) -> Decision:
-        checks.check_condition(patch.condition, watch)
-        try:
-            body = patched(watch.rules, [it.name for it in self.parents(watch)], patch.changes)
-            rules = read_rules(body, self._clock.to_wall(now), watch.rules)
-        except ValueError as error:
-            raise Invalid("invalid_rules", str(error)) from None
-        key, name = patch.key or watch.key, patch.changes.name or watch.name
-        checks.check_shows_no_key(self, (name, *rules.tags), key)
-        if key != watch.key:
-            checks.check_key_is_free(self, key)
-        rules = self._with_parents(rules, watch.organization, watch.name, body.depends_on)
-        return self._edit(watch, rules, key, name, patch.by, now)
-
-    def _with_parents(
-        self, rules: Rules, organization: str, name: str, parents: Sequence[str]
-    ) -> Rules:
-        return replace(rules, depends_on=checks.parent_ids(self, organization, name, parents))
-
-    def _edit(
-        self, watch: Watch, rules: Rules, key: bytes, name: str, by: Author | None, now: int
-    ) -> Decision:
-        """The reply is the watch as it will be."""
-        edited = self.up_to_date(watch)
-        effects: list[Effect] = []
-        if rules != watch.rules:
-            step = machine.change(watch.rules, rules, edited.status, now, self._clock.skew)
-            change = Stepped(now, *step)
-            edited = stepped(replace(watch, rules=rules), change)
-            effects += RulesChanged(rules), change, *self._announcer.announce(watch, step.entry)
-            effects += self._note(by, "watch.changed", watch, _differences(watch.rules, rules))
-        if key != watch.key:
-            # The step stores the latest beat, which only the old key has kept.
-            edited = replace(edited, key=key, written_at=now)
-            effects += KeyChanged(key), Stepped(now, edited.status, None)
-            effects += [Tell(self._keys, it, Accepted(Delete())) for it in (watch.key, key)]
-            effects += self._note(by, "watch.key_rotated", watch)
-        if name != watch.name:
-            edited = replace(edited, name=name, written_at=now)
-            effects += Removed(), Tell(self, address(watch.organization, name), MoveIn(edited))
-            effects += self._note(by, "watch.renamed", edited, f"was {watch.name}")
-        return [*effects, *self.on_change(watch, edited)] if effects else (), edited
-
-    def _effects(self, watch: Watch, change: Stepped) -> list[Effect]:
+    def effects_of(self, watch: Watch, change: Stepped) -> list[Effect]:
         effects: list[Effect] = [change, *self._announcer.announce(watch, change.entry)]
         if watch.status.announced or change.status.announced:
             effects += self.on_change(watch, stepped(watch, change))
         return effects
-
-    def _note(
-        self, by: Author | None, action: str, watch: Watch, detail: str = ""
-    ) -> tuple[Tell, ...]:
-        return self._audit.note(by, action, watch.organization, watch.name, detail)
 
     def _is_behind_the_clock(self, watch: Watch) -> bool:
         return watch.status.skew_ms != self._clock.skew and watch.rules.by_calendar
@@ -350,9 +239,3 @@ class Watches(WatchLookups):
                 part, size = [], 0
         if part:
             yield to_plain(part)
-
-
-def _differences(old: Rules, new: Rules) -> str:
-    """Only the names of the rules: a description or a keyword may hold anything."""
-    changed = (name for name, value in asdict(new).items() if value != getattr(old, name))
-    return ", ".join(name.removesuffix("_ms") for name in changed)

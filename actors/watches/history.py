@@ -42,6 +42,10 @@ class Output(Value, frozen=True):
     time_ms: int
     text: bytes
 
+    @property
+    def size(self) -> int:
+        return len(self.text) + _OUTPUT_OVERHEAD_BYTES
+
 
 class History(Value, frozen=True):
     """Everything but the flips and senders is newest first."""
@@ -50,6 +54,7 @@ class History(Value, frozen=True):
     failed: Packed = Packed()
     outputs: tuple[Output, ...] = ()  # of the recent pings that are not failures
     failure_outputs: tuple[Output, ...] = ()
+    output_bytes: int = 0  # of both
     flips: Flips = Flips()
     ping_count: int = 0
     success_ms: int | None = None
@@ -68,10 +73,12 @@ class History(Value, frozen=True):
             history = replace(history, failed=self.failed.adding(record, MOST_FAILURES))
         if output:
             kept = Output(number, time_ms, output)
+            size = self.output_bytes + kept.size
             if cause == "failed":
-                history = replace(history, failure_outputs=(kept, *self.failure_outputs))
+                outputs = (kept, *self.failure_outputs)
+                history = replace(history, failure_outputs=outputs, output_bytes=size)
             else:
-                history = replace(history, outputs=(kept, *self.outputs))
+                history = replace(history, outputs=(kept, *self.outputs), output_bytes=size)
         history = replace(
             history,
             recent=self.recent.adding(record, MOST_ENTRIES),
@@ -113,19 +120,15 @@ class History(Value, frozen=True):
 
     def _aged(self, now_ms: int) -> "History":
         """The latest failure stays however old it is, for the watch may still be failed."""
-        failed, outputs, failure_outputs = self.failed, self.outputs, self.failure_outputs
+        history, failed = self, self.failed
         while len(failed.sizes) > 1 and failed.oldest().time_ms < now_ms - KEPT_MS:
             failed = failed.without_oldest()
-        while failure_outputs and failure_outputs[-1].number < failed.oldest().number:
-            failure_outputs = failure_outputs[:-1]
-        while outputs and outputs[-1].number <= self.ping_count - MOST_ENTRIES:
-            outputs = outputs[:-1]
-        return replace(self, failed=failed, outputs=outputs, failure_outputs=failure_outputs)
-
-    @property
-    def output_bytes(self) -> int:
-        outputs = (*self.outputs, *self.failure_outputs)
-        return sum([len(it.text) for it in outputs]) + len(outputs) * _OUTPUT_OVERHEAD_BYTES
+            history = replace(history, failed=failed)
+        while (kept := history.failure_outputs) and kept[-1].number < failed.oldest().number:
+            history = history._with_less_failure_output()
+        while (kept := history.outputs) and kept[-1].number <= self.ping_count - MOST_ENTRIES:
+            history = history.with_less_output()
+        return history
 
     @property
     def output_worth(self) -> tuple[int, int] | None:
@@ -139,12 +142,17 @@ class History(Value, frozen=True):
         return (1 if len(failures) > 1 else 2, failures[-1].time_ms) if failures else None
 
     def with_less_output(self) -> "History":
-        if self.outputs:
-            return replace(self, outputs=self.outputs[:-1])
-        return replace(self, failure_outputs=self.failure_outputs[:-1])
+        if not self.outputs:
+            return self._with_less_failure_output() if self.failure_outputs else self
+        size = self.output_bytes - self.outputs[-1].size
+        return replace(self, outputs=self.outputs[:-1], output_bytes=size)
+
+    def _with_less_failure_output(self) -> "History":
+        size = self.output_bytes - self.failure_outputs[-1].size
+        return replace(self, failure_outputs=self.failure_outputs[:-1], output_bytes=size)
 
     def without_output(self) -> "History":
-        return replace(self, outputs=(), failure_outputs=())
+        return replace(self, outputs=(), failure_outputs=(), output_bytes=0)
 
     def moved(self, move: Callable[[int], int]) -> "History":
         def outputs(each: tuple[Output, ...]) -> tuple[Output, ...]:

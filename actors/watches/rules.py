@@ -15,6 +15,7 @@ from tocsin.wire.watches import Unmatched, WatchPatch, WatchRules
 DEFAULT_GRACE_MS = 300_000
 SHORTEST_SECONDS = 0.1
 LONGEST_SECONDS = 3_650 * 86_400
+MOST_KEYWORD_CHARACTERS = 1_000  # of a watch
 
 
 class Rules(Struct, frozen=True, array_like=True, gc=False):
@@ -139,6 +140,9 @@ def _check_together(rules: Rules) -> None:
         raise ValueError("from_finish needs a schedule: every, cron or oncalendar")
     if rules.retire_ms and (rules.min_duration_ms or 0) >= rules.retire_ms:
         raise ValueError("min_duration must be less than retire, or no run could succeed")
+    keywords = (*rules.start_keywords, *rules.success_keywords, *rules.failure_keywords)
+    if sum(map(len, keywords)) > MOST_KEYWORD_CHARACTERS:
+        raise ValueError(f"the keywords may have {MOST_KEYWORD_CHARACTERS} characters in all")
 
 
 def _distinct(texts: Sequence[str]) -> tuple[str, ...]:
