@@ -25,7 +25,7 @@ class _Unkept:
 
     def __init__(self, history: History | None) -> None:
         self.history = history  # the copy's, once it is
-        self.commits: list[bytes] = []
+        self.commits: list[tuple[bytes, History]] = []  # each with the history that it reaches
         self.size_bytes = 0
         self.snapshot: tuple[History, bytearray] | None = None  # comes before the commits
 
@@ -156,7 +156,7 @@ class Follower:
             return False
         if commit is not None and entry.before == unkept.history.last:
             unkept.history = entry.history or unkept.history.reaching(entry.at)
-            unkept.commits.append(commit)
+            unkept.commits.append((commit, unkept.history))
             unkept.size_bytes += len(commit)
         if entry.time and entry.at == unkept.history.last:
             self._replica.hear_time(entry.time, fresh=False)
@@ -192,8 +192,14 @@ class Follower:
             await self._replica.install(bytes(data), history)
             log.info("loaded the cluster's snapshot of %d bytes", len(data))
             self.discarding = False
-        if unkept.commits and unkept.history:
-            await self._replica.keep(unkept.commits, unkept.history, led=False)
+        frame, size_bytes = [], 0
+        for commit, history in unkept.commits:
+            frame.append(commit)
+            size_bytes += len(commit)
+            if size_bytes >= _FRAME_BYTES or history is unkept.history:
+                await self._replica.keep(frame, history, led=False)
+                await trio.lowlevel.checkpoint()
+                frame, size_bytes = [], 0
         self._unkept = _Unkept(unkept.history)
 
     async def _judge_the_copy(self) -> None:

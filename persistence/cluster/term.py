@@ -166,7 +166,7 @@ class Term:
 
     def _snapshot_is_due(self) -> bool:
         # In proportion to the state, so that a write pays a fixed share of a snapshot.
-        most = self._snapshot_after_bytes or max(_LEAST_LOG_BYTES, self._tip.snapshot_bytes)
+        most = max(self._snapshot_after_bytes or _LEAST_LOG_BYTES, self._tip.snapshot_bytes)
         return self._snapshot_wanted or self._tip.weight_since_snapshot >= most
 
     async def _append_snapshot(self, least_bytes: int) -> None:
