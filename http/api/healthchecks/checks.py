@@ -28,7 +28,7 @@ from tocsin.http.api.healthchecks.api import (
     version_of,
 )
 from tocsin.http.api.healthchecks.translation import NEW_CHECK, CheckSettings, plain_name, title_of
-from tocsin.http.api.healthchecks.views import Viewer, channel_id, targets_of
+from tocsin.http.api.healthchecks.views import Viewer, channel_id
 from tocsin.http.api.watches.inputs import patch_message, put_message
 from tocsin.http.api.watches.views import key_text
 from tocsin.http.api.watches.walking import named, walk
@@ -215,10 +215,9 @@ def _changes(
 
 
 def _alerts(api: Api, organization: str, channels: str) -> tuple[str, ...] | None:
-    wanted = translation.channel_names(channels)
-    if wanted is None:
-        return None
-    targets = targets_of(api, organization)
+    wanted, targets = translation.channel_names(channels), api.actors.targets.of(organization)
+    if wanted is None:  # a watch that names none misses the targets that are for other tags
+        return tuple(it.name for it in targets) if any(it.tags for it in targets) else None
     names = {it.name: it.name for it in targets} | {channel_id(it): it.name for it in targets}
     for each in wanted:
         if each not in names:

@@ -9,7 +9,7 @@ from tocsin.actors.watches.history import HistoryEntry
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.api.healthchecks.api import CHECK, READER, WRITER, ApiRoutes, check_of
-from tocsin.http.api.healthchecks.views import Viewer, channel_id, iso_time, targets_of
+from tocsin.http.api.healthchecks.views import Viewer, channel_id, iso_time
 from tocsin.http.decoding import single_values, whole_number
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_OK, TEXT, Head, Response, encode_json
@@ -125,7 +125,9 @@ async def flips(api: Api, request: Request, member: Member) -> Response:
 )
 async def channels(api: Api, request: Request, member: Member) -> Response:
     """List the alert targets, as channels."""
-    targets = await api.actors.runtime.read(lambda: targets_of(api, member.owner.organization))
+    targets = await api.actors.runtime.read(
+        lambda: api.actors.targets.of(member.owner.organization)
+    )
     found = [wire.CheckChannel(channel_id(it), it.name, it.kind) for it in targets]
     return JSON_OK, encode_json(wire.CheckChannels(found))
 

@@ -2,10 +2,10 @@
 
 import hashlib
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import lru_cache
 from uuid import UUID
 
-from tocsin.actors.alerts.targets import Target
+from tocsin.actors.alerts.targets import MOST_TARGETS, Target
 from tocsin.actors.watches.oncalendar import NEVER
 from tocsin.actors.watches.state import Watch
 from tocsin.actors.watches.status import Status
@@ -20,12 +20,13 @@ from tocsin.wire.watches import TROUBLE
 
 
 def channel_id(target: Target) -> str:
+    return _as_uuid(target.id)
+
+
+@lru_cache(maxsize=MOST_TARGETS)
+def _as_uuid(id: str) -> str:
     """Healthchecks' clients expect a UUID."""
-    return str(UUID(bytes=hashlib.sha256(target.id.encode()).digest()[:16], version=4))
-
-
-def targets_of(api: Api, organization: str) -> list[Target]:
-    return [target for target in api.actors.targets.all() if target.organization == organization]
+    return str(UUID(bytes=hashlib.sha256(id.encode()).digest()[:16], version=4))
 
 
 def is_late(status: Status, now: int) -> bool:
@@ -44,7 +45,7 @@ class Viewer:
 
     def __init__(self, api: Api, request: Request, member: Member) -> None:
         self._api, self._watches, self._clock = api, api.actors.watches, api.actors.runtime.clock
-        self._organization, self._with_secrets = member.owner.organization, sees_secrets(member)
+        self._with_secrets = sees_secrets(member)
         self._version, self._site = version_of(request), site_of(api, request)
 
     def url_of(self, watch: Watch) -> str:
@@ -94,15 +95,8 @@ class Viewer:
         url = check.update_url = f"{self._site}/api/v{self._version}/checks/{key}"
         check.uuid, check.ping_url = key, f"{self._site}/ping/{key}"
         check.pause_url, check.resume_url = f"{url}/pause", f"{url}/resume"
-        names = self._channels if rules.alerts is None else rules.alerts
-        check.channels = ",".join(
-            sorted(self._channels[it] for it in names if it in self._channels)
-        )
+        check.channels = ",".join(sorted(map(channel_id, self._api.actors.targets.told_of(watch))))
         return check
-
-    @cached_property
-    def _channels(self) -> dict[str, str]:
-        return {it.name: channel_id(it) for it in targets_of(self._api, self._organization)}
 
     def _status(self, status: Status, last_ms: int | None) -> CheckStatus:
         state = status.state

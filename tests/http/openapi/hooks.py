@@ -15,7 +15,7 @@ from tocsin.wire.watches import TROUBLE
 _http = httpx.Client(base_url=os.environ["CONFORMANCE_URL"], trust_env=False)
 _acme = Account(_http, os.environ["CONFORMANCE_TOKEN"], "acme")
 _calls = count()
-_WATCH_PATHS = ("/v1/watches/", "/ping/", "/status/")
+_WATCH_PATHS = ("/v1/watches/", "/ping/", "/status/", "/api/")
 _JOINED_RULES = ("retire", "every", "cron", "timezone", "grace", "remind")
 
 # Answers that the document gives in words, as no schema can: by kind of failure and operation.
@@ -34,10 +34,19 @@ _AS_DOCUMENTED = {
 }
 for _id in ("publishBatch", "beatKeys", "acknowledgeBatch", "putWatches"):
     _AS_DOCUMENTED["AcceptedNegativeData", _id] = r'200 .*"status":(400|422)'
+for _id in ("createCheck", "updateCheck"):
+    _AS_DOCUMENTED["RejectedPositiveData", _id] = "400 "  # rules, channels and limits
+for _method in ("Get", "Post", "Put", "Patch", "Delete"):
+    # What may follow depends on whether the key is a watch's.
+    _AS_DOCUMENTED["RejectedPositiveData", f"pingSignalBy{_method}"] = "400 invalid url format"
 # With another method, a path of one segment is that of a malformed key.
 for _id in ("getMetrics", "addSlash", "getDashboard"):
     _AS_DOCUMENTED["UnsupportedMethodResponse", _id] = "400 the key is not a UUID"
     _AS_DOCUMENTED["AllowHeaderMismatch", _id] = "405 use one of DELETE, GET, HEAD, POST"
+
+
+def _ping_key():
+    return _acme.request("PUT", "/v1/ping-key", {"key": "a-ping-key-for-tests"}).json()["key"]
 
 
 # Called from here instead: it takes any text for a key, and this document is stricter.
@@ -67,4 +76,7 @@ def before_call(context, case, kwargs):
     watch = _acme.request("PUT", "/v1/watches/real", {"expire": 60}).json()
     _swap(case.path_parameters, "name", "[0-9A-Za-z]{1,200}", "real")
     _swap(case.path_parameters, "key", "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", watch["key"])
+    _swap(case.path_parameters, "check", "[0-9a-f-]{36}", watch["key"])
+    _swap(case.path_parameters, "ping_key", "[0-9A-Za-z_-]{16,64}", _ping_key())
+    _swap(case.path_parameters, "slug", "[0-9a-z_-]{1,100}", "real")
     _swap(case.path_parameters, "id", ".+", watch["status_url"].rpartition("/")[2])

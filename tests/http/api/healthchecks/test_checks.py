@@ -7,13 +7,14 @@ import pytest
 
 from tests.http.api.healthchecks.conftest import PING_KEY, Project
 from tocsin.actors.alerts.targets import put_target
+from tocsin.wire.alerts import TargetUrl
 
 
-async def add_target(team, name, org="acme"):
+async def add_target(team, name, org="acme", **more):
     """No test that has one raises an alert."""
     actors = team.server.lane.api.actors
     await actors.runtime.ask(
-        *await put_target(actors.targets, org, name, "http://127.0.0.1:9/", None)
+        *await put_target(actors.targets, org, name, TargetUrl("http://127.0.0.1:9/", **more), None)
     )
 
 
@@ -166,6 +167,10 @@ async def test_channels_are_the_organizations_targets(team, project):
         assert (await team.watch(str(number)))["alerts"] == alerts
     refused = await project.call("POST", "checks/", 400, channels="theirs")
     assert refused == {"error": "invalid channel identifier: theirs"}
+
+    await add_target(team, "by tag", tags=("db",))
+    assert (await project.get({"uuid": (await team.watch("0"))["key"]}))["channels"] == both
+    assert (await project.create(channels="*"))["channels"].count(",") == 2
 
 
 async def test_a_read_only_token_sees_no_key_and_changes_nothing(team, project):
