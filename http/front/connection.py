@@ -140,7 +140,8 @@ class Connection(Request):
         end = start + length
         self.route, self.method = route, method
         if length:
-            if not self._may_send(route, length, data[start : start + 2]):
+            is_usual = length <= JSON_BYTES and not route.output_tail
+            if not (is_usual or self._may_send(route, length, data[start : start + 2])):
                 return lane.hand_over(self, data)
             if end > len(data) and not is_all:
                 self.unread, self.needed, self.waiting = data, end, lane.midway
@@ -175,8 +176,6 @@ class Connection(Request):
         if route.output_tail:
             is_compressed = beginning == GZIP_MAGIC or b"content-encoding" in self.headers
             return length <= _MOST_OUTPUT_BYTES and not is_compressed
-        if length <= JSON_BYTES:
-            return True
         try:
             self.lane.api.gate.identify(self.headers)
         except (Refusal, Postponed):

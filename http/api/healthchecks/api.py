@@ -18,7 +18,7 @@ from tocsin.http.access.api_keys import API_KEY_HEADER, by_api_key
 from tocsin.http.access.gate import Member
 from tocsin.http.api.healthchecks.translation import unique_key
 from tocsin.http.api.watches.views import key_text
-from tocsin.http.api.watches.walking import walk
+from tocsin.http.api.watches.walking import first_of, walk
 from tocsin.http.decoding import JsonBody
 from tocsin.http.exchange import Access, Api, Operation, Outcome, Request
 from tocsin.http.replies import Response, TooLarge, as_json, encode_json
@@ -161,11 +161,11 @@ def no_such_check() -> NotFound:
 
 
 async def _search(api: Api, organization: str, wanted: str) -> bytes | None:
-    async for watches in walk(api.actors, organization, None):
-        for watch in watches:
-            if unique_key(key_text(watch)) == wanted:
-                if len(_keys_found) >= _MOST_REMEMBERED:
-                    _keys_found.clear()
-                _keys_found[wanted] = watch.key
-                return watch.key
-    return None
+    watches = walk(api.actors, organization, None)
+    watch = await first_of(watches, lambda it: unique_key(key_text(it)) == wanted)
+    if watch is None:
+        return None
+    if len(_keys_found) >= _MOST_REMEMBERED:
+        _keys_found.clear()
+    _keys_found[wanted] = watch.key
+    return watch.key

@@ -1,8 +1,8 @@
 """The management API's operations on checks."""
 
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
 from typing import Any, Literal
 
 import msgspec
@@ -31,7 +31,7 @@ from tocsin.http.api.healthchecks.translation import NEW_CHECK, CheckSettings, p
 from tocsin.http.api.healthchecks.views import Viewer, channel_id
 from tocsin.http.api.watches.inputs import patch_message, put_message
 from tocsin.http.api.watches.views import key_text
-from tocsin.http.api.watches.walking import named, walk
+from tocsin.http.api.watches.walking import first_of, named, walk
 from tocsin.http.decoding import parameters
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON, JSON_CREATED, JSON_OK, Download, Response, encode_json
@@ -76,7 +76,7 @@ async def list_checks(api: Api, request: Request, member: Member) -> Response:
 
 async def _matching(
     api: Api, organization: str, slug: str | None, tags: list[str]
-) -> AsyncIterator[list[Watch]]:
+) -> AsyncGenerator[list[Watch]]:
     actors, wanted = api.actors, set(tags)
 
     def tagged(watches: list[Watch]) -> list[Watch]:
@@ -87,12 +87,13 @@ async def _matching(
         yield tagged(await actors.runtime.read(lambda: named(actors, organization, names)))
         return
     rarest = min(wanted, key=lambda tag: sum(directory.counts(tag).values()), default=None)
-    async for watches in walk(actors, organization, rarest):
-        yield [watch for watch in tagged(watches) if not slug or watch.rules.slug == slug]
+    async with aclosing(walk(actors, organization, rarest)) as slices:
+        async for watches in slices:
+            yield [watch for watch in tagged(watches) if not slug or watch.rules.slug == slug]
 
 
 async def _long_list(
-    first: list[Check], rest: AsyncIterator[list[Watch]], viewer: Viewer
+    first: list[Check], rest: AsyncGenerator[list[Watch]], viewer: Viewer
 ) -> AsyncGenerator[bytes]:
     yield encode_json(Checks(first)).removesuffix(b"]}")
     async for watches in rest:
@@ -165,18 +166,16 @@ async def _unique(api: Api, organization: str, check: NewCheck) -> Watch | None:
         "grace": lambda it: it.rules.grace_ms / 1000 == check.grace,
     }
 
-    def first(watches: list[Watch]) -> Watch | None:
-        return next((it for it in watches if all(tests[field](it) for field in fields)), None)
+    def fits(watch: Watch) -> bool:
+        return all(tests[field](watch) for field in fields)
 
     if "name" in fields:  # those that bear a mark follow it in the directory
         name, directory = title or translation.UNNAMED, api.actors.watches.directory(organization)
         names = [name, *await directory.find(Filter(), name, _MOST_TWINS)]
-        return first(named(api.actors, organization, names))
+        return next(filter(fits, named(api.actors, organization, names)), None)
     slug = check.slug if "slug" in fields else None
-    async for watches in _matching(api, organization, slug, list(tags if "tags" in fields else ())):
-        if found := first(watches):
-            return found
-    return None
+    tagged = list(tags) if "tags" in fields else []
+    return await first_of(_matching(api, organization, slug, tagged), fits)
 
 
 @ROUTES.under_api("POST checks/<check>", "updateCheck", WRITER, _CHECK, [CHECK], CheckSettings)
