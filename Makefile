@@ -4,11 +4,14 @@ PINS ?= constraints.txt
 BIN := $(VENV)/bin
 export PATH := $(PATH):/usr/sbin:$(abspath $(BIN))
 
-.PHONY: run test test-browser test-schema test-deploy test-healthchecks test-oldest soak lint bench bench-quick
+.PHONY: run cluster test test-browser test-schema test-deploy test-healthchecks test-oldest soak lint bench bench-quick
 
 # Options for the server: make run ARGS='--nats nats://127.0.0.1:4222'
 run: $(VENV)/has-server
 	$(BIN)/tocsin serve $(ARGS)
+
+cluster: $(VENV)/has-server need-nats-server
+	scripts/cluster $(ARGS)
 
 test: $(VENV)/has-test need-nats-server need-nodejs
 	$(BIN)/pytest -n 2 $(ARGS)
@@ -19,7 +22,9 @@ test-browser: $(VENV)/has-test $(VENV)/has-browser need-chromium
 test-schema: $(VENV)/has-test $(VENV)/has-schema $(VENV)/generator/bin/openapi-python-client
 	$(BIN)/pytest -m schema $(ARGS)
 
-test-deploy: $(VENV)/has-test need-nginx need-systemd need-promtool need-prometheus-alertmanager
+DEPLOY_NEEDS := nginx systemd promtool prometheus-alertmanager nats-server docker-compose python3-venv
+
+test-deploy: $(VENV)/has-test $(addprefix need-,$(DEPLOY_NEEDS))
 	$(BIN)/pytest -m 'deploy and not soak' $(ARGS)
 
 test-healthchecks: $(VENV)/has-test $(VENV)/healthchecks/bin/borgmatic
@@ -39,7 +44,7 @@ lint: $(VENV)/has-lint $(VENV)/has-bench
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-BENCH_NEEDS := $(VENV)/has-bench $(addprefix need-,nats-server wrk webdis redis-server nchan cc)
+BENCH_NEEDS := $(VENV)/has-bench $(addprefix need-,nats-server wrk webdis redis-server nchan cc etcd)
 
 bench: $(BENCH_NEEDS)
 	$(BIN)/python -m bench $(ARGS)
