@@ -22,7 +22,7 @@ RESET_CAUSE_HEADER = "Tocsin-Reset-Cause"
 Delay = Annotated[float, Meta(ge=0, le=LONGEST_DELAY_SECONDS)]
 ListenerHealth = Literal["reset_required", "forbidden", "unavailable", "reconciling", "ready"]
 KeyState = Literal["missing", "expired", "retirable", "normal"]
-_Timeout = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+_Timeout = Annotated[float, Meta(ge=0, le=2**31 - 1)]
 
 
 class Nack(Body, frozen=True):

@@ -53,7 +53,8 @@ def check_all(api: Api, request: Request, holder: Principal) -> None:
     body, texts = _CHECKS.with_items(request)
     if key_query(request.query).check != Check():  # ignoring it would leave every key green
         raise Invalid("parameter_invalid", "give expire and retire in the body")
-    check = Check(*(each and each * SECOND for each in (body.expire, body.retire)))
+    timeouts = body.expire, body.retire
+    check = Check(*(None if each is None else round(each * SECOND) for each in timeouts))
     ids, items = _all_ids(texts), None
     if ids is None:
         items = prepared(texts, lambda text: any_key(text.encode()))

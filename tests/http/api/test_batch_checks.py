@@ -16,7 +16,7 @@ async def test_each_key_gets_what_its_own_check_would(server, acme, mock_clock):
         await skip(mock_clock, 10)
         await acme.request("POST", "/v1/batch/beats", {"keys": beaten})
     keys.append(str(uuid.uuid1()))
-    results = body(await check(acme, keys, expire=10, retire=10))["results"]
+    results = body(await check(acme, keys, expire=10.0, retire=9.5))["results"]
     assert [each.pop("state") for each in results] == ["expired", "retirable", "normal", "missing"]
     assert results[1:] == [*[(await server.http.get(f"/{it}")).json() for it in keys[1:3]], {}]
     for timeouts, state in [

@@ -66,6 +66,8 @@ def before_call(context, case, kwargs):
         conformance.before_call(context, case, kwargs)
     if case.query and re.fullmatch("[0-5]?[0-9]|60", str(case.query.get("wait"))):
         case.query["wait"] = 0
+    if case.query and case.meta.generation.mode.is_positive:
+        _swap(case.query, "ttl", "(?s).+", "1h")
     _swap(case.path_parameters, "file", "[0-9A-Za-z]+", "index.html")
     if next(_calls) % 3 == 0 or not case.path.startswith(_WATCH_PATHS):
         return
