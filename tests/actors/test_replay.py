@@ -185,7 +185,9 @@ class History:
         return actors
 
     def events_never_stored(self):
-        return {event for kind in self._actors.kinds for event in kind.events} - self.events
+        """But for a member's own, which no turn makes: tests/simulation/members replays those."""
+        kinds = [kind for kind in self._actors.kinds if kind is not self._actors.memberships]
+        return {event for kind in kinds for event in kind.events} - self.events
 
 
 def live_through(steps, compare_on_the_way=True):

@@ -12,7 +12,7 @@ import trio.testing
 
 from tests.support.driving import MEMBER, Driver, entry_of, epoch_of, key_of, scope_of
 from tests.support.in_process import NEW_YEAR, ThreadlessDisk, trio_clock
-from tocsin.actors import ping_keys, progress
+from tocsin.actors import membership, ping_keys, progress
 from tocsin.actors.access import first_token, revocations
 from tocsin.actors.access.audit import Author
 from tocsin.actors.access.credentials import Revoke
@@ -32,6 +32,7 @@ from tocsin.actors.streams.tickets import Ticket
 from tocsin.actors.watches.messages import Describe, Patch, Pause, Remove
 from tocsin.actors.watches.rules import Rules
 from tocsin.maintenance.history import history
+from tocsin.persistence.cluster.history import History, Position
 from tocsin.persistence.directory import prepare_directory
 from tocsin.persistence.documents import FORMAT
 from tocsin.persistence.store import Store
@@ -161,8 +162,19 @@ async def _use_silences(driver, base):
     await _ask(driver, "handling", watch.id.encode(), handling.Acknowledge(_BY, "on it"))
 
 
+async def _use_a_cluster(driver, base):
+    """A member writes these beside its turns."""
+    runtime = driver.actors.runtime
+    history = History(b"cluster!", (Position(0, b"the seed", 1), Position(1, b"its term", 2, True)))
+    for event in membership.Joined(history, True), membership.Reached(3 + base):
+        runtime.journal.next.records.append((membership.ID, event))
+        runtime.replay(driver.actors.memberships, membership.ID, event)
+    await runtime.read(lambda: None)
+
+
 async def _use_everything(driver, base):
     """Of each kind it leaves the actor numbered `base`."""
+    await _use_a_cluster(driver, base)
     await _use_access(driver, base)
     await _use_alerts(driver, base)
     await _use_keys_and_watches(driver, base)
