@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from itertools import product
 
 import pytest
 
@@ -211,19 +212,16 @@ async def test_the_key_may_be_in_a_body_that_curl_calls_a_form(team, project):
     assert (await team.http.get("/api/v3/status/")).text == "OK"
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
+async def test_a_bad_body_gets_400_and_changes_nothing(team, project):
+    check = await project.create(name="job")
+    bodies = [
         *('{"name"', "[]", '{"timeout": "60"}', '{"grace": 0}', '{"schedule": "61 * * * *"}'),
         *('{"schedule": "never"}', '{"schedule": "* * * * *", "tz": "Mars"}', '{"slug": "A"}'),
         *('{"methods": "GET"}', '{"channels": "a,,b"}', '{"timeout": 1e30}'),
-    ],
-)
-async def test_a_bad_body_gets_400_and_changes_nothing(team, project, body):
-    check = await project.create(name="job")
-    for url in ("/api/v3/checks/", check["update_url"]):
+    ]
+    for body, url in product(bodies, ("/api/v3/checks/", check["update_url"])):
         reply = await team.http.post(url, content=body, headers={"X-Api-Key": project.token})
-        assert (reply.status_code, list(reply.json())) == (400, ["error"])
+        assert (reply.status_code, list(reply.json())) == (400, ["error"]), body
     assert await project.call("GET", "checks/") == {"checks": [check]}
 
 

@@ -103,11 +103,9 @@ async def test_a_job_declares_its_watch_once(team, project, query, rules):
     assert rules.items() <= (await team.watch("job")).items()
 
 
-@pytest.mark.parametrize(
-    "query", ["cron=x", "cronn=*+*+*+*+*", "Grace=5", "every=1h&every=2h", "tolerate=x", "tz=UTC"]
-)
-async def test_wrong_rules_create_nothing(team, project, query):
-    assert (await said(team, f"{BASE}/job?create=1&{query}"))[0] == 400
+async def test_wrong_rules_create_nothing(team, project):
+    for query in ("cron=x", "cronn=x", "Grace=5", "every=1h&every=2h", "tolerate=x", "tz=UTC"):
+        assert (await said(team, f"{BASE}/job?create=1&{query}"))[0] == 400, query
     assert await project.names() == []
 
 
@@ -128,12 +126,21 @@ async def test_pings_that_race_make_one_watch_within_the_limit(serve):
         assert status == 429 and "--max-watches" in text
 
 
-@pytest.mark.parametrize("encode", [str.encode, lambda text: gzip.compress(text.encode())])
-@pytest.mark.parametrize("rest", ["", "\rdone", "\n" + "a line of the log\n" * 20_000], ids=len)
-async def test_a_keyword_counts_wherever_it_stood(team, project, encode, rest):
+async def test_a_keyword_counts_wherever_it_stood(team, project):
     check = await project.create(slug="job", failure_kw="FATAL", filter_http_body=True)
-    await team.http.post(f"{BASE}/job", content=encode(f"FATAL: nothing was copied{rest}"))
-    assert await project.status(check) == "down"
+    for rest in (b"", b"\rdone", b"\na line of the log" * 20_000):
+        body = b"FATAL: nothing was copied" + rest
+        for content in (body, gzip.compress(body)):
+            await team.http.post(f"{BASE}/job", content=content)
+    assert [it["type"] for it in (await project.get(check, "/pings/"))["pings"]] == ["fail"] * 6
+
+
+async def test_a_body_that_follows_its_head_stays_in_the_lane(team, project):
+    ping = request("POST", f"{BASE}/job/3?create=1", b"a line\n" * 1_400)
+    with Wire(team.server.port) as wire:
+        reply = await wire.ask(ping[:-9_800], ping[-9_800:-10], ping[-10:])
+    assert (reply.status, reply.by_lane) == (201, True)
+    assert (await team.history("job"))["runs"][0]["output"] == "a line\n" * 1_400
 
 
 async def test_a_rotated_key_stops_working_and_stays_the_organizations(team, project, caplog):
