@@ -15,10 +15,10 @@ class Position(Struct, frozen=True, array_like=True, gc=False):
     term: int
     id: bytes
     commits: int  # since the cluster began; a term's claim counts as one
-    reset: bool = False  # the term began by making every subscription reset
+    began_with_reset: bool = False  # of every subscription
 
     def plus(self, commits: int) -> "Position":
-        return Position(self.term, self.id, self.commits + commits, self.reset)
+        return Position(self.term, self.id, self.commits + commits, self.began_with_reset)
 
 
 class History(Struct, frozen=True, array_like=True, gc=False):
@@ -50,4 +50,4 @@ class History(Struct, frozen=True, array_like=True, gc=False):
     def was_reset_since(self, other: "History") -> bool:
         """Whether subscriptions had to reset after the two parted."""
         shared = {each.id for each in other.terms}
-        return any(each.reset and each.id not in shared for each in self.terms)
+        return any(each.began_with_reset and each.id not in shared for each in self.terms)
