@@ -115,3 +115,38 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: An organization's listeners lose events again and again, for this cause.
+
+      # The rest are for a cluster. Scrape every member.
+      - alert: TocsinClusterHasNoLeader
+        expr: max by (job) (tocsin_cluster_leading) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No member leads, so no job is being watched; check the brokers.
+
+      - alert: TocsinMemberCutOff
+        expr: tocsin_cluster_reaches_leader == 0 and on (job) max by (job) (tocsin_cluster_leading) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: This member cannot reach the leader or the brokers, and its clients get 503.
+
+      - alert: TocsinClusterHasNoStandby
+        expr: tocsin_cluster_members < 2 and tocsin_cluster_leading == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No other member could take over; `tocsin cluster status` shows them.
+
+      - alert: TocsinMemberBehind
+        expr: tocsin_cluster_lag_commits > 10000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: This member does not keep up with the log, so a takeover by it would be slow.
+
+      - alert: TocsinLeaderKeepsChanging
+        expr: sum by (job) (increase(tocsin_cluster_takeovers_total[15m])) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: Leaders keep losing their lease; look for a slow broker, network or disk.

@@ -4,11 +4,8 @@ A call is never passed on. A member that does not lead says goodbye instead, and
 for the leader itself; so there are no loops.
 """
 
-import logging
-import math
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Sequence
-from contextlib import aclosing
 from dataclasses import replace
 from typing import Literal
 
@@ -16,23 +13,21 @@ import trio
 
 from tocsin.actors.progress import Begin
 from tocsin.actors.refusals import LeaderLost, NotFound, NotLeader, Refusal, Unavailable
-from tocsin.actors.runtime.doorbell import Doorbell
 from tocsin.http.access.gate import Vouched
 from tocsin.http.api.server.health import broker_trouble
-from tocsin.http.capacity import Capacity
+from tocsin.http.capacity import Capacity, Seat
 from tocsin.http.cluster import messages
 from tocsin.http.cluster.channel import PULSE_SECONDS, Channel, greeting_in, welcome
+from tocsin.http.cluster.feeds import DownloadFeed, Feed, StreamFeed
 from tocsin.http.cluster.messages import Call, Credit, Goodbye, Leave, Pulse, Rest, Stop, ToLeader
 from tocsin.http.exchange import SEND_SECONDS, Api, Postponed, Request, Route
-from tocsin.http.replies import NO_CONTENT, Download, Head, Live, LiveBody, as_json
+from tocsin.http.replies import NO_CONTENT, Download, Head, Live, Response, as_json
 from tocsin.persistence.cluster.standing import Standing
 
-log = logging.getLogger(__name__)
-
 MOST_CHANNELS = 32
-_MOST_POSTPONED = 256  # on one channel; anybody can send a JWT with an unknown key
 _GREETING_SECONDS = 3
 _STALLED_PULSES = 3
+_DOWNLOAD_PULSES = 2  # for one to end, before a goodbye cuts it short
 _RETIRING_PULSES = 9.5 / PULSE_SECONDS  # a commit that is under way is tried for 9 s
 
 
@@ -125,12 +120,11 @@ class _Guest:
     def __init__(self, leader: Leader, channel: Channel) -> None:
         self.channel = channel
         self.under_way: dict[int, _Forwarded] = {}
-        self.feeds: dict[int, _Feed] = {}
+        self.feeds: dict[int, Feed] = {}
         self._leader, self._runtime = leader, leader.api.actors.runtime
         self._term = leader.standing.term
         self._retired_pulses: int | None = None
         self._said_goodbye = self._left_in_order = False
-        self._postponed = 0
         self._share_out(0)
 
     def _share_out(self, connections: int) -> None:
@@ -172,7 +166,10 @@ class _Guest:
 
     @property
     def busy(self) -> bool:
-        return any(not request.route.parks for request in self.under_way.values())
+        if any(not request.route.parks for request in self.under_way.values()):
+            return True
+        is_patient = (self._retired_pulses or 0) < _DOWNLOAD_PULSES
+        return is_patient and any(type(feed) is DownloadFeed for feed in self.feeds.values())
 
     def is_served(self) -> bool:
         """Once it is not, it never is again: see `answer`."""
@@ -273,21 +270,28 @@ class _Guest:
         api = self._crowded_api if request.call.connection else self._quiet_api
         try:
             if (outcome := request.route.operation(api, request)) is not None:
-                self._tasks.start_soon(_finish, request, outcome)
+                self._tasks.start_soon(self._finish, request, outcome)
         except Refusal as refusal:
             request.answer(refusal)
         except Postponed as postponed:
-            if self._postponed >= _MOST_POSTPONED:
-                return request.answer(Unavailable("overloaded", "try again shortly"))
-            self._postponed += 1
             self._tasks.start_soon(self._operate_later, request, postponed)
         except Exception:
             request.answer(request.failure())
-        return None
+
+    async def _finish(self, request: _Forwarded, outcome: Awaitable[Response]) -> None:
+        try:
+            response = await outcome
+        except Refusal as refusal:
+            request.answer(refusal)
+        except Postponed as postponed:
+            await self._operate_later(request, postponed)
+        except Exception:
+            request.answer(request.failure())
+        else:
+            request.respond(*response)
 
     async def _operate_later(self, request: _Forwarded, postponed: Postponed) -> None:
         await postponed.wait()
-        self._postponed -= 1
         if self.is_served():
             self._operate(request)
         else:
@@ -301,9 +305,9 @@ class _Guest:
     def respond(self, request: _Forwarded, head: Head, body: bytes) -> None:
         number, rest = request.call.number, Rest.NOTHING
         if type(head) is Live and not self._said_goodbye:
-            rest, self.feeds[number] = Rest.STREAM, _StreamFeed(self, request, head.stream)
+            rest, self.feeds[number] = Rest.STREAM, StreamFeed(self, number, request, head.stream)
         elif type(head) is Download and not self._said_goodbye:
-            feed = self.feeds[number] = _DownloadFeed(self, request)
+            feed = self.feeds[number] = DownloadFeed(self, number, request)
             rest = Rest.DOWNLOAD
             self._tasks.start_soon(feed.run, head)
         self._end(request)
@@ -312,112 +316,13 @@ class _Guest:
             if self._retired_pulses is not None:
                 self.retire()
 
+    def forget(self, number: int, seat: Seat | None) -> None:
+        if self.feeds.pop(number, None) and seat:
+            self.capacity.release(seat)
+        if self._retired_pulses is not None:
+            self.retire()
+
     def _end(self, request: _Forwarded) -> None:
         del self.under_way[request.call.number]
         if request.seat:
             self.capacity.release(request.seat)
-
-
-async def _finish(request: _Forwarded, outcome: Awaitable[tuple[Head, bytes]]) -> None:
-    try:
-        response = await outcome
-    except Refusal as refusal:
-        request.answer(refusal)
-    except Exception:
-        request.answer(request.failure())
-    else:
-        request.respond(*response)
-
-
-class _Feed:
-    """The rest of a reply, sent as fast as the client takes it. It has its request's seat."""
-
-    def __init__(self, guest: _Guest, request: _Forwarded) -> None:
-        self._guest, self._number = guest, request.call.number
-        self._seat, request.seat = request.seat, None
-        self._credit = 0
-        self._wanted_by = trio.current_time() + SEND_SECONDS
-
-    def credit(self, size: int) -> None:
-        self._credit += size
-        self._wanted_by = math.inf
-
-    def is_overdue(self) -> bool:
-        return trio.current_time() > self._wanted_by
-
-    def send(self, data: bytes) -> bool:
-        self._guest.channel.send(messages.Piece(self._number, data))
-        self._credit -= len(data)
-        return self._credit > 0
-
-    def finish(self, data: bytes | None) -> None:
-        self._guest.channel.send(messages.End(self._number, data))
-        self.stop()
-
-    def close(self) -> None:
-        self.finish(None)
-
-    def stop(self) -> None:
-        if self._guest.feeds.pop(self._number, None) and self._seat:
-            self._guest.capacity.release(self._seat)
-
-
-class _StreamFeed(_Feed):
-    """It is the stream's outlet."""
-
-    def __init__(self, guest: _Guest, request: _Forwarded, stream: LiveBody) -> None:
-        super().__init__(guest, request)
-        self._stream, self._started = stream, False
-
-    def credit(self, size: int) -> None:
-        was_full = self._credit <= 0
-        super().credit(size)
-        if not self._started:
-            self._started = True
-            self._stream.start(self)
-        elif was_full and self._credit > 0:
-            self._stream.drained()
-
-    def finish(self, data: bytes | None) -> None:
-        if self._guest.is_served():
-            super().finish(data)
-        else:  # it goes on at the next leader
-            self.stop()
-
-    def stop(self) -> None:
-        super().stop()
-        self._stream.stop()
-
-
-class _DownloadFeed(_Feed):
-    def __init__(self, guest: _Guest, request: _Forwarded) -> None:
-        super().__init__(guest, request)
-        self._bell, self._running = Doorbell(), trio.CancelScope()
-
-    def credit(self, size: int) -> None:
-        super().credit(size)
-        self._bell.ring()
-
-    def stop(self) -> None:
-        super().stop()
-        self._running.cancel()
-
-    async def run(self, download: Download) -> None:
-        with self._running:
-            try:
-                async with aclosing(download.pieces) as pieces:
-                    await self._wait_for_credit()
-                    async for piece in pieces:
-                        self.send(piece)
-                        await self._wait_for_credit()
-            except Exception:
-                log.exception("a download failed")
-                self.close()
-            else:
-                self.finish(b"")
-
-    async def _wait_for_credit(self) -> None:
-        self._wanted_by = trio.current_time() + SEND_SECONDS
-        while self._credit <= 0:
-            await self._bell.wait()
-        self._wanted_by = math.inf

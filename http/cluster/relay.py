@@ -54,6 +54,7 @@ _DIAL_SECONDS = 4
 _REDIAL_SECONDS = 0.05
 _LAST_ANSWERS_SECONDS = 0.02  # they may lie unread when the news of the next leader comes
 _SETTLE_SECONDS = 0.5
+_STALE_SECONDS = 0.5  # longer than a handover: some clients stop sending, and still read the reply
 _CATCH_UP_SECONDS = 1
 _UNTRACED = None, ()
 
@@ -167,11 +168,17 @@ class Relay:
         if not (hasattr(request, "trace") and self.leader.in_the_way(refusal)):
             return False
         arrived, attempts = request.trace
-        if request.gone and not request.route.parks:  # see `_take_back`
-            return False
         arrived = trio.current_time() if arrived is None else arrived
+        if self._is_stale(request, arrived):
+            return False
         self._forward(request, request.route.name, arrived, attempts)
         return True
+
+    def _is_stale(self, request: Request, arrived: float) -> bool:
+        """A client that has given up may since have sent a newer request, which this would undo."""
+        if not request.gone or request.route.name in self.leader.untraced:
+            return False
+        return trio.current_time() - arrived > _STALE_SECONDS
 
     def _forward(
         self, request: Request, name: str, arrived: float, attempts: Sequence[Attempt]
@@ -221,7 +228,10 @@ class Relay:
         if channel := self._channel:
             waiting, self._waiting, now = self._waiting, {}, trio.current_time()
             for errand in waiting:
-                self._send(channel, errand, now)
+                if self._is_stale(errand.request, errand.arrived):
+                    self._refuse(errand, LeaderLost())
+                else:
+                    self._send(channel, errand, now)
 
     def _take_back(self, errand: Errand, channel: Channel) -> None:
         """The leader will not answer it."""
@@ -231,9 +241,6 @@ class Relay:
             return
         if request.route.parks:
             errand.deadline = trio.current_time() + WAIT_SECONDS
-        elif request.gone:  # its client may since have sent a newer one, which this would undo
-            self._refuse(errand, LeaderLost())
-            return
         if call.route not in self.leader.untraced:
             call.attempts = [*call.attempts, (channel.id, call.number)]
         self._waiting[errand] = None

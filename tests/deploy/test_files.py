@@ -31,7 +31,7 @@ def test_prometheus_takes_the_docs_configuration_and_the_rules(tmp_path):
     (tmp_path / "prometheus.yml").write_text(example.replace("/etc/prometheus", str(tmp_path)))
     (tmp_path / "tocsin.token").write_text("token\n")
     shutil.copy(ROOT / "deploy/tocsin.rules.yml", tmp_path)
-    assert "16 rules found" in output("promtool", "check", "config", tmp_path / "prometheus.yml")
+    assert "21 rules found" in output("promtool", "check", "config", tmp_path / "prometheus.yml")
 
 
 def test_the_metrics_keep_to_prometheus_conventions(tmp_path):

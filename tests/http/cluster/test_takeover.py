@@ -122,6 +122,7 @@ async def test_a_request_whose_client_has_given_up_is_not_sent_again(members, mo
     with Wire(members.standby.port) as wire:
         await sent(members, wire, BEAT, "calls")
     await wait_all_tasks_blocked(0.005)
+    mock_clock.jump(1)
     members.take_over()
     with Wire(members.standby.port) as wire:
         await wire.send(CHECK)
