@@ -59,6 +59,8 @@ class Flips(Value, frozen=True):
             return self
         last = self._at(self._count() - 1)
         record = _RECORD.pack(max(time_ms, last.time_ms), *last.totals_at(time_ms), standing)
+        if len(self.records) == _SIZE:  # a watch's first ping: there is nothing to drop yet
+            return Flips(self.records + record)
         # The last flip before the 90 days says how they began.
         over = max(0, self._before(time_ms - KEPT_MS))
         flips = Flips(self.records[over * _SIZE :] + record, max(0, self.thinned - over))

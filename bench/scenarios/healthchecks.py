@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import UTC, datetime
 from functools import partial
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
@@ -24,7 +25,7 @@ from tocsin.http.api.healthchecks.translation import NEW_CHECK
 from tocsin.wire.healthchecks import Badges
 from tocsin.wire.notifications import MOST_BATCH_ITEMS
 from tocsin.wire.ping_keys import NewPingKey
-from tocsin.wire.watches import NamedWatchRules, WatchBatch, WatchResults
+from tocsin.wire.watches import Initial, NamedWatchRules, WatchBatch, WatchResults
 
 ORDER = 310
 _PING_KEY = "a-ping-key-for-the-bench"
@@ -57,7 +58,9 @@ def _slug(key: str) -> str:
 
 
 def _create(api: Api, keys: Sequence[str], tag: str) -> None:
+    """As an import leaves checks that are up. A watch's very first ping costs more."""
     check = NamedWatchRules(name="", **msgspec.structs.asdict(NEW_CHECK))
+    check = replace(check, initial=Initial(last_signal=datetime.now(UTC).isoformat()))
     for batch in chunks(keys, MOST_BATCH_ITEMS):
         watches = [
             replace(check, name=f"job {key[-12:]}", key=key, slug=_slug(key), tags=(tag,))
