@@ -5,6 +5,7 @@ first, both are undone, their callers get a refusal, and writes are refused unti
 """
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
@@ -76,12 +77,17 @@ class Journal:
         self.writable_since: int | None = None  # the log sets it
         self._restore, self._wake = restore, wake
         self._in_flight: Commit | None = None
+        self._awaited_replies = 0
 
     def commit(self) -> None:
         """Write `next` and send its replies: now if that is quick, and otherwise once it is."""
         commit = self.next
         if self._in_flight is not None or not (commit.replies or commit.undo or commit.actions):
             return
+        if self._awaited_replies:
+            if len(commit.replies) < self._awaited_replies:
+                return
+            self._awaited_replies = 0
         self.next = Commit()
         if commit.records or not self.log.current:
             self._in_flight = commit
@@ -96,15 +102,28 @@ class Journal:
             self._in_flight = None
         commit.confirm()
 
-    def written(self) -> None:
+    def written(self, *, gather_from: float = math.inf) -> bool:
+        """The commit in flight is durable. Gives whether `stop_gathering` must follow.
+
+        Busy callers fall into two groups, of which one waits while the other's commit is written.
+        After a commit of `gather_from` callers the next waits for them, and the groups become one.
+        """
         commit, self._in_flight = self._in_flight, None
         assert commit is not None
+        if gathers := len(commit.replies) >= gather_from:
+            self._awaited_replies = len(commit.replies) + len(self.next.replies)
         commit.confirm()
         self._wake()  # for a round, which commits what has collected meanwhile
+        return gathers
+
+    def stop_gathering(self) -> None:
+        if self._awaited_replies:
+            self._awaited_replies = 0
+            self._wake()
 
     def abandon(self, in_flight: Refusal, not_begun: Refusal) -> None:
         """Go back to the durable state, with these replies, and take no more writes."""
-        self.writable_since = None
+        self.writable_since, self._awaited_replies = None, 0
         self._undo(in_flight, not_begun)
 
     def _undo(self, in_flight: Refusal, not_begun: Refusal) -> None:

@@ -306,3 +306,25 @@ async def test_a_member_stops_at_an_entry_of_a_newer_format(autojump_clock, monk
         cluster.broker.store(message, None)
         await until(lambda: all(node.refusal for node in cluster.nodes))
         assert all("format 3" in refusal_of(node) for node in cluster.nodes)
+
+
+async def test_busy_callers_come_to_share_one_commit_and_wait_for_none_that_has_left(
+    autojump_clock,
+):
+    async with simulated_cluster() as cluster:
+        leader, *_ = await cluster.start()
+        cluster.broker.delay = lambda: 0.001
+
+        async def beat(number):
+            await trio.sleep(number % 2 * 0.001)
+            for _ in range(20):
+                await leader.driver.beat(number)
+                await trio.sleep(0.0005)
+
+        before = cluster.broker.last
+        async with trio.open_nursery() as nursery:
+            for number in range(32):
+                nursery.start_soon(beat, number)
+        assert cluster.broker.last - before < 25
+        with trio.fail_after(0.005):
+            await leader.driver.beat(0)
