@@ -6,8 +6,9 @@ import pytest
 import trio
 
 from tests.simulation.members.nodes import simulated_cluster, until
-from tests.support.driving import key_of, revisions_of, scope_of
-from tocsin.actors.alerts import direct
+from tests.support.driving import epoch_of, key_of, revisions_of, scope_of
+from tocsin.actors.access.audit import Author
+from tocsin.actors.alerts.targets import Put, Target
 from tocsin.actors.keys import EXPIRED, MISSING, NORMAL, Beat, Check
 from tocsin.actors.refusals import LeaderLost, NotLeader
 from tocsin.actors.watches.messages import Describe
@@ -122,32 +123,39 @@ async def test_a_commit_that_the_stream_has_only_in_part_does_not_count(
         assert [node.actors.keys.count() for node in await cluster.settled()] == [100, 100, 100]
 
 
+@pytest.mark.parametrize("one_dies", [False, True])
 async def test_with_no_quorum_nothing_is_answered_and_one_member_tells_the_targets(
-    autojump_clock, monkeypatch
+    autojump_clock, one_dies
 ):
-    troubles = []
+    told = []
 
-    async def report_outages(trouble, *_, **__):
-        troubles.append(trouble)
-        await trio.sleep_forever()
+    class Pager:
+        async def send(self, notice, wall):
+            told.append(notice.occasion)
+            return ()
 
-    monkeypatch.setattr(direct, "report_outages", report_outages)
     async with simulated_cluster() as cluster:
         leader, *_ = await cluster.start()
+        for node in cluster.nodes:
+            node.actors.alerts.sender_for = lambda target: Pager()
+        target = Target("7" * 30, "acme", "pager", "https://a.invalid/", None, 0)
+        put = Put(Author("local", "operator"), target, True, epoch_of(0), "whsec_" + "A" * 32)
+        await leader.actors.runtime.ask(leader.actors.targets, target.id.encode(), put)
         await leader.driver.beat(1)
-        cluster.broker.down_until = trio.current_time() + 20
+        await cluster.settled()
+        cluster.broker.down_until = trio.current_time() + 45
         await trio.sleep(1)
         assert not any(node.standing.leading for node in cluster.nodes)
         with pytest.raises((NotLeader, LeaderLost)):
             await leader.driver.finding(1)
-        await trio.sleep(8)
-        assert [trouble() for trouble in troubles if trouble()] == [
-            "its cluster has no leader, so it cannot record anything"
-        ]
+        if one_dies:
+            await cluster.nodes[0].kill()  # the one that was going to tell
+        await trio.sleep(34)
+        assert told == ["server_trouble"]
         leader, *_ = await cluster.settled()
         assert await leader.driver.finding(1) == NORMAL
-        await trio.sleep(0.5)
-        assert not any(trouble() for trouble in troubles)
+        await trio.sleep(3)
+        assert told == ["server_trouble", "server_recovery"]
 
 
 async def test_a_handover_waits_for_no_lease_and_a_parked_poll_is_sent_on(autojump_clock):
