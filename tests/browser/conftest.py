@@ -1,3 +1,4 @@
+import re
 import secrets
 
 import pytest
@@ -39,7 +40,8 @@ def page(browser):
 
     def note(message):
         # Chromium logs each refused API call, and the tests cause some on purpose.
-        refused = "Failed to load resource" in message.text and "/v1/" in message.location["url"]
+        to_api = re.search("/v1/|/health/", message.location["url"])
+        refused = "Failed to load resource" in message.text and to_api
         if message.type in ("error", "warning") and not refused:
             problems.append(message.text)
 

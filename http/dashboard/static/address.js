@@ -9,3 +9,20 @@ export function currentPlace() {
   const [page, ...query] = location.hash.slice(1).split("?");
   return { page, parameters: Object.fromEntries(new URLSearchParams(query.join("?"))) };
 }
+
+/** Keep something with this entry of the history, for when the reader comes back to it. */
+export function remember(what, address = undefined) {
+  history.replaceState({ ...history.state, ...what }, "", address);
+}
+
+/** The list of watches that the reader has come from, if any. */
+export function listLeft() {
+  const from = history.state?.from;
+  return /^(#watches(\?|$)|$)/.test(from) ? from || linkTo("watches") : null;
+}
+
+/** Through the history if it can be, which brings back the filters, the page and the scroll. */
+export function backToList() {
+  if (listLeft()) history.back();
+  else location.hash = linkTo("watches");
+}

@@ -23,32 +23,44 @@ export const watchPath = (name) => `/v1/watches/${encodeURIComponent(name)}`;
 /** By the server's clock, which is the one that set every time shown. */
 export const now = () => Date.now() + clockOffsetMs;
 
-export async function call(method, path, { body, signal, token = session.token } = {}) {
-  const headers = { Authorization: `Bearer ${token}` };
+export async function call(method, path, options = {}) {
+  const { body, signal = AbortSignal.timeout(TIMEOUT_MS), token = session.token } = options;
+  const headers = { Authorization: `Bearer ${token}`, ...options.headers };
   if (session.organization) {
     // fetch sends one byte for each character, and the server reads UTF-8.
     const bytes = new TextEncoder().encode(session.organization.name);
     headers["X-EventCanon-Organization"] = String.fromCharCode(...bytes);
   }
   if (body) headers["Content-Type"] = "application/json";
-  signal ??= AbortSignal.timeout(TIMEOUT_MS);
+  const doubt = method === "GET" ? "" : " The change may have been made all the same.";
 
   let response;
   try {
     response = await fetch(urlOf(path), { method, headers, signal, body: JSON.stringify(body) });
   } catch {
-    throw new Refusal(0, "The server cannot be reached.");
+    throw new Refusal(0, `The server cannot be reached.${doubt}`);
   }
   noteClock(response);
   if (response.status === 204) return null;
   const reply = await response.json().catch(() => null);
   if (response.ok && reply) return reply;
   const [, code, advice] = /^(\w+): (.*)$/s.exec(reply?.error) ?? [];
-  if (!code) throw new Refusal(0, `The server cannot be reached (status ${response.status}).`);
+  if (!code) {
+    throw new Refusal(0, `The server cannot be reached (status ${response.status}).${doubt}`);
+  }
   throw new Refusal(response.status, `${advice[0].toUpperCase()}${advice.slice(1)}.`, code);
 }
 
-/** The watch, or the thing under it at `more`; null if there is no such watch. */
+/** The refusal by which the server says that it cannot do its work, or null. Reads outlast that. */
+export async function serverFault(signal) {
+  try {
+    return await call("GET", "/health/ready", { signal });
+  } catch (error) {
+    return error.status === 503 ? error : null;
+  }
+}
+
+/** The watch of this name or id, or the thing under it at `more`; null if there is none. */
 export async function findWatch(name, more = "", signal = undefined) {
   try {
     return await call("GET", watchPath(name) + more, { signal });

@@ -1,6 +1,6 @@
 // What surrounds every page: the navigation, and the word on whether the page is up to date.
 
-import { linkTo } from "./address.js";
+import { currentPlace, linkTo } from "./address.js";
 import { h, render } from "./dom.js";
 import { moment } from "./format.js";
 import { session } from "./session.js";
@@ -11,6 +11,12 @@ const FRESHNESS = {
   live: ["good", "Live"],
   waiting: ["blank", "Updating"],
   stale: ["bad", "Not live"],
+  impaired: ["bad", "Not working"],
+};
+const NOT_RECORDING = "Nothing is recorded, and no alarm can go off.";
+const CONSEQUENCES = {
+  log_unavailable: "Events are not getting through, and alerts may be held up.",
+  log_full: "Events are not getting through, and alerts may be held up.",
 };
 
 /** `tabs` are [page, label] pairs; `restart` is called when the session has changed. */
@@ -32,6 +38,8 @@ function account(freshness, restart) {
     h("option", { value: name, selected: name === session.organization.name }, name);
   const onchange = ({ target }) => {
     session.choose(target.value);
+    // What the address names belongs to the other organization.
+    if (currentPlace().parameters.org) history.replaceState(null, "", linkTo("watches"));
     restart();
   };
   const signOut = () => {
@@ -50,9 +58,14 @@ function account(freshness, restart) {
 /** Anything but "live" takes the colour out of the page: an old green must not look well. */
 export function drawFreshness({ state, error, answeredAt }) {
   document.body.dataset.freshness = state;
-  render(document.getElementById("outage"), state === "stale" && h("p", {},
-    h("strong", {}, error.message),
-    answeredAt && ` What you see is from ${moment(answeredAt)} and may be wrong.`,
-    " Trying again."));
-  if (state !== "live") document.title = state === "stale" ? "Not live · Tocsin" : "Tocsin";
+  render(document.getElementById("outage"),
+    state === "stale" && h("p", {},
+      h("strong", {}, error.message),
+      answeredAt && ` What you see is from ${moment(answeredAt)} and may be wrong.`,
+      " Trying again."),
+    state === "impaired" && h("p", {},
+      h("strong", {}, CONSEQUENCES[error.code] ?? NOT_RECORDING), " ",
+      error.message.replace(/; try again/, "")));
+  if (state === "waiting") document.title = "Tocsin";
+  else if (state !== "live") document.title = `${FRESHNESS[state][1]} · Tocsin`;
 }

@@ -1,5 +1,7 @@
 // Keeps one page up to date, and says so as soon as what it shows may be old.
 
+import { serverFault } from "./api.js";
+
 const EVERY_MS = 2_000;
 const PATIENCE_MS = 5_000;
 const GIVE_UP_MS = 30_000;
@@ -25,7 +27,10 @@ export class Live {
     this.refresh();
   };
 
-  /** `report` gets {state: "live" | "waiting"}, or {state: "stale", error, answeredAt}. */
+  /**
+   * `report` gets {state: "live" | "waiting"}, {state: "stale", error, answeredAt}, or
+   * {state: "impaired", error} if the server answers but cannot do its work.
+   */
   constructor(load, show, report) {
     [this.#load, this.#show, this.#report] = [load, show, report];
     document.addEventListener("visibilitychange", this.#onVisibility);
@@ -41,7 +46,8 @@ export class Live {
     this.#timer = setTimeout(() => request.abort(), GIVE_UP_MS);
     let restMs = EVERY_MS;
     try {
-      const data = await this.#load(request.signal);
+      const { signal } = request;
+      const [data, fault] = await Promise.all([this.#load(signal), serverFault(signal)]);
       if (request !== this.#request) return;
       this.#show(data);
       [this.#answeredAt, this.#error] = [Date.now(), null];
@@ -50,7 +56,7 @@ export class Live {
       this.#tookMs = this.#answeredAt - began;
       restMs = Math.min(Math.max(EVERY_MS, usualMs * REST_PER_WORK), LONGEST_REST_MS);
       this.#oldAt = this.#answeredAt + restMs + Math.min(usualMs, PATIENCE_MS) + PATIENCE_MS;
-      this.#report({ state: "live" });
+      this.#report({ state: fault ? "impaired" : "live", error: fault });
     } catch (error) {
       if (request !== this.#request) return;
       [this.#error, this.#oldAt] = [error, 0];

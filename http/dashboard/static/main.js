@@ -2,8 +2,9 @@
 //
 // A page is a function of (parameters, refresh, redraw) that returns {load, view, title}:
 // `load(signal)` fetches its data, and the other two turn that data into elements and text.
+// An address with `org` belongs to that organization.
 
-import { currentPlace } from "./address.js";
+import { currentPlace, remember } from "./address.js";
 import { alerts } from "./alerts.js";
 import { call } from "./api.js";
 import { channels } from "./channels.js";
@@ -23,11 +24,15 @@ const PAGES = new Map([
   ["alerts", { open: alerts, label: "Alerts", allowed: () => canRead(session.organization) }],
 ]);
 
+const SCROLL_REST_MS = 300;
+
 const main = document.getElementById("page");
 let live = null;
+let scrolling;
 
 function start(reason = "") {
   live?.stop();
+  clearTimeout(scrolling);
   document.querySelector("dialog")?.close();
   main.replaceChildren();
   if (!session.token) askForToken(reason);
@@ -53,6 +58,9 @@ function resumeSession() {
 
 function openPage() {
   const place = currentPlace();
+  const { org } = place.parameters;
+  const isForeign = org && !session.identity.organizations.some(({ name }) => name === org);
+  if (org && !isForeign) session.choose(org);
   const allowed = [...PAGES].filter(([, page]) => page.allowed());
   const tabs = allowed.filter(([, page]) => page.label).map(([name, page]) => [name, page.label]);
   const [name, { open, tab = name }] =
@@ -60,12 +68,18 @@ function openPage() {
 
   let data;
   const redraw = () => render(main, page.view(data));
-  const page = open(name === place.page ? place.parameters : {}, () => live.refresh(), redraw);
+  const page = isForeign
+    ? foreign(org)
+    : open(name === place.page ? place.parameters : {}, () => live.refresh(), redraw);
+  let scroll = history.state?.scroll ?? 0;
   follow(page.load, (fresh) => {
     data = fresh;
     redraw();
+    if (scroll !== null) scrollTo(0, scroll);
+    scroll = null;
     document.title = `${page.title(data)} · Tocsin`;
   }, (freshness) => drawHeader(tabs, tab, freshness, start));
+  remember({}); // so that coming back is not taken for a new visit
   main.focus({ preventScroll: true });
 }
 
@@ -82,18 +96,37 @@ function follow(load, show, onFreshness) {
 }
 
 function nothingAllowed() {
-  const why = "The token allows neither watch nor inspect in this organization.";
-  return {
-    load: async () => null,
-    view: () => empty("Nothing to show", h("p", {}, why)),
-    title: () => "Nothing to show",
-  };
+  return message("Nothing to show",
+    "The token allows neither watch nor inspect in this organization.");
 }
 
-addEventListener("hashchange", () => start());
+function foreign(organization) {
+  return message("This link is for another organization",
+    `Sign out, and sign in for ${organization}. The link then opens.`);
+}
+
+function message(title, text) {
+  return { load: async () => null, view: () => empty(title, h("p", {}, text)), title: () => title };
+}
+
+// A page is empty until its data has come, which is too late for the browser's own restoring.
+function keepScroll() {
+  if (main.hasChildNodes()) remember({ scroll: scrollY });
+}
+
+history.scrollRestoration = "manual";
+addEventListener("scroll", () => {
+  clearTimeout(scrolling);
+  scrolling = setTimeout(keepScroll, SCROLL_REST_MS);
+});
+addEventListener("click", ({ target }) => target.closest("a") && keepScroll(), true);
+addEventListener("hashchange", ({ oldURL }) => {
+  if (!history.state) remember({ from: new URL(oldURL).hash });
+  start();
+});
 addEventListener("keydown", (event) => {
   const search = main.querySelector("[type=search]");
-  if (event.key === "/" && search && !event.target.closest("input, select, dialog")) {
+  if (event.key === "/" && search && !event.target.closest("input, select, textarea, dialog")) {
     event.preventDefault();
     search.focus();
   }

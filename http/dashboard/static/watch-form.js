@@ -5,7 +5,7 @@ import { call, findWatch, watchPath } from "./api.js";
 import { h, render } from "./dom.js";
 import { exactDuration } from "./format.js";
 import { putLine } from "./shell.js";
-import { announce, choice, copyable, dialog, field } from "./widgets.js";
+import { announce, choice, copyable, dialog, field, only } from "./widgets.js";
 
 const KINDS = { cron: "On a cron schedule", every: "At an interval", service: "With no schedule" };
 const TEXT_RULES = ["cron", "timezone", "every", "grace", "expire", "retire", "remind"];
@@ -90,10 +90,6 @@ function alertFields(named, targets) {
     !targets.length && h("small", {}, "There are no targets yet; the Alerts page says how to add one."));
 }
 
-/** Fields that apply only while the radio buttons `name` have one of these values. */
-function only(name, values, ...fields) {
-  return h("fieldset.only", { "data-name": name, "data-values": values }, fields);
-}
 
 // Disabled fields are hidden, and are left out of the form's values.
 function showWhatApplies(form) {
