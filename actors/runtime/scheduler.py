@@ -166,7 +166,7 @@ class Scheduler:
                 reply = self.turns.take(parked.kind, parked.id, parked.park.message, now)
             if type(reply) is Park:
                 parked.park = reply
-                shard.timers.set(parked, reply.until)
+                shard.timers.set(parked, max(reply.until, now + 1))  # or it would spin
             else:
                 self.stash.remove(parked)
                 # Answer the poll before the publisher: the poll's latency is the one that counts.
