@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 
 import httpx
+import pytest
 import trio
 
 from tests.http.front.wire import until
@@ -20,6 +21,7 @@ from tocsin.server import listening
 from tocsin.server.serving import open_front
 
 MEMBER_KEY = b"k" * 32
+EITHER_WAY = pytest.mark.parametrize("express", [True, False], ids=["express", "no-express"])
 
 
 @dataclass

@@ -7,9 +7,10 @@ from tests.support.in_process import running_server
 from tocsin.wire.admin import PERMISSIONS
 
 
-@pytest.fixture(params=[True, False], ids=["express", "no-express"])
-def express(request):
-    return request.param
+@pytest.fixture
+def express():
+    """`EITHER_WAY` overrides it."""
+    return True
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from trio.testing import wait_all_tasks_blocked
 
 from tests.http.front.wire import BEAT, CHECK, KEY, Wire, call, poll, request, until
 from tests.support.accounts import any_scope, change
-from tests.support.forwarding import cable_to, front_of, standby_of
+from tests.support.forwarding import EITHER_WAY, cable_to, front_of, standby_of
 from tests.support.in_process import running_server
 from tests.support.streams import streaming, ticket_for
 from tocsin.http.api.routes import ROUTES
@@ -39,6 +39,7 @@ def test_only_reads_and_what_takes_effect_once_are_repeated():
     assert all(it.recalls and not it.repeatable for it in ROUTES if it.path.startswith("/ping/"))
 
 
+@EITHER_WAY
 async def test_a_poll_whose_client_has_left_takes_nothing(members):
     scope, user, runtime = any_scope(), members.user, members.actors.runtime
     subscription = (await user.request("POST", "/v1/subscriptions", {"scope": scope})).json()
@@ -51,6 +52,7 @@ async def test_a_poll_whose_client_has_left_takes_nothing(members):
         assert len((await wire.ask(poll(user, subscription))).json()["deliveries"]) == 1
 
 
+@EITHER_WAY
 async def test_a_stopping_standby_ends_its_polls_and_streams_in_good_order(members):
     scope, user = any_scope(), members.user
     subscription = (await user.request("POST", "/v1/subscriptions", {"scope": scope})).json()
@@ -64,6 +66,7 @@ async def test_a_stopping_standby_ends_its_polls_and_streams_in_good_order(membe
     await until(lambda: not members.actors.streams.streams)
 
 
+@EITHER_WAY
 async def test_a_stream_far_longer_than_the_window_arrives_whole_and_ends_with_its_client(members):
     scope, user = any_scope(), members.user
     events = [{**change(scope, n), "idempotency_key": str(n)} for n in range(900)]

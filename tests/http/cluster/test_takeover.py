@@ -6,6 +6,7 @@ from trio.testing import wait_all_tasks_blocked
 
 from tests.http.front.wire import BEAT, CHECK, KEY, Wire, call, pass_seconds, poll, request, until
 from tests.support.accounts import any_scope, change
+from tests.support.forwarding import EITHER_WAY
 from tests.support.streams import streaming, ticket_for
 from tocsin.actors.refusals import LeaderLost
 
@@ -118,6 +119,7 @@ async def test_a_repeat_does_not_undo_a_newer_request(members, mock_clock, first
         assert (await wire.ask(CHECK)).status == found
 
 
+@EITHER_WAY
 async def test_a_request_whose_client_has_given_up_is_not_sent_again(members, mock_clock):
     with Wire(members.standby.port) as wire:
         await sent(members, wire, BEAT, "calls")
@@ -141,6 +143,7 @@ async def test_a_broken_connection_to_the_same_leader_repeats_no_publish(members
 
 
 @pytest.mark.parametrize("at", ["standby", "leader"])
+@EITHER_WAY
 async def test_a_poll_goes_on_at_the_next_leader_for_the_rest_of_its_wait(members, mock_clock, at):
     user, runtime = members.user, members.actors.runtime
     subscription = (await user.request("POST", "/v1/subscriptions", {"scope": any_scope()})).json()
@@ -160,6 +163,7 @@ async def test_a_poll_goes_on_at_the_next_leader_for_the_rest_of_its_wait(member
         assert (await wire.reply()).json()["epoch"] == subscription["epoch"]
 
 
+@EITHER_WAY
 async def test_a_stream_goes_on_at_the_next_leader_and_misses_nothing(members, mock_clock):
     scope, direct = any_scope(), members.server.account()
     ticket = await ticket_for(members.user, scope)
@@ -182,6 +186,7 @@ async def test_with_no_leader_a_browsers_stream_is_told_to_come_back(members, mo
     assert (reply.status_code, reply.text) == (200, "retry: 1000\n: ended: no_leader\n")
 
 
+@EITHER_WAY
 async def test_a_handover_answers_what_has_begun_and_holds_the_rest(members, mock_clock):
     leader, make = members.leader, call(members.user, "POST", "/v1/admin/tokens", TOKEN)
     before = members.actors.tokens.count()
