@@ -25,9 +25,9 @@ from tocsin.actors.runtime.doorbell import Doorbell
 
 PULSE_SECONDS = 0.2
 SILENT_PULSES = 15  # then the other side counts as gone
-FRAME_MESSAGES = 128
+_FRAME_MESSAGES = 128
 _FRAME_BYTES = 64 * 1024  # a frame ends with the body that takes it past this
-_FIRST_FRAME_BYTES = 256  # it shows that the hello was no recording
+_FIRST_FRAME_BYTES = 256  # it has only a pulse, and shows that the hello was no recording
 _READ_BYTES = 256 * 1024
 _HEAD_BYTES = 4096
 
@@ -92,8 +92,8 @@ class Channel:
                 while not unsent:
                     await self._bell.wait()
                 messages: list[Any] = []
-                size = 0
-                while unsent and size < _FRAME_BYTES and len(messages) < FRAME_MESSAGES:
+                size, most = 0, _FRAME_MESSAGES if number else 1
+                while unsent and size < _FRAME_BYTES and len(messages) < most:
                     messages.append(message := unsent.popleft())
                     size += len(getattr(message, "body", None) or b"")
                 sealed = self._sealer.encrypt(number.to_bytes(12), _encode(messages), None)

@@ -45,8 +45,8 @@ from tocsin.persistence.cluster.standing import Standing
 
 log = logging.getLogger(__name__)
 
-WAIT_SECONDS = 10
-_TAKEOVER_SECONDS = 3
+_WAIT_SECONDS = 10
+_TAKEOVER_SECONDS = 3  # without a leader for this long, a member is still ready
 _OUTAGE_SECONDS = 30  # without a leader for this long, it is no takeover, and nothing waits
 _MOST_ERRANDS = 200_000
 _MOST_LARGE_BODIES = 256  # of over 64 KiB, and 1 MiB at most
@@ -198,7 +198,7 @@ class Relay:
             attempts,
         )
         now = trio.current_time() if attempts or route.parks else arrived
-        errand = Errand(request, call, arrived, now + WAIT_SECONDS)
+        errand = Errand(request, call, arrived, now + _WAIT_SECONDS)
         if call.body and len(call.body) > JSON_BYTES:
             self._large.add(errand)
         self._unanswered[request] = errand
@@ -240,7 +240,7 @@ class Relay:
             rest.end(None)
             return
         if request.route.parks:
-            errand.deadline = trio.current_time() + WAIT_SECONDS
+            errand.deadline = trio.current_time() + _WAIT_SECONDS
         if call.route not in self.leader.untraced:
             call.attempts = [*call.attempts, (channel.id, call.number)]
         self._waiting[errand] = None
@@ -404,7 +404,7 @@ class Relay:
         probe = _Probe(next(iter(self._routes)))
         call = Call(0, "", "", (), b"", {}, b"", "", "", None, ())
         now = trio.current_time()
-        errand = self._unanswered[probe] = Errand(probe, call, now, now + WAIT_SECONDS)
+        errand = self._unanswered[probe] = Errand(probe, call, now, now + _WAIT_SECONDS)
         self._waiting[errand] = None
         self._send_the_waiting()
         await probe.answered.wait()
@@ -453,7 +453,9 @@ class Relay:
     async def leave(self) -> None:
         """Refuse what still waits, and tell the leader that no signal was lost here."""
         async with self.settled():
-            self._give_up(list(self._waiting))
+            self._give_up(waiting := list(self._waiting))
+        if waiting:
+            await trio.sleep(0.05)  # for Quart to send the refusals
         if (channel := self._channel) and self._runtime.hearing.breaks == self._reported_break:
             channel.send(Goodbye())
             with trio.move_on_after(PULSE_SECONDS):

@@ -103,7 +103,8 @@ async def test_with_every_part_in_use_the_docs_and_the_rules_name_what_there_is(
     assert "private" not in reply.text and "127.0.0.1" not in reply.text
 
     def named(path):
-        return set(re.findall(r"\btocsin_[a-z_]+", (ROOT / path).read_text()))
+        """A cluster's are checked where there is one."""
+        return set(re.findall(r"\btocsin_(?!cluster_)[a-z_]+", (ROOT / path).read_text()))
 
     exposed = set(re.findall(r"# TYPE (tocsin_\w+)", reply.text))
     assert named("docs/operations.md") == exposed

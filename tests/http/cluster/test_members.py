@@ -1,6 +1,7 @@
 """Real members, with TLS, on a real broker."""
 
 import json
+import re
 import signal
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,11 @@ import trustme
 
 from tests.support.accounts import any_scope
 from tests.support.cluster import Cluster
-from tests.support.processes import Broker, Server, tocsin, wait_until
+from tests.support.processes import ROOT, Broker, Server, tocsin, wait_until
+
+
+def named(text):
+    return set(re.findall(r"\btocsin_cluster_\w+", text))
 
 
 def test_a_handover_between_members_with_tls_fails_no_request(tmp_path):
@@ -26,7 +31,7 @@ def test_a_handover_between_members_with_tls_fails_no_request(tmp_path):
     ):
         for member in cluster.member(), cluster.member():
             member.advertise = member.url = member.url.replace("http:", "https:")
-            member.http = httpx.Client(base_url=member.url, verify=False, http2=True, timeout=30)
+            member.http = httpx.Client(base_url=member.url, verify=False, timeout=30)
             member.launch()
         for member in cluster.members:
             member.wait()
@@ -34,7 +39,10 @@ def test_a_handover_between_members_with_tls_fails_no_request(tmp_path):
         scope, done = any_scope(), Event()
         users = [standby.account("one"), leader.account("two")]
         subscriptions = [user.subscribe(scope) for user in users]
-        assert users[0].request("GET", "/metrics").text.count("tocsin_cluster_leading 0") == 1
+        scraped = users[0].request("GET", "/metrics").text
+        assert "tocsin_cluster_leading 0" in scraped
+        assert named(scraped) == named((ROOT / "docs/cluster.md").read_text())
+        assert named(scraped) >= named((ROOT / "deploy/tocsin.rules.yml").read_text())
 
         # What the leader has only just stored counts at the standby, which reads the bodies.
         newcomer, key = replace(leader.account("new"), http=standby.http), str(uuid.uuid4())
@@ -50,9 +58,12 @@ def test_a_handover_between_members_with_tls_fails_no_request(tmp_path):
                 made += 1
             return made
 
-        polls = [
-            threads.submit(it.poll, each, 20) for it, each in zip(users, subscriptions, strict=True)
-        ]
+        def poll(user, subscription):
+            with httpx.Client(base_url=user.http.base_url, verify=False, http2=True) as http:
+                http.timeout = 30
+                return replace(user, http=http).poll(subscription, wait=20)
+
+        polls = [threads.submit(poll, *pair) for pair in zip(users, subscriptions, strict=True)]
         makers = [threads.submit(make_watches, user) for user in users]
         try:
             wait_until(lambda: "tocsin_parked_polls 2" in users[1].request("GET", "/metrics").text)
@@ -61,7 +72,7 @@ def test_a_handover_between_members_with_tls_fails_no_request(tmp_path):
         finally:
             done.set()
         id = users[1].publish(scope)
-        assert [[it["event"]["id"] for it in poll.result()] for poll in polls] == [[id], [id]]
+        assert [[it["event"]["id"] for it in each.result()] for each in polls] == [[id], [id]]
         made = 1 + sum(maker.result() for maker in makers)
         assert f'tocsin_actors{{kind="watch"}} {made}.0' in users[0].request("GET", "/metrics").text
 

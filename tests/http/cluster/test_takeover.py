@@ -1,5 +1,7 @@
 """What becomes of a request when the leader changes under it."""
 
+import json
+
 import pytest
 import trio
 from trio.testing import wait_all_tasks_blocked
@@ -62,6 +64,18 @@ async def test_a_request_waits_for_the_next_leader(members, mock_clock, heir):
             members.standby.follow(members.heir, term=3)
         assert (await reply_in_time(beat, mock_clock)).status == 200
         assert (await token.reply()).status == 201
+
+
+async def test_large_requests_wait_too(members, mock_clock):
+    mock_clock.rate, batch = 1, {"keys": [KEY] * 1000}
+    members.standby.follow(None, term=2)
+    await wait_all_tasks_blocked()
+    with Wire(members.standby.port) as wire:
+        body = json.dumps(batch).encode().ljust(900_000)
+        await wire.send(call(members.user, "POST", "/v1/batch/beats", body))
+        await until(lambda: members.standby.relay.statistics().waiting)
+        members.take_over()
+        assert (await wire.reply()).status == 200
 
 
 async def test_with_no_leader_it_is_refused_after_ten_seconds_and_later_at_once(
