@@ -188,6 +188,11 @@ class Request:
         return self.seat is not None
 
     @property
+    def has_length(self) -> bool:
+        """Whether a Content-Length header says where its body ends."""
+        return b"content-length" in self.headers and b"transfer-encoding" not in self.headers
+
+    @property
     def address(self) -> str:
         """Of the connection's other end; empty if it has none, or has gone."""
         return ""

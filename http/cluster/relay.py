@@ -40,6 +40,7 @@ from tocsin.http.cluster.messages import (
     Stop,
 )
 from tocsin.http.exchange import JSON_BYTES, Api, Outcome, Request, Route
+from tocsin.http.front.heads import HeaderLines
 from tocsin.http.replies import Head, NotCaughtUp, Response
 from tocsin.persistence.cluster.standing import Standing
 
@@ -190,7 +191,7 @@ class Relay:
             request.method,
             request.values,
             request.query,
-            headers,
+            headers.copy() if type(headers) is HeaderLines else headers,
             b"" if body and route.drops_body else body,
             request.address,
             request.scheme,

@@ -256,7 +256,7 @@ async def _no_route(cors: Cors | None, error: HTTPException) -> quart.Response:
 
 
 def _origin(scope: Any) -> bytes | None:
-    return next((value for name, value in scope["headers"] if name == b"origin"), None)
+    return b"\n".join(value for name, value in scope["headers"] if name == b"origin") or None
 
 
 def _started(head: Live, beginning: bytes) -> TaskOutlet:

@@ -7,7 +7,7 @@ from typing import Protocol
 from tocsin.actors.refusals import Refusal
 from tocsin.http.capacity import Wait
 from tocsin.http.exchange import JSON_BYTES, Api, Postponed, Request, Route
-from tocsin.http.front.heads import LANE_HEAD_BYTES, RequestLines, read_fields
+from tocsin.http.front.heads import RequestLines, read_fields
 from tocsin.http.front.hypercorn_link import address_of
 from tocsin.http.front.outlets import Selecting, SocketOutlet
 from tocsin.http.replies import Head, Live
@@ -45,6 +45,7 @@ class Connection(Request):
         "_address",
         "busy",
         "closing",
+        "has_length",
         "lane",
         "needed",
         "sock",
@@ -53,6 +54,8 @@ class Connection(Request):
         "waiting",
         "watched",
     )
+
+    has_length: bool  # noted while the head is read, which spares a beat two searches of it
 
     def __init__(self, lane: Home, sock: socket.SocketType, waiting: Wait) -> None:
         self.lane, self.sock, self.waiting = lane, sock, waiting
@@ -132,11 +135,11 @@ class Connection(Request):
                 break
         else:
             return lane.hand_over(self, data)
-        start = data.find(b"\r\n\r\n", 0, LANE_HEAD_BYTES) + 4
-        fields = read_fields(data[line.end() : start]) if start > 4 else None
+        fields = read_fields(data, line.end())
         if fields is None:
             return lane.hand_over(self, data)
-        self.headers, length, closing = fields
+        self.headers, start, declared, closing = fields
+        self.has_length, length = declared is not None, int(declared) if declared else 0
         end = start + length
         self.route, self.method = route, method
         if length:
@@ -147,9 +150,10 @@ class Connection(Request):
                 self.unread, self.needed, self.waiting = data, end, lane.midway
                 return None
             closing |= is_all
-        *self.values, self.query, minor_version = line.groups(b"")
+        parts = line.groups(b"")
+        self.values, self.query = parts[:-2], parts[-2]
         self.body, self.unread, self.needed = data[start:end], data[end:], 0
-        self.busy, self.closing = True, closing or minor_version == b"0"
+        self.busy, self.closing = True, closing or parts[-1] == b"0"  # HTTP/1.0
         try:
             if length and route.output_tail and self.body.translate(None, _PLAIN_TEXT):
                 if lane.api.relay and not lane.api.relay.is_current:

@@ -1,11 +1,8 @@
 """Which request heads the express lane takes: those that it understands without any doubt."""
 
 import re
-from collections.abc import Callable, Sequence
-from functools import lru_cache
-from types import SimpleNamespace
-
-import httptools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 from tocsin.http.exchange import HEAD_BYTES, Route
 
@@ -14,7 +11,22 @@ LANE_HEAD_BYTES = HEAD_BYTES // 2
 # As long as a key or a subscription's id, which no fixed part of any path is.
 _ID = rb"([0-9a-z_-]{35,36})"
 _NAME = rb"([0-9A-Za-z_-]{1,100})"
-_UNUSUAL = frozenset((b"transfer-encoding", b"expect", b"upgrade", b"proxy-connection"))
+# The header lines in lower case, through the empty one. The first alternative that fits wins.
+_FIELDS = re.compile(
+    rb"""
+    (?: host:           (?(1)(?!)) ()                                    %(value)b \r\n
+      | content-length: (?(2)(?!)) [ \t]*+ ([0-9]{1,9})       [ \t]*+ \r\n
+      | connection:     (?(3)(?!)) [ \t]*+ (close|keep-alive) [ \t]*+ \r\n
+      # Group 4 marks a doubt: one of those three again or with another value, or a rare header.
+      | (?:host|content-length|connection|transfer-encoding|expect|upgrade|proxy-connection)
+        : () %(value)b \r\n
+      | [-!#$%%&'*+.^_`|~0-9a-z]++ : %(value)b \r\n
+    )*+ \r\n
+    """
+    % {b"value": rb"[\t -~\x80-\xff]*+"},
+    re.VERBOSE,
+).match
+_FIELD = re.compile(rb"\n([^:\r]++):([^\r]*+)").findall
 
 Matcher = Callable[[bytes], re.Match[bytes] | None]
 RequestLines = dict[int, list[tuple[Matcher, Route, str]]]
@@ -41,31 +53,57 @@ def request_lines(routes: Sequence[Route]) -> RequestLines:
     return lines
 
 
-# The headers, the length of the body, and whether the connection is to be closed.
-Fields = tuple[dict[bytes, bytes], int, bool]
+class HeaderLines(Mapping[bytes, bytes]):
+    """A well-formed head. A header is looked for only when it is asked for, as few ever are."""
 
-_found: dict[bytes, bytes] = {}
-_callbacks = SimpleNamespace(on_header=_found.__setitem__)
+    __slots__ = ("_head", "_lowered")
+
+    def __init__(self, head: bytes, lowered: bytes) -> None:
+        self._head, self._lowered = head, lowered
+
+    def get(self, name: bytes, default: Any = None) -> Any:
+        head, beginning, value = self._head, b"\n%b:" % name, None
+        start = self._lowered.find(beginning)
+        while start >= 0:
+            end = head.index(13, start)  # the carriage return
+            found = head[start + len(beginning) : end].strip()
+            value = found if value is None else value + b"\n" + found
+            start = self._lowered.find(beginning, end)
+        return default if value is None else value
+
+    def __getitem__(self, name: bytes) -> bytes:
+        value: bytes | None = self.get(name)
+        if value is None:
+            raise KeyError(name)
+        return value
+
+    def __contains__(self, name: Any) -> bool:
+        return self.get(name) is not None
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self.copy())
+
+    def __len__(self) -> int:
+        return len(self.copy())
+
+    def copy(self) -> dict[bytes, bytes]:
+        lines = _FIELD(self._head)
+        headers = {name.lower(): value.strip() for name, value in lines}
+        return headers if len(headers) == len(lines) else {name: self[name] for name in headers}
 
 
-@lru_cache(maxsize=256)
-def read_fields(block: bytes) -> Fields | None:
-    """The header lines, through the empty one. A client mostly sends the same ones again."""
-    _found.clear()
-    parser = httptools.HttpRequestParser(_callbacks)
-    try:
-        parser.feed_data(b"POST / HTTP/1.1\r\n" + block)
-    except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+def read_fields(data: bytes, start: int) -> tuple[HeaderLines, int, bytes | None, bool] | None:
+    """Read the header lines that follow the request line, which ends at `start`.
+
+    Gives the headers, where the body begins, its declared length, and whether the connection is
+    to be closed.
+    """
+    lowered = data[:LANE_HEAD_BYTES].lower()
+    fields = _FIELDS(lowered, start)
+    if fields is None:
         return None
-    headers = {name.lower(): value.rstrip(b" \t") for name, value in _found.items()}
-    length = headers.get(b"content-length", b"0")
-    connection = headers.get(b"connection", b"keep-alive").lower()
-    if (
-        len(headers) + 1 != block.count(b"\n")  # a repeated or folded line
-        or b"host" not in headers
-        or not _UNUSUAL.isdisjoint(headers)
-        or connection not in (b"keep-alive", b"close")
-        or not (length.isdigit() and len(length) < 10)
-    ):
+    host, length, connection, doubt = fields.groups()
+    if host is None or doubt is not None:
         return None
-    return headers, int(length), connection == b"close"
+    end = fields.end()
+    return HeaderLines(data[:end], lowered[:end]), end, length, connection == b"close"

@@ -6,7 +6,7 @@ import uuid
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from types import SimpleNamespace
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, parse_qsl
 
 import h11
 
@@ -15,7 +15,9 @@ from tests.http.front.test_both_ways import PLAIN, UNUSUAL
 from tests.http.front.wire import KEY
 from tocsin.actors.keys import YEAR_ONE
 from tocsin.actors.refusals import Refusal
-from tocsin.http.api.keys.inputs import any_key, key_query, random_key
+from tocsin.actors.runtime.clock import Clock
+from tocsin.http.api.keys.inputs import any_key, beat_query, key_query, random_key
+from tocsin.http.decoding import parameters
 from tocsin.http.front.heads import read_fields
 from tocsin.persistence.errors import Damage
 from tocsin.persistence.frames import encode_frame, marker_of
@@ -49,10 +51,11 @@ def key_request(data):
         assert str(uuid.UUID(bytes=any_key(key))).encode() == key
         assert uuid.UUID(bytes=random_key(key)).version == 4
     try:
-        read = key_query(query)
+        read, beat = key_query(query), beat_query(query, Clock())
     except Refusal as refusal:
         assert len(refusal.advice.encode()) < 600 and "\n" not in refusal.advice
         return
+    assert parameters(query) == parse_qsl(query.decode("latin-1"), keep_blank_values=True)
     given = parse_qs(query.decode("latin-1"), keep_blank_values=True)
     for name in ("expire", "retire"):
         milliseconds = getattr(read.check, name)
@@ -63,18 +66,23 @@ def key_request(data):
         else:
             assert milliseconds is None
     assert set(read.statuses) <= {200, 204, 404, 409}
-    assert (read.beat.reset is not None) == ("reset" in given)
-    assert read.beat.reset is None or YEAR_ONE <= read.beat.reset < 2**63
+    assert (beat.reset is not None) == ("reset" in given)
+    assert beat.reset is None or YEAR_ONE <= beat.reset < 2**63
 
 
 def header_lines(data):
     """Whatever the lane accepts, Hypercorn's parser reads in the same way. Needs no server."""
-    block = data.partition(b"\r\n\r\n")[0] + b"\r\n\r\n"
-    if fields := read_fields(block):
-        headers, length, closing = fields
-        parser = h11.Connection(h11.SERVER)
-        parser.receive_data(b"POST / HTTP/1.1\r\n" + block + bytes(min(length, 99)))
-        assert dict(parser.next_event().headers) == headers
+    line = b"POST / HTTP/1.1\r\n"
+    sent = line + data + b"\r\n\r\n"
+    if fields := read_fields(sent, len(line)):
+        headers, end, declared, closing = fields
+        length, parser = int(declared or 0), h11.Connection(h11.SERVER)
+        parser.receive_data(sent[:end] + bytes(min(length, 99)))
+        theirs = parser.next_event().headers
+        joined = {name: b"\n".join(v for n, v in theirs if n == name) for name, _ in theirs}
+        assert joined == dict(headers) == headers.copy()
+        assert declared == joined.get(b"content-length")
+        assert (b"origin" in headers) == (b"origin" in joined)
         while length <= 99 and parser.their_state is h11.SEND_BODY:
             assert parser.next_event() is not h11.NEED_DATA
         if length <= 99:

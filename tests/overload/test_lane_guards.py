@@ -12,16 +12,16 @@ from tocsin.http.front import connection
 
 @pytest.mark.parametrize("earlier", [None, b"", BEAT], ids=["at once", "later", "pipelined"])
 async def test_a_fault_ends_only_its_connection(tmp_path, monkeypatch, caplog, earlier):
-    def faulty(block, read_fields=connection.read_fields):
-        assert b"Fault" not in block
-        return read_fields(block)
+    def faulty(block, start, read_fields=connection.read_fields):
+        assert not block.startswith(b"GET")
+        return read_fields(block, start)
 
     monkeypatch.setattr(connection, "read_fields", faulty)
     async with running_server(tmp_path) as server:
         with Wire(server.port) as wire:
             if earlier is not None:
                 await until(lambda: server.lane.statistics().connections)
-            await wire.send((earlier or b"") + request("GET", f"/{KEY}", fields=["Fault: yes"]))
+            await wire.send((earlier or b"") + request("GET", f"/{KEY}"))
             assert len(await wire.rest()) == bool(earlier)
         assert (await server.http.post(f"/{KEY}", content=b"")).status_code == 200
     assert caplog.messages == ["a connection failed"]

@@ -3,41 +3,34 @@
 import difflib
 import re
 from binascii import unhexlify
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 from uuid import UUID
 
-from msgspec.structs import replace
+from msgspec import Struct
 
 from tocsin.actors.keys import NO_ID, YEAR_ONE, Beat, Check, Delete
 from tocsin.actors.refusals import Forbidden, Invalid
 from tocsin.actors.runtime.clock import SECOND, Clock
-from tocsin.http.decoding import parameters, single_values, whole_number
+from tocsin.http.decoding import given_twice, parameters, single_values, whole_number
 from tocsin.wire.notifications import RANDOM_UUID_FORM, UUID_FORM
 from tocsin.wire.times import parse_time
 
 _KEY = re.compile(UUID_FORM.encode()).fullmatch
 _RANDOM_KEY = re.compile(RANDOM_UUID_FORM.encode()).fullmatch
-_UNIX_TIME = re.compile(r"(-?)([0-9]+)").fullmatch
 _NEAR_MISS = re.compile(r"expir.*|retir.*|reset.*|.*status", re.IGNORECASE | re.DOTALL).fullmatch
 
-# In the order of the findings of a Check.
-_DEFAULT_STATUSES = {
-    "missing-status": "404",
-    "expire-status": "404",
-    "retire-status": "409",
-    "normal-status": "200",
-}
-_NAMES = ("expire", "retire", "reset", "running", "run", *_DEFAULT_STATUSES)
+# The parameter that chooses each finding's status, in the order of the findings of a Check.
+_STATUS_NAMES = "missing-status", "expire-status", "retire-status", "normal-status"
+_USUAL_STATUSES = 404, 404, 409, 200
 NOW = 2**62  # as a reset: the actor turns any future time into now
 RUN_ID_FORM = "[A-Za-z0-9._:-]{1,64}"
 _RUN_ID = re.compile(RUN_ID_FORM).fullmatch
 _ANY_UUID = re.compile(
     r"(?:urn:uuid:|\{)?([0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12})\}?", re.I | re.A
 ).fullmatch
-# What `tocsin run` sends all the time. No two are alike, so a cache of queries would not help.
-_AGE, _RUN = "running=([0-9]{1,9})", f"run=({UUID_FORM})"
-_BEAT_IN_RUN = re.compile(f"{_AGE}&{_RUN}|{_RUN}&{_AGE}".encode()).fullmatch
+_PLAIN_UUID = re.compile(UUID_FORM).fullmatch
 _EXIT_CODE = re.compile(r"-?[0-9]{1,10}").fullmatch
 # How people and other monitors report an outcome, as name=value with only letters in the name.
 # A name that may well mean something else counts only with a value that says failure.
@@ -52,6 +45,7 @@ _OUTCOME = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 ).fullmatch
+_REPORT_BY_DELETE = "report how a job ended with DELETE /KEY?exit=CODE"
 _NOT_OF_THE_NAME = re.compile(r"^amp;|[^a-z]")  # a URL copied from HTML has &amp; for &
 
 
@@ -75,29 +69,28 @@ def random_key(text: bytes) -> bytes:
     return unhexlify(text.replace(b"-", b""))
 
 
-@dataclass(frozen=True, slots=True)
-class KeyQuery:
-    beat: Beat
+class KeyQuery(Struct, frozen=True, gc=False):
     check: Check
     statuses: tuple[int, ...]
 
 
 @lru_cache(maxsize=1024)
 def key_query(query: bytes) -> KeyQuery:
-    """The query of a beat or a check, neither of which can record a failure."""
-    read = _read_query(query)
-    refuse_outcome(query, "report how a job ended with DELETE /KEY?exit=CODE")
-    return read
+    """The query of a check, which cannot record a failure."""
+    given = _read_query(query, _REPORT_BY_DELETE)
+    statuses: tuple[int, ...] = _USUAL_STATUSES
+    if not given.keys().isdisjoint(_STATUS_NAMES):
+        statuses = tuple(map(given.get, _STATUS_NAMES, statuses))
+    return KeyQuery(Check(given.get("expire"), given.get("retire")), statuses)
 
 
 def beat_query(query: bytes, clock: Clock) -> Beat:
-    if usual := _BEAT_IN_RUN(query):
-        age, run = usual[1] or usual[4], usual[2] or usual[3]
-        return Beat(None, int(age) * SECOND, run.decode())
-    beat = key_query(query).beat
-    if clock.skew and beat.reset is not None:
-        return replace(beat, reset=max(clock.from_wall(beat.reset), YEAR_ONE))
-    return beat
+    """Not cached: a beat's query tells the time or the run's age, so no two are alike."""
+    given = _read_query(query, _REPORT_BY_DELETE)
+    reset = given.get("reset")
+    if reset is not None and clock.skew:
+        reset = max(clock.from_wall(reset), YEAR_ONE)
+    return Beat(reset, given.get("running"), given.get("run", NO_ID))
 
 
 def refuse_outcome(query: bytes, advice: str) -> None:
@@ -108,30 +101,31 @@ def refuse_outcome(query: bytes, advice: str) -> None:
             raise Invalid("parameter_invalid", f"{name[:40]!r} would be ignored; {advice}")
 
 
-def _read_query(query: bytes) -> KeyQuery:
-    """Every parameter is checked, whether or not this method uses it."""
-    for name, _ in parameters(query):
-        if name not in _NAMES and _NEAR_MISS(name):
-            # Ignoring it would leave a check green for ever.
-            [meant] = difflib.get_close_matches(name.lower()[:40], _NAMES, n=1, cutoff=0)
+def _read_query(query: bytes, advice: str | None) -> dict[str, Any]:
+    """Every parameter is checked, whether or not this method uses it.
+
+    With `advice`, one that tells of an outcome is refused.
+    """
+    given, has_others = {}, False
+    for name, text in parameters(query):
+        if name in given:
+            raise given_twice(name)
+        if read := _READERS.get(name):
+            given[name] = read(name, text)
+        elif _NEAR_MISS(name):  # ignoring it would leave a check green for ever
+            [meant] = difflib.get_close_matches(name.lower()[:40], _READERS, n=1, cutoff=0)
             raise Invalid("parameter_invalid", f"unknown parameter {name[:40]!r}; write {meant}")
-    values = single_values(query, _NAMES)
-    expire, retire, running = (
-        whole_number(name, values[name], 0, 2**31 - 1) * SECOND if name in values else None
-        for name in ("expire", "retire", "running")
-    )
-    statuses = tuple(
-        _status(name, values.get(name, usual)) for name, usual in _DEFAULT_STATUSES.items()
-    )
-    reset = _reset(values["reset"]) if "reset" in values else None
-    run = run_id("run", values["run"]) if "run" in values else NO_ID
-    return KeyQuery(Beat(reset, running, run), Check(expire, retire), statuses)
+        else:
+            has_others = True
+    if has_others and advice:
+        refuse_outcome(query, advice)
+    return given
 
 
 @lru_cache(maxsize=1024)
 def finish_query(query: bytes) -> Delete:
     """The query of a DELETE. `exit` may be negative or large, as some systems report a crash."""
-    run = _read_query(query).beat.run
+    run = _read_query(query, None).get("run", NO_ID)
     text = single_values(query, ("exit",)).get("exit")
     if text is not None and not _EXIT_CODE(text):
         raise Invalid("parameter_invalid", "exit must be the job's exit code, a whole number")
@@ -143,6 +137,8 @@ def finish_query(query: bytes) -> Delete:
 
 def run_id(name: str, text: str) -> str:
     """Every spelling of a UUID gives the same id."""
+    if _PLAIN_UUID(text):
+        return text
     if uuid := _ANY_UUID(text):
         return str(UUID(uuid[1]))
     if not _RUN_ID(text):
@@ -152,18 +148,23 @@ def run_id(name: str, text: str) -> str:
     return text
 
 
+def _seconds(name: str, text: str) -> int:
+    return whole_number(name, text, 0, 2**31 - 1) * SECOND
+
+
 def _status(name: str, text: str) -> int:
     if text not in ("200", "204", "404", "409"):
         raise Invalid("parameter_invalid", f"{name} must be 200, 204, 404 or 409")
     return int(text)
 
 
-def _reset(text: str) -> int:
+def _reset(name: str, text: str) -> int:
     if text == "now":
         return NOW
-    if unix := _UNIX_TIME(text):
-        digits = unix[2].lstrip("0")[:18] or "0"
-        time: int | None = min(int(unix[1] + digits) * SECOND, NOW)
+    digits = text.removeprefix("-")
+    if digits.isdigit() and digits.isascii():
+        since = int(digits.lstrip("0")[:18] or "0") * SECOND
+        time: int | None = -since if text[0] == "-" else since if since < NOW else NOW
     else:
         time = parse_time(text)
     if time is None:
@@ -175,3 +176,11 @@ def _reset(text: str) -> int:
     if time < YEAR_ONE:
         raise Invalid("parameter_invalid", "reset is before the year 1; send a later time")
     return time
+
+
+_READERS: dict[str, Callable[[str, str], Any]] = {
+    **dict.fromkeys(("expire", "retire", "running"), _seconds),
+    **dict.fromkeys(_STATUS_NAMES, _status),
+    "reset": _reset,
+    "run": run_id,
+}

@@ -170,8 +170,8 @@ def beat(api: Api, request: Request) -> None:
 
     A body of up to 1 MiB is read and dropped. A parameter that tells of a failure is refused.
     """
-    id, headers = random_key(request.values[0]), request.headers
-    if b"content-length" not in headers or b"transfer-encoding" in headers:
+    id = random_key(request.values[0])
+    if not request.has_length:
         raise LengthRequired(
             "length_required", "send a Content-Length header, as in curl -d '' URL"
         )

@@ -5,7 +5,8 @@ from datetime import datetime
 import pytest
 
 from tocsin.actors.refusals import Forbidden, Invalid
-from tocsin.http.api.keys.inputs import any_key, key_query, random_key
+from tocsin.actors.runtime.clock import Clock
+from tocsin.http.api.keys.inputs import any_key, beat_query, key_query, random_key
 
 KEY = "7b0e5c1a-93d4-4f6e-a2b8-0c5d9e1f3a47"
 
@@ -106,7 +107,7 @@ def test_other_parameters_are_ignored():
 )
 def test_reset_is_unix_seconds_or_rfc_3339(text, meant):
     expected = round(datetime.fromisoformat(meant).timestamp() * 1000)
-    assert key_query(f"reset={text}".encode()).beat.reset == expected
+    assert beat_query(f"reset={text}".encode(), Clock()).reset == expected
 
 
 @pytest.mark.parametrize(
