@@ -50,6 +50,9 @@ class Directory:
     def __len__(self) -> int:
         return len(self._states)
 
+    def names(self) -> list[str]:
+        return list(map(_name_of, self._labels))
+
     def add(self, watch: Watch) -> None:
         label = label_of(watch.name)
         self._labels.add(label)

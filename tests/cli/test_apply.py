@@ -123,3 +123,19 @@ def test_a_silence_is_made_once_changed_by_its_name_and_harmless_when_over(apply
     once = SILENCE.replace('cron = "@weekly"', "").replace('"vacuum"', '"once"')
     assert apply(once) == []
     assert "needs from or cron" in apply(once.replace("from =", "# "), expect=1)
+
+
+def test_watches_follow_the_rules_of_watch_apply(apply):
+    def entry(name, rules):
+        return f'[[watches]]\norganization = "host"\nname = "{name}"\n{rules}\n'
+
+    first = entry("job", 'every = "1d"\ngrace = 90\ndepends_on = ["db"]') + entry(
+        "db", "expire = 9"
+    )
+    assert apply(first) == ["watch.created"] * 2
+    assert apply(entry("job", 'every = "24h"')) == []
+    assert apply(entry("job", 'oncalendar = ["04:00", "weekly"]\ngrace = ""')) == ["watch.changed"]
+    assert "key_differs" in apply(entry("job", f'key = "{KEY}"'), expect=1)
+    assert "--prune-all" in apply(entry("other", "expire = 9"), "--prune", expect=1)
+    assert apply("", "--prune") == []
+    assert apply(entry("db", ""), "--prune") == ["watch.deleted"]

@@ -80,29 +80,12 @@ def test_tail_follows_every_watch_by_name(cli, client, name):
 def test_toml_from_windows_is_applied_and_applied_again(cli, client, name, tmp_path):
     file = tmp_path / "watches.txt"
     file.write_bytes(f'\ufeff[watches."{name}.ö"]\r\nexpire = 90\r\nretire = "2h"\r\n'.encode())
-    assert "expire 90s, retire 2h" in cli("watch", "apply", file, "--dry-run").stdout
+    assert "  expire: (default) -> 90s\n" in cli("watch", "apply", file, "--dry-run").stdout
     [first] = json.loads(cli("watch", "apply", file, "--json").stdout)
     [again] = json.loads(cli("watch", "apply", "-", "--json", input=file.read_bytes()).stdout)
     watch = client.get_watch(f"{name}.ö")
-    assert (first["result"], again["result"]) == ("created", "updated")
+    assert (first["result"], again["result"]) == ("created", "unchanged")
     assert (watch.key, watch.expire, watch.retire) == (first["key"], 90, 7_200)
-
-
-def test_healthchecks_checks_keep_their_uuids_and_meanings(cli, client):
-    result = cli("watch", "apply", CHECKS, "--json")
-    watches = [client.get_watch(row["name"]) for row in json.loads(result.stdout)]
-    assert [(w.name, w.key[:8], w.state, w.cron or w.every, w.grace, w.tags) for w in watches] == [
-        ("Nightly dump - Tromsø", "3d6f2a90", "new", "30 3 * * *", 900, ("prod", "db")),
-        ("Sync 8b7a418c", "a47e9c02", "paused", 86_400, 3_600, ()),
-        ("Sync feb58173", "c1b2a3d4", "new", 600, 60, ("staging",)),
-        ("unnamed ac862e53", "5e4d3c2b", "new", 60, 60, ()),
-    ]
-    assert watches[0].timezone == "Europe/Oslo"
-    assert "Sync 8b7a418c: renamed from 'Sync'; starts paused" in result.stderr
-
-    client.resume_watch("Sync 8b7a418c")
-    cli("watch", "apply", CHECKS)
-    assert client.get_watch("Sync 8b7a418c").state == "new"
 
 
 def test_a_watch_that_the_server_refuses_is_listed_and_fails_the_command(cli, client, name):
@@ -114,7 +97,7 @@ def test_a_watch_that_the_server_refuses_is_listed_and_fails_the_command(cli, cl
     assert "1 refused, 1 applied" in result.stderr
 
 
-GOOD = '[watches.good]\nexpire = "1h"\nkey = "0b9f6c1e-7a42-4d3b-8c55-2e1f9d0a6b37"\n'
+GOOD = '[watches.good]\nexpire = "1h"\nkey = "1c8e5d2f-7a42-4d3b-8c55-2e1f9d0a6b37"\n'
 
 
 @pytest.mark.parametrize(
@@ -131,15 +114,13 @@ GOOD = '[watches.good]\nexpire = "1h"\nkey = "0b9f6c1e-7a42-4d3b-8c55-2e1f9d0a6b
         (GOOD + '[backup]\nexpire = "1h"', "it has 'backup', but each watch goes under"),
         ((GOOD + "# Köln").encode("latin-1"), "save it as UTF-8"),
         ("", "it has no watches"),
-        ('{"checks": [{"name": "a", "grace": 60, "timeout": 60}]}', "read-write API key"),
-        ('{"error": "wrong api key"}', "not the JSON of Healthchecks' list-checks API"),
-        (CHECKS.read_text().replace("30 3 * * *", "*-*-* 03:30"), "needs five fields"),
     ],
     ids=lambda value: str(value)[-24:],
 )
-def test_a_mistake_in_a_file_is_named_and_nothing_is_sent(cli, dead_url, content, message):
-    result = cli("watch", "apply", "-", "--url", dead_url, input=content, expect=2)
+def test_a_mistake_in_a_file_is_named_and_nothing_is_changed(cli, client, content, message):
+    result = cli("watch", "apply", "-", input=content, expect=2)
     assert message in result.stderr
+    assert "good" not in [watch.name for watch in client.list_watches(search="good")]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
@@ -150,16 +131,13 @@ def test_a_file_with_a_byte_order_mark_reads_as_one_without(cli, text, encoding)
     assert cli(*command, input=saved).stdout == cli(*command, input=text).stdout
 
 
-def test_a_check_that_is_down_is_pointed_out(cli):
-    check = {"name": "dump", "uuid": new_key(), "grace": 60, "timeout": 60, "status": "down"}
-    result = cli("watch", "apply", "-", "--dry-run", input=json.dumps({"checks": [check]}))
-    assert "dump: is down there" in result.stderr
-
-
-def test_set_says_which_rules_it_dropped(cli, name):
+def test_set_says_which_rules_it_reset(cli, name):
     assert cli("watch", "set", name, "--every", "1d", "--tag", name).stderr == ""
-    assert cli("watch", "set", name, "--every", "2d", "--tag", name).stderr == ""
-    assert "dropped every, tags" in cli("watch", "set", name, "--retire", "1h").stderr
+    assert cli("watch", "set", name, "--every", "2d", "--tag", name, "--grace", 90).stderr == ""
+    assert (
+        f"reset every (was 2d), grace (was 90s), tags (was [{name}])"
+        in cli("watch", "set", name, "--retire", "1h").stderr
+    )
 
 
 @pytest.mark.parametrize(("zone", "code"), [("UTC0", 0), ("JST-9", 2), ("GMT0BST", 2)])
@@ -170,7 +148,7 @@ def test_cron_needs_a_zone_on_a_machine_that_is_not_on_utc(cli, name, zone, code
             patch.setenv("TZ", zone)
             time.tzset()
             assert ("no timezone" in cli(*command, expect=code).stderr) == bool(code)
-            cli("watch", "apply", "-", input=f'watches.{name}.cron = "@daily"', expect=code)
+            cli("watch", "apply", "-", input=f'watches.{name}x.cron = "@daily"', expect=code)
             cli(*command, "--timezone", "UTC")
             shown = cli(*command[:-1], "CRON_TZ=europe/oslo @daily", "--grace", "1h 30m").stdout
             assert "cron @daily (Europe/Oslo), grace 90m" in shown

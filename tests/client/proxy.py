@@ -120,7 +120,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(content)
                 self.close_connection = False
 
-    do_GET = do_POST = do_PUT = do_DELETE = relay
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay
 
     def handle(self):
         with suppress(ConnectionError):

@@ -11,6 +11,7 @@ from tocsin.cli.display import counted, print_json, print_table, printable
 from tocsin.cli.options import option
 from tocsin.cli.watch_file import read_text
 from tocsin.wire.configuration import Changes, Configuration
+from tocsin.wire.watch_edits import from_toml
 
 _PLACE = re.compile(r" - at `\$\.(\w+)\[([0-9]+)\]\.?([^`]*)`\Z")
 
@@ -19,8 +20,12 @@ _PLACE = re.compile(r" - at `\$\.(\w+)\[([0-9]+)\]\.?([^`]*)`\Z")
 @with_admin(creates=True)
 @click.argument("file", type=click.File("rb"))
 @option("--dry-run", is_flag=True, help="Show the difference, and change nothing.")
+@click.option("--prune", is_flag=True, help="Delete the other watches of the file's organizations.")
+@click.option("--prune-all", is_flag=True, help="The same, even if none of them would be left.")
 @option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
-def apply(admin: Admin, file: IO[bytes], dry_run: bool, as_json: bool) -> None:
+def apply(
+    admin: Admin, file: IO[bytes], dry_run: bool, prune: bool, prune_all: bool, as_json: bool
+) -> None:
     """Set tokens, grants, limits, targets, watches and silences from a TOML file.
 
     All of it takes effect, or none. What the file does not name is left as it is.
@@ -30,7 +35,10 @@ def apply(admin: Admin, file: IO[bytes], dry_run: bool, as_json: bool) -> None:
         _check_sections(document)
     except (ValueError, RecursionError) as error:
         raise click.ClickException(printable(f"the file was not applied: {error}")) from None
-    path = f"/v1/admin/apply?dry_run={'true' if dry_run else 'false'}"
+    if watches := document.get("watches"):
+        document["watches"] = [from_toml(it) if isinstance(it, dict) else it for it in watches]
+    flags = {"dry_run": dry_run, "prune": prune, "prune_all": prune_all}
+    path = "/v1/admin/apply?" + "&".join(f"{name}={str(on).lower()}" for name, on in flags.items())
     try:
         changes = admin.call("POST", path, document, reply=Changes).changes
     except click.ClickException as error:

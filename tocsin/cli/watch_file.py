@@ -1,47 +1,23 @@
-"""Reading the watches of a file: Tocsin's TOML, or Healthchecks' list of checks."""
+"""Watches as TOML: reading a file of them, and writing one."""
 
-import hashlib
-import time
+import textwrap
 import tomllib
-from collections import Counter
-from typing import IO, Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import IO, Any, TypeVar
 
-import click
 import msgspec
+import tomli_w
 import webencodings
 
-from tocsin.actors.watches.rules import read_rules
 from tocsin.client.keys import checked_key
 from tocsin.client.watches import checked_name
-from tocsin.wire.watches import WatchRules
+from tocsin.wire.watch_edits import RULES, Fields, from_toml, rules_of
+from tocsin.wire.watches import Watch, WatchPatch
 
 _MOST_BYTES = 256_000_000
 _MOST_PROBLEMS_SHOWN = 20
 
-
-class Entry(NamedTuple):
-    name: str
-    rules: WatchRules
-    paused: bool = False
-    note: str = ""
-
-
-class _Unchecked(NamedTuple):
-    name: str
-    fields: Any
-    paused: bool = False
-    note: str = ""
-
-
-def read_watches(file: IO[bytes]) -> list[Entry]:
-    """Every watch of the file, or an error that names those that are wrong."""
-    try:
-        text = read_text(file)
-        # No TOML document starts with a brace.
-        found = _from_healthchecks(text) if text.lstrip().startswith("{") else _from_toml(text)
-        return _check_all(found)
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise click.UsageError(f"the file was not applied: {error}") from None
+_Checked = TypeVar("_Checked")
 
 
 def read_text(file: IO[bytes]) -> str:
@@ -58,108 +34,84 @@ def read_text(file: IO[bytes]) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _check_all(found: list[_Unchecked]) -> list[Entry]:
-    if not found:
+def read_watches(text: str) -> dict[str, Fields]:
+    """What the file says of each watch, or a ValueError that names those that are wrong."""
+    document = _parse(text)
+    watches = document.pop("watches", {})
+    if not isinstance(watches, dict):
+        raise ValueError("[[watches]] is for `tocsin apply`; here each goes under [watches.NAME]")
+    if document:
+        stray = next(iter(document))
+        raise ValueError(f"it has {stray!r}, but each watch goes under a line [watches.NAME]")
+    if not watches:
         raise ValueError("it has no watches")
-    entries, problems = [], []
     names_by_key: dict[str, str] = {}
-    for name, fields, paused, note in found:
+
+    def check(name: str, table: Any) -> Fields:
+        checked_name(name)
+        fields = _fields(table, (*RULES, "key"))
+        if "key" in fields and names_by_key.setdefault(fields["key"], name) != name:
+            raise ValueError(f"it has the same key as {names_by_key[fields['key']]!r}")
+        return fields
+
+    return check_each(watches, check)
+
+
+def check_each(
+    watches: Mapping[str, Any], check: Callable[[str, Any], _Checked]
+) -> dict[str, _Checked]:
+    """Gathers the ValueErrors of all the watches into one."""
+    checked, problems = {}, []
+    for name, fields in watches.items():
         try:
-            rules = _checked_rules(fields)
-            if rules.key and names_by_key.setdefault(rules.key, name) != name:
-                raise ValueError(f"it has the same key as {names_by_key[rules.key]!r}")
-            entries.append(Entry(checked_name(name), rules, paused, note))
-        except (ValueError, msgspec.ValidationError) as error:
+            checked[name] = check(name, fields)
+        except ValueError as error:
             problems.append(f"\n  {name!r}: {error}")
     if problems:
         shown = "".join(problems[:_MOST_PROBLEMS_SHOWN])
-        raise ValueError(f"{len(problems):,} of {len(found):,} watches are wrong{shown}")
-    return entries
+        raise ValueError(f"{len(problems):,} of {len(watches):,} watches are wrong{shown}")
+    return checked
 
 
-def _checked_rules(fields: Any) -> WatchRules:
-    if not isinstance(fields, dict):
+def exported_text(watches: Iterable[Watch], with_keys: bool) -> str:
+    tables = {it.name: rules_of(it) | ({"key": it.key} if with_keys else {}) for it in watches}
+    return tomli_w.dumps({"watches": tables})
+
+
+def editable_text(watch: Watch) -> str:
+    rules = rules_of(watch)
+    advice = (
+        "Delete a line to give that rule its default, or all lines to change nothing."
+        f" The other rules are {', '.join(name for name in RULES if name not in rules)}."
+    )
+    heading = textwrap.fill(advice, 80, initial_indent="# ", subsequent_indent="# ")
+    return f"{heading}\n{tomli_w.dumps({'name': watch.name} | rules, multiline_strings=True)}"
+
+
+def read_edited(text: str) -> Fields:
+    return _fields(_parse(text.removeprefix("\ufeff")), ("name", *RULES))
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ValueError(f"it is not TOML: {error}") from None
+
+
+def _fields(table: Any, known: tuple[str, ...]) -> Fields:
+    if not isinstance(table, dict):
         raise ValueError("a watch is a table of rules, under a line such as [watches.backup]")
-    for field, value in fields.items():
+    for field, value in table.items():
         if isinstance(value, dict):
             raise ValueError('a name with a dot in it needs quotes, as in [watches."db.backup"]')
-        if field not in WatchRules.__struct_fields__:
-            raise ValueError(f"{field!r} is not one of {', '.join(WatchRules.__struct_fields__)}")
+        if field not in known:
+            raise ValueError(f"{field!r} is not one of {', '.join(known)}")
+    fields = from_toml(table)
     if "key" in fields:
-        fields = fields | {"key": checked_key(fields["key"])}
-    rules = msgspec.convert(fields, WatchRules)
-    read_rules(rules, now_ms=time.time_ns() // 1_000_000)
-    return rules
-
-
-def _from_toml(text: str) -> list[_Unchecked]:
+        fields["key"] = checked_key(fields["key"])
     try:
-        document = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(
-            f'it is neither TOML nor JSON of the form {{"checks": [...]}}: {error}'
-        ) from None
-    watches = document.pop("watches", {})
-    if document or not isinstance(watches, dict):
-        stray = next(iter(document), "[[watches]]")
-        raise ValueError(f"it has {stray!r}, but each watch goes under a line [watches.NAME]")
-    return [_Unchecked(name, fields) for name, fields in watches.items()]
-
-
-class _Check(msgspec.Struct):
-    """The fields of a Healthchecks check that have a counterpart here."""
-
-    grace: float
-    name: str = ""
-    slug: str = ""
-    tags: str = ""
-    status: str = ""
-    timeout: float | None = None
-    schedule: str | None = None
-    tz: str | None = None
-    uuid: str | None = None
-    ping_url: str | None = None
-
-    @property
-    def key(self) -> str:
-        # Older versions give the UUID only as the end of a URL.
-        key = self.uuid or (self.ping_url or "").rstrip("/").rpartition("/")[2]
-        if not key:
-            raise ValueError("its checks have no UUIDs: list them with a read-write API key")
-        return key
-
-    @property
-    def title(self) -> str:
-        return " ".join((self.name.strip() or self.slug).replace("/", "-").split())
-
-
-class _Checks(msgspec.Struct):
-    checks: list[_Check]
-
-
-def _from_healthchecks(text: str) -> list[_Unchecked]:
-    try:
-        checks = msgspec.json.decode(text, type=_Checks).checks
-    except msgspec.DecodeError as error:
-        raise ValueError(f"it is not the JSON of Healthchecks' list-checks API: {error}") from None
-    uses = Counter(check.title for check in checks)
-    return [_from_check(check, unique=uses[check.title] == 1) for check in checks]
-
-
-def _from_check(check: _Check, unique: bool) -> _Unchecked:
-    name = check.title
-    if not (name and unique):
-        # Names there may be empty or repeat. This suffix is stable, and does not reveal the key.
-        name = f"{name or 'unnamed'} {hashlib.sha256(check.key.encode()).hexdigest()[:8]}"
-    fields = {"key": check.key, "grace": check.grace, "tags": check.tags.split()}
-    if check.schedule:
-        fields |= {"cron": check.schedule, "timezone": check.tz}
-    else:
-        fields |= {"every": check.timeout}
-    paused = check.status == "paused"
-    notes = [f"renamed from {check.name!r}"] if name != check.name.strip() else []
-    if paused:
-        notes.append("starts paused, and no ping will resume it")
-    elif check.status == "down":
-        notes.append("is down there, but a new watch raises nothing before its next slot")
-    return _Unchecked(name, fields, paused, "; ".join(notes))
+        patch = msgspec.convert(fields, WatchPatch)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
+    return {name: getattr(patch, name) for name in fields}

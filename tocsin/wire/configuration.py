@@ -7,7 +7,7 @@ from msgspec import Meta
 from tocsin.wire.admin import Difference, GrantTerms, Name, OrganizationLimits, TokenTerms
 from tocsin.wire.alerts import SilenceTerms, TargetUrl
 from tocsin.wire.notifications import Body
-from tocsin.wire.watches import NamedWatchRules, TargetName
+from tocsin.wire.watches import TargetName, WatchName, WatchPatch
 
 MOST_ENTRIES = 5_000
 
@@ -32,8 +32,11 @@ class AppliedTarget(TargetUrl, frozen=True, kw_only=True):
     name: TargetName
 
 
-class AppliedWatch(NamedWatchRules, frozen=True, kw_only=True):
+class AppliedWatch(WatchPatch, frozen=True, kw_only=True):
+    """A watch that exists keeps the rules that are left out, and its key."""
+
     organization: Name
+    name: WatchName
 
 
 class AppliedSilence(SilenceTerms, frozen=True, kw_only=True):

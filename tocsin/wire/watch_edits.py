@@ -15,6 +15,9 @@ RULES = tuple(name for name in WatchPatch.__struct_fields__ if name not in ("nam
 SCHEDULES = ("every", "cron", "oncalendar")
 DURATIONS = ("expire", "retire", "every", "grace", "remind", "min_duration")
 
+# Else an old file would bring back a key that was replaced because it had leaked.
+OTHER_KEY = "the watch has another key, which only `tocsin watch rotate-key` changes"
+
 _DEFAULTS = msgspec.structs.asdict(WatchRules()) | {"grace": 300}
 
 
@@ -26,6 +29,14 @@ def rules_of(watch: Watch | WatchRules) -> Fields:
             in_seconds = name in DURATIONS and not isinstance(value, str)
             rules[name] = format_duration(value) if in_seconds else value
     return rules
+
+
+def from_toml(table: Mapping[str, Any]) -> Fields:
+    """TOML has no null, so "" asks for a rule's default. `oncalendar` may be a list."""
+    fields = {name: None if name in RULES and it == "" else it for name, it in table.items()}
+    if isinstance(expressions := fields.get("oncalendar"), list):
+        fields["oncalendar"] = "\n".join(map(str, expressions)) or None
+    return fields
 
 
 def without_defaults(fields: Mapping[str, Any]) -> Fields:

@@ -13,14 +13,13 @@ from tocsin.actors.alerts.targets import put_target
 from tocsin.actors.assembly import Actors
 from tocsin.actors.refusals import Invalid, Refusal
 from tocsin.actors.runtime.kind import Addressed
-from tocsin.actors.watches.state import address
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
+from tocsin.http.api.admin.applied_watches import parents_first, removals, watch_message
 from tocsin.http.api.admin.grants import grant_of
 from tocsin.http.api.admin.operator import ADMIN, flag, query_of
 from tocsin.http.api.admin.organizations import limits_message
 from tocsin.http.api.admin.tokens import terms_of
-from tocsin.http.api.watches.inputs import put_message
 from tocsin.http.api.watches.silences import put_named
 from tocsin.http.decoding import JsonBody
 from tocsin.http.exchange import BATCH_BYTES, Api, Request
@@ -47,7 +46,13 @@ _Entry = (
     "POST /v1/admin/apply",
     "applyConfiguration",
     ADMIN,
-    parameters=[doc.query("dry_run", bool, "Only say what would change.")],
+    parameters=[
+        doc.query("dry_run", bool, "Only say what would change."),
+        doc.query(
+            "prune", bool, "Delete the other watches of each organization that has one here."
+        ),
+        doc.query("prune_all", bool, "The same, even if none of those that exist would be left."),
+    ],
     body=_CONFIGURATION,
     body_limit=BATCH_BYTES,
     replies={
@@ -61,8 +66,9 @@ async def apply(api: Api, request: Request, operator: Principal) -> Response:
 
     All of it takes effect, or none. A refusal ends with the place of the entry.
     """
-    actors, dry_run = api.actors, flag(query_of(request), "dry_run")
-    entries = list(_entries(_CONFIGURATION.of(request)))
+    actors, query, configuration = api.actors, query_of(request), _CONFIGURATION.of(request)
+    dry_run, prune_all = flag(query, "dry_run"), flag(query, "prune_all")
+    entries = list(_entries(configuration))
     if len(entries) > wire.MOST_ENTRIES:
         raise TooLarge("too_many_entries", f"apply {wire.MOST_ENTRIES} entries at most at a time")
     steps, seen = [], set()
@@ -75,6 +81,8 @@ async def apply(api: Api, request: Request, operator: Principal) -> Response:
             steps.append((place, await _message(actors, operator.author, entry)))
         except Refusal as refusal:
             raise placed(refusal, place) from None
+    if flag(query, "prune") or prune_all:
+        steps += removals(actors, operator.author, configuration.watches, prune_all)
     notes = await tell_together(actors.runtime, actors.audit, steps, rehearse=dry_run)
     changes = [Difference(it.action, it.organization, it.name, it.detail) for it in notes]
     return JSON_OK, encode_json(wire.Changes(changes))
@@ -83,8 +91,9 @@ async def apply(api: Api, request: Request, operator: Principal) -> Response:
 def _entries(configuration: wire.Configuration) -> Iterator[tuple[str, Any]]:
     """In the order of the fields, so that limits and targets are there before the watches."""
     for section in configuration.__struct_fields__:
-        for number, entry in enumerate(getattr(configuration, section)):
-            yield f"$.{section}[{number}]", entry
+        entries = getattr(configuration, section)
+        for number in parents_first(entries) if section == "watches" else range(len(entries)):
+            yield f"$.{section}[{number}]", entries[number]
 
 
 def _identity(entry: _Entry) -> Hashable:
@@ -120,8 +129,7 @@ async def _message(actors: Actors, by: Author, entry: _Entry) -> Addressed:
             return await put_target(actors.targets, organization, name, entry, by)
         case wire.AppliedSilence():
             return put_named(actors, entry.organization, entry.name, entry, by)
-        case wire.AppliedWatch(organization=organization, name=name):
-            put = put_message(organization, name, entry, clock.wall(), by)
-            return actors.watches, address(organization, name), put
+        case wire.AppliedWatch():
+            return watch_message(actors, by, entry)
         case _:
             assert_never(entry)

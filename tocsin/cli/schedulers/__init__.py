@@ -1,0 +1,1 @@
+"""Watches for the jobs of cron and systemd."""

@@ -1,0 +1,138 @@
+"""`tocsin watch import`."""
+
+import getpass
+import os
+import shlex
+import socket
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from tocsin.cli.remote import json_option, with_client
+from tocsin.cli.watch_apply import is_json
+from tocsin.cli.watch_file import read_text
+from tocsin.client import Client
+
+
+@click.command("import")
+@click.argument(
+    "paths",
+    metavar="FILE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, allow_dash=True, path_type=Path),
+)
+@click.option(
+    "--format",
+    type=click.Choice(["crontab", "system-crontab", "systemd", "healthchecks"]),
+    help="What the files are.  [default: by their names and content]",
+)
+@click.option("--timezone", help="The zone that the jobs run in.  [default: this machine's]")
+@click.option("--host", help="The machine that runs them, for the names.  [default: this one]")
+@click.option("--user", help="Whose crontab or user timers they are.  [default: you]")
+@click.option("--tocsin", metavar="COMMAND", help="How to call tocsin there.  [default: as here]")
+@click.option("--channels", type=click.File("rb"), help="The JSON of Healthchecks' channels.")
+@click.option("--tag", "tags", multiple=True, help="A tag for each watch. Repeatable.")
+@click.option("--paused", is_flag=True, help="Pause each new watch until its first signal.")
+@click.option("--dry-run", is_flag=True, help="Make and change no watch.")
+@json_option
+@with_client(retry="5s")
+def import_watches(
+    client: Client,
+    paths: tuple[Path, ...],
+    format: str | None,
+    timezone: str | None,
+    host: str | None,
+    user: str | None,
+    tocsin: str | None,
+    channels: IO[bytes] | None,
+    **manner: Any,
+) -> None:
+    """Make watches for crontabs, systemd timers or Healthchecks' checks.
+
+    FILE may be a folder, or - for standard input. For cron and systemd it prints the lines that
+    make the jobs report, and edits nothing. What cannot be carried over is named.
+    """
+    files = list(_read_all(paths))
+    if format == "healthchecks" or (format is None and any(is_json(text) for _, text in files)):
+        from tocsin.cli.healthchecks_import import import_checks
+
+        if len(files) != 1:
+            raise click.UsageError("import Healthchecks' checks from one file, by themselves")
+        names = None if channels is None else read_text(channels)
+        import_checks(client, files[0][1], channels=names, **manner)
+        return
+    if channels is not None:
+        raise click.UsageError("--channels goes with Healthchecks' checks")
+    from tocsin.cli.schedulers.files import import_jobs, read_jobs
+    from tocsin.cli.schedulers.job import Setting
+
+    setting = Setting(
+        host=host or socket.gethostname().partition(".")[0],
+        user=user or _own_user(),
+        timezone=_checked_zone(timezone or _own_zone()),
+        tocsin=tuple(shlex.split(tocsin or "")) or _own_command(),
+        url=client.url,
+    )
+    jobs = [it for file in files for it in read_jobs(*file, format, setting, len(files) > 1)]
+    import_jobs(client, jobs, **manner)
+
+
+def _read_all(paths: tuple[Path, ...]) -> Iterator[tuple[Path | None, str]]:
+    """Each file once. Standard input has no path."""
+    files = (Path(os.path.abspath(it)) if str(it) != "-" else None for it in paths)
+    for path in dict.fromkeys(it for each in files for it in _files_in(each)):
+        try:
+            with click.open_file(path or "-", "rb") as file:
+                yield path, read_text(file)
+        except (OSError, ValueError) as error:
+            why = getattr(error, "strerror", error)
+            raise click.UsageError(f"{path or 'standard input'} cannot be read: {why}") from None
+
+
+def _files_in(path: Path | None) -> list[Path | None]:
+    """A folder's timers, or else the files that cron would read: not backups or hidden ones."""
+    if path is None or not path.is_dir():
+        return [path]
+    crontabs = (it for it in path.glob("*") if it.is_file() and not set(it.name) & set(".~#"))
+    return [*(sorted(path.glob("*.timer")) or sorted(crontabs))]
+
+
+def _own_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid {os.getuid()}"
+
+
+def _own_zone() -> str:
+    import tzlocal
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of a machine that names no zone
+            tzlocal.reload_localzone()
+            name = tzlocal.get_localzone_name()
+    except (LookupError, ValueError):
+        name = None
+    if not name and (time.timezone or time.altzone):
+        raise click.UsageError("this machine's zone has no IANA name: give --timezone")
+    return name or "UTC"
+
+
+def _checked_zone(name: str) -> str:
+    """One error, before any job is blamed for it."""
+    from tocsin.cli.watch_difference import difference
+
+    return str(difference(None, {"cron": "@daily", "timezone": name})["timezone"][1])
+
+
+def _own_command() -> tuple[str, ...]:
+    """By its whole path, since a scheduler's PATH is short."""
+    if Path(sys.argv[0]).name == "tocsin":
+        return (os.path.abspath(sys.argv[0]),)
+    return sys.executable, "-m", "tocsin"

@@ -1,0 +1,109 @@
+"""The option for each rule of a watch."""
+
+import functools
+import time
+from collections.abc import Callable
+from typing import Any, get_args
+
+import click
+from click.core import ParameterSource
+
+from tocsin.cli.options import Duration
+from tocsin.wire.watch_edits import DURATIONS, RULES, Fields, names_its_zone
+from tocsin.wire.watches import MOST_TOLERATED, Unmatched
+
+_Command = Callable[..., Any]
+
+
+def _one(rule: str, help: str, **details: Any) -> Callable[[_Command], _Command]:
+    if rule in DURATIONS:
+        details["type"] = Duration()
+    return click.option(f"--{rule.replace('_', '-')}", help=help, **details)
+
+
+def _switch(rule: str, help: str) -> Callable[[_Command], _Command]:
+    word = rule.replace("_", "-")
+    return click.option(f"--{word}/--no-{word}", default=None, help=help)
+
+
+def _many(option: str, rule: str, help: str) -> Callable[[_Command], _Command]:
+    return click.option(option, rule, multiple=True, help=f"{help} Repeatable.")
+
+
+# They take no TOCSIN_* variables, which would apply to every watch that a shell edits.
+_OPTIONS = [
+    _one("expire", "The longest silence."),
+    _one("retire", "The longest run."),
+    _one("min_duration", "A run that succeeds sooner has failed."),
+    _one("every", "A schedule: the time from one run to the next."),
+    _one("cron", "A schedule: five crontab fields, in quotes."),
+    _many("--oncalendar", "oncalendar", "A schedule, as in a systemd timer."),
+    _one("timezone", "The schedule's IANA zone; needed unless this machine is on UTC."),
+    _one("grace", "How late a run may be; 5m unless set."),
+    _switch("from_finish", "Count the next slot from the last finish."),
+    _switch("on_demand", "Count --expire only during a run."),
+    _one(
+        "tolerate",
+        "How many failures or missed slots in a row are not yet trouble.",
+        type=click.IntRange(0, MOST_TOLERATED),
+    ),
+    _switch("wait_for_first_signal", "Raise no alarm before the first signal."),
+    _switch("resume_on_signal", "Let a signal end a pause."),
+    _one("description", "What the job is and what to do about it, for alerts."),
+    _many("--tag", "tags", "A tag."),
+    _many("--alert", "alerts", "Alert only this target."),
+    click.option("--no-alerts", is_flag=True, help="Alert no target."),
+    _one("remind", "Repeat the alert this often during trouble."),
+    _many("--depends-on", "depends_on", "Hold alerts while this watch is in trouble."),
+    _one("slug", "The watch's name in a ping by slug."),
+    _switch("post_only", "Ignore pings that are not POSTs."),
+    _many("--start-keyword", "start_keywords", "A ping with this text is a start."),
+    _many("--success-keyword", "success_keywords", "A ping with this text is a success."),
+    _many("--failure-keyword", "failure_keywords", "A ping with this text is a failure."),
+    _one(
+        "unmatched",
+        "What to do with a ping that has no keyword.",
+        type=click.Choice(get_args(Unmatched), case_sensitive=False),
+    ),
+    _switch("use_keywords", "Filter pings by keyword; on if there is one, unless set."),
+]
+
+
+def with_rules(command: _Command) -> _Command:
+    """Add the options, and pass the command those that were given, as `rules`."""
+
+    @functools.wraps(command)
+    def gather(*leading: Any, no_alerts: bool, **arguments: Any) -> Any:
+        source_of = click.get_current_context().get_parameter_source
+        values = {rule: arguments.pop(rule) for rule in RULES}
+        rules = {
+            rule: None if value == "" else value
+            for rule, value in values.items()
+            if source_of(rule) is ParameterSource.COMMANDLINE
+        }
+        if "oncalendar" in rules:
+            rules["oncalendar"] = "\n".join(values["oncalendar"]) or None
+        if no_alerts:
+            if "alerts" in rules:
+                raise click.UsageError("give --alert or --no-alerts, not both")
+            rules["alerts"] = ()
+        return command(*leading, rules=rules, **arguments)
+
+    decorated: _Command = gather
+    for add_option in reversed(_OPTIONS):
+        decorated = add_option(decorated)
+    return decorated
+
+
+def require_zone(rules: Fields) -> None:
+    """The API assumes UTC and cron the local zone; where they differ, every run would be missed."""
+    cron, calendar = rules.get("cron"), rules.get("oncalendar") or ""
+    by_the_clock = (cron and not names_its_zone(cron)) or not all(
+        line.endswith(" UTC") or line.rpartition(" ")[2].partition("/")[2][:1].isalpha()
+        for line in calendar.strip().splitlines()
+    )
+    if by_the_clock and not rules.get("timezone") and (time.timezone or time.altzone):
+        raise ValueError(
+            "the schedule has no timezone, and this machine is not on UTC:"
+            " give the zone that the job runs in, such as Europe/Helsinki or UTC"
+        )

@@ -1,0 +1,119 @@
+"""The steps that make the server's watches match a list, and taking them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+from tocsin.cli.watch_difference import Difference, difference, outcome
+from tocsin.cli.watch_file import check_each
+from tocsin.client import BatchRefused, Client, Refused, Watch, WatchPatch, WatchRules
+from tocsin.wire.watch_edits import OTHER_KEY, Fields, to_prune
+from tocsin.wire.watches import Initial, WatchResult
+
+
+@dataclass
+class Step:
+    name: str
+    result: Literal["created", "updated", "unchanged", "deleted", "kept", "refused"]
+    old: Watch | None = None
+    changes: Difference = field(default_factory=dict)
+    key: str | None = None
+    error: str | None = None
+
+    def refuse(self, error: str | None) -> None:
+        self.result, self.error = "refused", error
+
+    def as_json(self) -> dict[str, object]:
+        changes = {name: {"from": old, "to": new} for name, (old, new) in self.changes.items()}
+        fields = {name: getattr(self, name) for name in ("name", "result", "key", "error")}
+        return fields | {"changes": changes}
+
+
+def step_for(name: str, old: Watch | None, fields: Fields) -> Step:
+    """A ValueError if the rules that would result are wrong."""
+    key = fields.get("key")
+    changes = difference(old, {rule: value for rule, value in fields.items() if rule != "key"})
+    if old is None:
+        return Step(name, "created", None, changes, key)
+    if old.name != name:
+        changes = {"name": (old.name, name)} | changes
+    step = Step(name, "updated" if changes else "unchanged", old, changes, old.key)
+    if key and old.key and key != old.key:
+        step.refuse(f"key_differs: {OTHER_KEY}")
+    return step
+
+
+def plan(
+    watches: Sequence[Watch],
+    wanted: Mapping[str, Fields],
+    prunable: Sequence[str] = (),
+    all_may_go: bool = False,
+) -> list[Step]:
+    """Those of `prunable` that are not wanted go, unless a new name has their key: a rename."""
+    by_name, by_key = {it.name: it for it in watches}, {it.key: it for it in watches if it.key}
+    unnamed = set(prunable).difference(wanted)
+    renamed = {
+        name: owner
+        for name, fields in wanted.items()
+        if name not in by_name
+        and (owner := by_key.get(fields.get("key", "")))
+        and owner.name in unnamed
+    }
+    doomed = to_prune(prunable, [*wanted, *(it.name for it in renamed.values())], all_may_go)
+    remaining = (by_name.keys() - unnamed) | wanted.keys()
+
+    def check(name: str, fields: Fields) -> Step:
+        if missing := set(fields.get("depends_on") or ()) - remaining:
+            raise ValueError(f"it depends on {min(missing)!r}, which would not exist")
+        step = step_for(name, by_name.get(name) or renamed.get(name), fields)
+        if step.result == "created" and step.key in by_key:
+            step.refuse(f"key_watched: {by_key[step.key].name!r} has that key")
+        return step
+
+    deletions = [Step(name, "deleted", by_name[name]) for name in doomed]
+    return [*check_each(wanted, check).values(), *deletions]
+
+
+def carry_out(
+    client: Client, steps: Sequence[Step], dry_run: bool, initial: Initial | None = None
+) -> None:
+    """A watch that has changed since the plan is refused, and any refusal stops the deletions."""
+    if not dry_run:
+        # A watch may depend on one that is renamed or new.
+        updates = [step for step in steps if step.result == "updated"]
+        _update(client, [step for step in updates if "name" in step.changes])
+        new = [step for step in steps if step.result == "created"]
+        rules = {
+            it.name: WatchRules(key=it.key, initial=initial, **outcome(it.changes)) for it in new
+        }
+        _record(new, partial(client.set_watches, rules, only_new=True))
+        _update(client, [step for step in updates if "name" not in step.changes])
+    any_refused = any(step.result == "refused" for step in steps)
+    for step in steps:
+        if step.result == "deleted" and step.old is not None:
+            if any_refused:
+                step.result = "kept"
+            elif not dry_run:
+                try:
+                    client.delete_watch(step.name, if_match=step.old.etag)
+                except Refused as refusal:
+                    step.refuse(refusal.reason)
+
+
+def _update(client: Client, steps: Sequence[Step]) -> None:
+    patches = {it.old.name: WatchPatch(**outcome(it.changes)) for it in steps if it.old}
+    etags = {it.old.name: it.old.etag for it in steps if it.old}
+    _record(steps, partial(client.edit_watches, patches, if_match=etags))
+
+
+def _record(steps: Sequence[Step], send: Callable[[], Sequence[WatchResult]]) -> None:
+    try:
+        results = send()
+    except BatchRefused as refusal:
+        results = refusal.results
+    for step, result in zip(steps, results, strict=True):
+        if result.status >= 300:
+            step.refuse(result.error)
+        else:
+            step.key = result.key or step.key
