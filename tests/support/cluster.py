@@ -13,6 +13,8 @@ SECRET = "a secret for these tests alone"
 class Member(Server):
     """`brokers` is the text of --cluster; it and `secret` may be changed between starts."""
 
+    program = TOCSIN
+
     def __init__(self, folder, brokers, name, *options, secret=SECRET, **popen):
         super().__init__(folder, *options, **popen)
         self.brokers, self.name, self.secret, self.advertise = brokers, name, secret, self.url
@@ -21,7 +23,15 @@ class Member(Server):
         """Start it, and do not wait."""
         where = ["--data", self.data, "--bind", f"127.0.0.1:{self.port}"]
         joining = ["--cluster", self.brokers, "--cluster-name", self.name]
-        command = [*TOCSIN, "serve", *where, *joining, "--advertise", self.advertise, *self.options]
+        command = [
+            *self.program,
+            "serve",
+            *where,
+            *joining,
+            "--advertise",
+            self.advertise,
+            *self.options,
+        ]
         self._spawn(command, env=environment(TOCSIN_CLUSTER_SECRET=self.secret), **self._popen)
 
     def start(self, until="/health/ready"):
