@@ -151,15 +151,8 @@ async def _serve(app: _App, api: Api, route: Route, **values: str) -> quart.Resp
     # A client that leaves cancels this task; a message already sent runs its course regardless.
     with request.peer.waiting(partial(api.abandon, request)):
         try:
-            keeper = await _keeper(api, request)
-            with upload.wanted(quart.request.content_length, route.body_limit, keeper):
-                _check_head_size(scope)
-                await _operate(app, api, request, upload)
-            await request.responded.wait()
-        except Refusal as refusal:
-            request.answer(refusal)
-        except Exception:
-            request.answer(request.failure())
+            await _begin(app, api, request, upload)
+            await request.responded.wait()  # after a refusal too: it may go to the next leader
         finally:
             if request.seat and request.responded.is_set() and type(request.response[0]) is Live:
                 scope["until_sent"].callback(api.capacity.release, request.seat)
@@ -175,6 +168,18 @@ async def _serve(app: _App, api: Api, route: Route, **values: str) -> quart.Resp
     if (crowded or api.stopping) and scope["http_version"] != "2":
         response.headers["connection"] = "close"
     return response
+
+
+async def _begin(app: _App, api: Api, request: _QuartRequest, upload: Upload) -> None:
+    try:
+        keeper = await _keeper(api, request)
+        with upload.wanted(quart.request.content_length, request.route.body_limit, keeper):
+            _check_head_size(quart.request.scope)
+            await _operate(app, api, request, upload)
+    except Refusal as refusal:
+        request.answer(refusal)
+    except Exception:
+        request.answer(request.failure())
 
 
 async def _operate(app: _App, api: Api, request: _QuartRequest, upload: Upload) -> None:

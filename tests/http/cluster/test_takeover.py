@@ -10,7 +10,7 @@ from tests.http.front.wire import BEAT, CHECK, KEY, Wire, call, pass_seconds, po
 from tests.support.accounts import any_scope, change
 from tests.support.forwarding import EITHER_WAY
 from tests.support.streams import streaming, ticket_for
-from tocsin.actors.refusals import LeaderLost
+from tocsin.actors.refusals import LeaderLost, NotLeader
 
 TOKEN = {"subject": "new", "organization": "acme", "permissions": ["access"]}
 
@@ -117,6 +117,20 @@ async def test_a_token_is_made_once(members, mock_clock, lost, status):
         reply = await reply_in_time(wire, mock_clock)
     assert (reply.status, members.actors.tokens.count()) == (status, before + 1)
     assert status == 201 or b"leader_lost" in reply.body
+
+
+async def test_a_write_that_its_own_leader_drops_goes_to_the_next(members, mock_clock, monkeypatch):
+    async def step_down(*_):
+        monkeypatch.undo()
+        members.take_over()
+        members.leader.follow(members.heir, term=2)
+        raise NotLeader
+
+    monkeypatch.setattr(members.actors.runtime, "ask", step_down)
+    with Wire(members.leader.port) as wire:
+        await wire.send(call(members.user, "POST", "/v1/admin/tokens", TOKEN))
+        reply = await reply_in_time(wire, mock_clock)
+    assert (reply.status, b"leader_lost" in reply.body) == (503, True)
 
 
 @pytest.mark.parametrize(
