@@ -41,7 +41,7 @@ class Follower:
         self._unkept = _Unkept(None)
         self._waiting: dict[int, Entry | None] = {}  # by sequence; None is not a member's
         self._waiting_bytes = 0
-        self._arrived = trio.Event()
+        self._arrived, self._resigned = trio.Event(), trio.Event()
         self._end = 0  # the last sequence that is known to exist
         self._scanning_to: int | None = None  # None: start again from the stream's first entry
         self._short_since = math.inf
@@ -72,6 +72,14 @@ class Follower:
         self._waiting_bytes += 512 + len(entry.data if entry else b"")
         self._end = max(self._end, sequence)
         self._arrived.set()
+        if entry and entry.sort is Sort.RESIGN:
+            self._resigned.set()
+
+    async def gather(self, seconds: float) -> None:
+        """Let entries collect, so that one sync keeps many. A handover does not wait for that."""
+        with trio.move_on_after(seconds):
+            await self._resigned.wait()
+            self._resigned = trio.Event()
 
     async def wait_for_news(self, seconds: float) -> None:
         self._arrived = trio.Event()

@@ -56,7 +56,7 @@ LAST_RESORT_SECONDS = 5  # for members that hold more to come back
 _HANDOVER_SECONDS = 1
 _PRESENCE_SECONDS = 0.2
 _LOOK_SECONDS = 0.1
-_GATHER_SECONDS = 0.02  # a standby writes what has come in this time with one sync
+_GATHER_SECONDS = 0.05
 _DISK_RETRY_SECONDS = 1
 
 Duties = Callable[[Term], Awaitable[None]]
@@ -94,7 +94,7 @@ class Member:
                     await self._follow_or_lead(duties)
                 except Fenced:
                     self._follower.resume()
-                    await trio.sleep(_GATHER_SECONDS)
+                    await self._follower.gather(_GATHER_SECONDS)
                 except LinkError as error:
                     self._complain(f"the cluster's stream cannot be used: {error}")
                     await trio.sleep(_LOOK_SECONDS / 2)
@@ -129,7 +129,7 @@ class Member:
         wait = follower.heard_at + silence - self._steady()
         if wait > 0:
             if replica.history is not before:
-                await trio.sleep(_GATHER_SECONDS)
+                await follower.gather(_GATHER_SECONDS)
             await follower.wait_for_news(min(wait + 0.001, _LOOK_SECONDS))
         else:
             await replica.open()
