@@ -20,7 +20,6 @@ from tocsin.actors import membership
 from tocsin.actors.membership import Joined, Membership, Reached
 from tocsin.actors.refusals import LeaderLost, NotLeader
 from tocsin.actors.runtime.disk_log import HANG_SECONDS
-from tocsin.actors.runtime.doorbell import Doorbell
 from tocsin.actors.runtime.kind import SHARDS, Event, to_plain
 from tocsin.actors.runtime.recovery import Records
 from tocsin.actors.runtime.snapshots import Tables, capture, load_parts, snapshot_parts
@@ -34,9 +33,6 @@ from tocsin.persistence.salvage import set_aside
 
 log = logging.getLogger(__name__)
 
-# A commit costs the brokers and the members as much as a hundred heartbeats do.
-_GATHER_FROM_CALLERS, _GATHER_SECONDS = 8, 0.002
-
 
 class Replica:
     def __init__(
@@ -48,7 +44,6 @@ class Replica:
         self._leadership: Leadership | None = None
         self._submitted = self._open = self._failed = False
         self._writing_since = math.inf
-        self._gathering, self._gather_until = Doorbell(), 0.0
         self._journal.log = self
         runtime.hearing.held_up = lambda: self._leadership is None or self._leadership.held_up
         runtime.stand_by(NotLeader())
@@ -71,11 +66,7 @@ class Replica:
         """Nothing is written before the stream shows that this data belongs to the cluster."""
 
     async def run(self) -> None:
-        while True:
-            await self._gathering.wait()
-            while trio.current_time() < self._gather_until:
-                await trio.sleep_until(self._gather_until)
-            self._journal.stop_gathering()
+        await trio.sleep_forever()
 
     # What the protocol calls: see `ports.Replica`.
 
@@ -120,9 +111,8 @@ class Replica:
     def confirm(self) -> None:
         if self._submitted:
             self._submitted = False
-            if self._journal.written(gather_from=_GATHER_FROM_CALLERS):
-                self._gather_until = trio.current_time() + _GATHER_SECONDS
-                self._gathering.ring()
+            # A commit costs the brokers and the members as much as a hundred heartbeats do.
+            self._journal.written(costly=True)
 
     def stand_by(self, *, in_doubt: bool) -> None:
         self._leadership, self._submitted = None, False

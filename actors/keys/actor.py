@@ -39,6 +39,7 @@ class Keys(Kind[Stamps, Message]):
     name = "key"
     events = (Beaten, Deleted)
     queries = (Check, CheckMany)
+    own_query = Check
     dump, load = staticmethod(stamps.dump), staticmethod(stamps.load)
 
     def __init__(self, limits: Limits) -> None:

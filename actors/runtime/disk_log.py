@@ -12,7 +12,7 @@ from tocsin.actors.refusals import Failed, Refusal
 from tocsin.actors.runtime.clock import SECOND, Clock
 from tocsin.actors.runtime.doorbell import Doorbell
 from tocsin.actors.runtime.hearing import STALL, Hearing
-from tocsin.actors.runtime.journal import Journal, storage_fault
+from tocsin.actors.runtime.journal import GATHER_SECONDS, Journal, storage_fault
 from tocsin.persistence.store import Store
 
 log = logging.getLogger(__name__)
@@ -74,6 +74,7 @@ class DiskLog:
                     nursery.cancel_scope.cancel()
 
     async def _finish(self, write: Callable[[], Awaitable[None]]) -> None:
+        began = trio.current_time()
         try:
             await write()
         except Exception as error:
@@ -81,7 +82,7 @@ class DiskLog:
                 self._abandon(error)
         else:
             if self.disk_works:
-                self._journal.written()
+                self._journal.written(costly=trio.current_time() - began > GATHER_SECONDS)
             else:  # it was given up on, and undone
                 self._store.disown_last_frame()
 

@@ -1,22 +1,26 @@
-"""Group commit: changes apply at once, and every reply waits until they are durable.
+"""Group commit: changes apply at once, and a reply waits until all that it may show is durable.
 
 One commit is written at a time, and the next collects turns meanwhile. If the log can't take the
 first, both are undone, their callers get a refusal, and writes are refused until it says otherwise.
 """
 
 import logging
-import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
 import cbor2
+import trio
 
 from tocsin.actors.refusals import Failed, Refusal, Unavailable
+from tocsin.actors.runtime.doorbell import Doorbell
 from tocsin.actors.runtime.kind import AnyKind, Caller, Event, to_plain
 
 log = logging.getLogger(__name__)
 
 Undo = tuple[AnyKind, bytes, Any]  # whose state changed, and what it was before
+
+GATHER_SECONDS = 0.002
+_GATHER_FROM_CALLERS = 8
 
 
 def storage_fault() -> Unavailable:
@@ -26,13 +30,22 @@ def storage_fault() -> Unavailable:
 class Commit:
     """What some turns have done. Those who take the turns fill it in."""
 
-    __slots__ = ("actions", "records", "replies", "undo")
+    __slots__ = ("_changed", "_noted", "actions", "records", "replies", "undo")
 
     def __init__(self) -> None:
         self.records: list[tuple[bytes, Event]] = []
         self.undo: list[Undo] = []
         self.actions: list[Callable[[], object]] = []
         self.replies: list[tuple[Caller, Any]] = []
+        self._changed: set[bytes] = set()
+        self._noted = 0
+
+    def changes(self, id: bytes) -> bool:
+        """Ask between turns. The set is filled here, so that writes do not pay for it."""
+        if self._noted < len(self.undo):
+            self._changed.update([id for _, id, _ in self.undo[self._noted :]])
+            self._noted = len(self.undo)
+        return id in self._changed
 
     def confirm(self) -> None:
         """It is durable: first what follows from it, then the replies."""
@@ -77,10 +90,25 @@ class Journal:
         self.writable_since: int | None = None  # the log sets it
         self._restore, self._wake = restore, wake
         self._in_flight: Commit | None = None
+        self._settled: list[tuple[Caller, Any]] = []  # replies that show only what is durable
         self._awaited_replies = 0
+        self._gathering, self._gather_until = Doorbell(), 0.0
+
+    def reply_about(self, id: bytes, caller: Caller, reply: Any) -> None:
+        """For a reply that shows this actor alone, and so waits for no other actor's changes."""
+        if self.next.changes(id) or (self._in_flight and self._in_flight.changes(id)):
+            self.next.replies.append((caller, reply))
+        else:
+            self._settled.append((caller, reply))
 
     def commit(self) -> None:
         """Write `next` and send its replies: now if that is quick, and otherwise once it is."""
+        if self._settled:
+            settled, self._settled = self._settled, []
+            if self.log.current:
+                answer_each(settled)
+            else:
+                self.next.replies += settled
         commit = self.next
         if self._in_flight is not None or not (commit.replies or commit.undo or commit.actions):
             return
@@ -102,24 +130,32 @@ class Journal:
             self._in_flight = None
         commit.confirm()
 
-    def written(self, *, gather_from: float = math.inf) -> bool:
-        """The commit in flight is durable. Gives whether `stop_gathering` must follow.
+    def written(self, *, costly: bool) -> None:
+        """The commit in flight is durable.
 
         Busy callers fall into two groups, of which one waits while the other's commit is written.
-        After a commit of `gather_from` callers the next waits for them, and the groups become one.
+        Where commits are costly, the next one waits a moment for the callers of this one, and the
+        groups become one.
         """
         commit, self._in_flight = self._in_flight, None
         assert commit is not None
-        if gathers := len(commit.replies) >= gather_from:
+        if gathers := costly and len(commit.replies) >= _GATHER_FROM_CALLERS:
             self._awaited_replies = len(commit.replies) + len(self.next.replies)
         commit.confirm()
+        if gathers:
+            self._gather_until = trio.current_time() + GATHER_SECONDS
+            self._gathering.ring()
         self._wake()  # for a round, which commits what has collected meanwhile
-        return gathers
 
-    def stop_gathering(self) -> None:
-        if self._awaited_replies:
-            self._awaited_replies = 0
-            self._wake()
+    async def end_gatherings(self) -> None:
+        """Commit without the callers that have not come back in time."""
+        while True:
+            await self._gathering.wait()
+            while trio.current_time() < self._gather_until:
+                await trio.sleep_until(self._gather_until)
+            if self._awaited_replies:
+                self._awaited_replies = 0
+                self._wake()
 
     def abandon(self, in_flight: Refusal, not_begun: Refusal) -> None:
         """Go back to the durable state, with these replies, and take no more writes."""

@@ -121,6 +121,8 @@ class Kind(Generic[State, Message]):
     name: ClassVar[str]
     events: ClassVar[tuple[type[Event], ...]]
     queries: ClassVar[tuple[type, ...]] = ()  # the messages that promise their senders no change
+    # The query, if any, that reads its own actor alone: it need not wait for others' changes.
+    own_query: ClassVar[type | None] = None
     state_type: ClassVar[Any]
 
     def __init__(self) -> None:

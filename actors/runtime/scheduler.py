@@ -126,6 +126,8 @@ class Scheduler:
                 raise
             if type(reply) is Park:
                 self._park(kind, id, reply, caller)
+            elif type(message) is kind.own_query:
+                self._journal.reply_about(id, caller, reply)
             else:
                 replies.append((caller, reply))
 

@@ -228,6 +228,7 @@ class Runtime:
         self.install(recover(kinds, self.store, self.store.replay(), range(SHARDS)))
         children = [
             Child("journal", self.journal.log.run, most_restarts=0),
+            Child("gathering", self.journal.end_gatherings, most_restarts=0),
             Child("scheduler", self._scheduler.run, most_restarts=0),
             Child("spare segments", self.store.keep_a_spare),
             *(

@@ -5,7 +5,8 @@
    and the old state is noted in the journal, with the change itself if it is an event.
 3. If anything raises, the old states are put back, newest first. States are immutable, so that is
    a complete undo, and the same notes undo a whole commit that fails.
-4. The reply waits in the journal until everything applied before it is durable.
+4. The reply waits in the journal until everything applied before it is durable. That to a
+   kind's `own_query` waits only if its own actor has changes that are not.
 
 Turns never wait and never overlap, so each sees a state that some sequence of whole turns made.
 """

@@ -39,6 +39,7 @@ class Effects:
 class Counters(Kind):
     name, events, state_type = "counter", (Add,), tuple[int, int | None]
     queries = (str, WaitFor)
+    own_query = str
 
     def decide(self, id, state, message, now):
         total = state[0] if state else 0

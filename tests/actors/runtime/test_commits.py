@@ -4,7 +4,7 @@ import pytest
 import trio
 from trio.testing import wait_all_tasks_blocked
 
-from tests.actors.runtime.counters import A, Add, B, C, Caller, Effects, GatedDisk, running
+from tests.actors.runtime.counters import A, Add, B, C, Caller, Effects, GatedDisk, Then, running
 from tests.support.driving import Driver
 from tests.support.in_process import running_actors
 from tocsin.actors.keys import MISSING, Beat, Delete
@@ -30,6 +30,40 @@ async def test_neither_a_write_nor_a_read_of_it_is_answered_before_it_is_durable
         disk.gate.set()
         await wait_all_tasks_blocked()
         assert (written, read) == ([None], [2])
+
+
+async def test_a_read_waits_only_for_the_changes_of_its_own_actor():
+    async with running(disk := GatedDisk()) as system:
+        await system.ask(B, Add(5))
+        await hold_a_commit(system, disk)
+        assert [await system.ask(id, "read") for id in (B, C)] == [5, 0]
+        system.send(A, Then(C, Add(7)))
+        told, untouched = system.send(C, "read"), system.send(B, "read")
+        await wait_all_tasks_blocked()
+        assert (told, untouched) == ([], [5])
+        disk.gate.set()
+        await wait_all_tasks_blocked()
+        assert told == [7]
+
+
+async def test_on_a_slow_disk_busy_callers_come_to_share_one_sync(autojump_clock):
+    class SlowDisk(GatedDisk):
+        async def offload(self, work):
+            await trio.sleep(0.005)
+            return work()
+
+    async def call(number):
+        await trio.sleep(number / 10_000)
+        for _ in range(20):
+            await system.ask(bytes([number]), Add(1))
+            await trio.sleep(0.0005)  # the way to the client and back
+
+    async with running(SlowDisk()) as system:
+        await system.ask(A, Add(1))
+        async with trio.open_nursery() as nursery:
+            for number in range(16):
+                nursery.start_soon(call, number)
+        assert system.runtime.store.statistics().frames < 25  # two groups would take 40
 
 
 async def test_writes_that_arrive_during_a_sync_share_the_next():
