@@ -103,7 +103,14 @@ class BatchBody(JsonBody[_Body], Generic[_Body, _Item]):
         self._field, self._item = field, JsonBody(item)
         _, size = get_args(get_type_hints(type, include_extras=True)[field])
         unread: Any = Annotated[list[msgspec.Raw], size]
-        self._envelope = _Envelope(msgspec.defstruct("Unread", [(field, unread)], bases=(type,)))
+        self._envelope = _Envelope(
+            msgspec.defstruct("Unread", [(field, unread)], bases=(type,)),
+            optional_quotes=self._quotes_in_items,
+        )
+
+    def _quotes_in_items(self, envelope: Any) -> int:
+        items = b"".join(getattr(envelope, self._field))
+        return items.count(b'"') if items.isascii() else 0  # the second reading checks UTF-8
 
     def with_items(self, request: Request) -> tuple[_Body, Sequence[_Item | Refusal]]:
         """The body, for its other fields, and each item or else why it is refused."""
@@ -112,13 +119,21 @@ class BatchBody(JsonBody[_Body], Generic[_Body, _Item]):
             return body, getattr(body, self._field)
         except (Invalid, Unprocessable):  # only then is each item worth a reading of its own
             body = self._envelope.of(request)
-        return body, [self._read(bytes(item)) for item in getattr(body, self._field)]
+        return body, self.read(getattr(body, self._field))
 
-    def _read(self, item: bytes) -> _Item | Refusal:
-        try:
-            return self._item.parse(item)
-        except Refusal as refusal:
-            return refusal
+    def unread_items(self, request: Request) -> list[msgspec.Raw]:
+        """For items that take long to read, which `read` can then do a few at a time."""
+        items: list[msgspec.Raw] = getattr(self._envelope.of(request), self._field)
+        return items
+
+    def read(self, items: Sequence[msgspec.Raw]) -> list[_Item | Refusal]:
+        read: list[_Item | Refusal] = []
+        for item in items:
+            try:
+                read.append(self._item.parse(bytes(item)))
+            except Refusal as refusal:
+                read.append(refusal)
+        return read
 
 
 def _described_patterns(schema: object) -> Iterator[tuple[str, str]]:

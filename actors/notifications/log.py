@@ -5,7 +5,8 @@ from typing import Protocol
 
 from tocsin.actors.notifications.idempotency import IdempotencyKeys
 from tocsin.actors.notifications.publications import Publication
-from tocsin.actors.runtime.kind import Caller
+from tocsin.actors.runtime.batch_queue import Slices
+from tocsin.actors.runtime.kind import Addressed, Caller
 from tocsin.actors.runtime.system import Runtime
 
 
@@ -15,7 +16,7 @@ class EventLog(Protocol):
     def publish(self, publication: Publication, caller: Caller) -> None:
         """Answer with the idempotency actor's reply, once that is on this process's disk."""
 
-    def publish_all(self, publications: Sequence[Publication], caller: Caller) -> None:
+    def publish_all(self, publications: Slices, caller: Caller, sender: str) -> None:
         """The same for several, in order, with one list of replies."""
 
     async def catch_up(self) -> None:
@@ -31,14 +32,11 @@ class EmbeddedLog:
     def publish(self, publication: Publication, caller: Caller) -> None:
         self._runtime.send(self._idempotency, publication.organization, publication, caller)
 
-    def publish_all(self, publications: Sequence[Publication], caller: Caller) -> None:
-        idempotency = self._idempotency
-        messages = [
-            (idempotency, publication.organization, publication) for publication in publications
-        ]
-        self._runtime.send_all(
-            messages, caller, sender=publications[0].organization if publications else None
-        )
+    def publish_all(self, publications: Slices, caller: Caller, sender: str) -> None:
+        self._runtime.send_slices(publications.then(self._addressed), caller, sender)
+
+    def _addressed(self, publications: Sequence[Publication]) -> list[Addressed]:
+        return [(self._idempotency, each.organization, each) for each in publications]
 
     async def catch_up(self) -> None:
         """A publish is answered after it has been taken in, so there is nothing to wait for."""

@@ -3,7 +3,6 @@
 import itertools
 import logging
 import random
-from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +20,7 @@ from tocsin.actors.pump.pump import Pump
 from tocsin.actors.pump.replies import Gathered, Retries
 from tocsin.actors.pump.stream_end import StreamEnd
 from tocsin.actors.refusals import Refusal, Unavailable
+from tocsin.actors.runtime.batch_queue import Slices
 from tocsin.actors.runtime.journal import storage_fault
 from tocsin.actors.runtime.kind import Caller
 from tocsin.actors.runtime.supervisor import Child
@@ -92,7 +92,8 @@ class JetStreamLog:
             checked = replace(entry, checked=self._intake.checkpoint.sequence)
             self._outbox.add(checked, caller, alone=alone)
 
-    def publish_all(self, entries: Sequence[Publication], caller: Caller) -> None:
+    def publish_all(self, publications: Slices, caller: Caller, sender: str) -> None:
+        entries = publications.make(publications.items)
         if not entries:
             self._runtime.send_all((), caller, sender=self)
         for entry, part in zip(entries, Gathered(len(entries), caller).parts(), strict=True):

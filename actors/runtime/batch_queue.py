@@ -1,12 +1,35 @@
 """Batches that wait for their turns. Senders take turns too, so a flood delays only its own."""
 
 from collections import deque
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
 
 from tocsin.actors.runtime.kind import Caller
 
-Batch = tuple[Sequence[Any], Caller]
+
+class Slices(NamedTuple):
+    """A batch's items, to be made into messages and handled a few at a time."""
+
+    items: Sequence[Any]
+    most: int  # in a slice: about half a millisecond of work
+    make: Callable[[Sequence[Any]], Sequence[Any]]  # may leave items out
+
+    def then(self, make: Callable[[Sequence[Any]], Sequence[Any]]) -> "Slices":
+        return Slices(self.items, self.most, lambda items: make(self.make(items)))
+
+
+class Batch:
+    __slots__ = ("caller", "done", "replies", "slices", "undone")
+
+    def __init__(self, slices: Slices, caller: Caller) -> None:
+        self.slices, self.caller = slices, caller
+        self.done = 0  # items
+        self.replies: list[Any] = []
+        self.undone: object = None  # the journal's `undone` when it was begun
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.slices.items) > self.slices.most
 
 
 class _Line(deque[Batch]):
@@ -27,18 +50,21 @@ class BatchQueue:
         line = self._lines.get(sender)
         return 0 if line is None else line.messages
 
-    def put(self, sender: Hashable, messages: Sequence[Any], caller: Caller) -> None:
+    def put(self, sender: Hashable, batch: Batch) -> None:
         line = self._lines.setdefault(sender, _Line())
-        line.append((messages, caller))
-        line.messages += len(messages)
+        line.append(batch)
+        line.messages += len(batch.slices.items)
         self._batches += 1
 
-    def take(self) -> Batch:
+    def first(self) -> Batch:
+        return next(iter(self._lines.values()))[0]
+
+    def move_on(self, *, finished: bool) -> None:
+        """It is the next sender's turn. An unfinished batch stays first in its own line."""
         sender = next(iter(self._lines))
         line = self._lines.pop(sender)
-        batch = line.popleft()
-        line.messages -= len(batch[0])
-        self._batches -= 1
+        if finished:
+            line.messages -= len(line.popleft().slices.items)
+            self._batches -= 1
         if line:
             self._lines[sender] = line
-        return batch

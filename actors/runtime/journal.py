@@ -88,6 +88,7 @@ class Journal:
     ) -> None:
         self.next = Commit()
         self.writable_since: int | None = None  # the log sets it
+        self.undone: Refusal | None = None  # a new object each time that commits are undone
         self._restore, self._wake = restore, wake
         self._in_flight: Commit | None = None
         self._settled: list[tuple[Caller, Any]] = []  # replies that show only what is durable
@@ -101,7 +102,7 @@ class Journal:
         else:
             self._settled.append((caller, reply))
 
-    def commit(self) -> None:
+    def commit(self, *, only_if_awaited: bool = False) -> None:
         """Write `next` and send its replies: now if that is quick, and otherwise once it is."""
         if self._settled:
             settled, self._settled = self._settled, []
@@ -111,6 +112,8 @@ class Journal:
                 self.next.replies += settled
         commit = self.next
         if self._in_flight is not None or not (commit.replies or commit.undo or commit.actions):
+            return
+        if only_if_awaited and not commit.replies:
             return
         if self._awaited_replies:
             if len(commit.replies) < self._awaited_replies:
@@ -168,7 +171,7 @@ class Journal:
         replies += [(caller, not_begun) for caller, _ in self.next.replies]
         for undo in self.not_durable():
             self._restore(*undo)
-        self._in_flight, self.next = None, Commit()
+        self._in_flight, self.next, self.undone = None, Commit(), in_flight
         answer_each(replies)
 
     def rewind(self, undo_length: int, records_length: int) -> None:

@@ -10,8 +10,12 @@ that none can starve another, and then commits:
 
 Whoever queues work calls `wake`, and a round follows on the scheduler's task. `round_after` does
 one on the caller's task instead, because a switch of tasks takes as long as a request.
+
+A long batch gets one slice of a round, and only on the scheduler's task, so that a request waits
+for half a millisecond of it. Its commit is put off until it ends or somebody else needs one.
 """
 
+import logging
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,7 +23,7 @@ from typing import Any
 import trio
 
 from tocsin.actors.refusals import Failed, Refusal
-from tocsin.actors.runtime.batch_queue import BatchQueue
+from tocsin.actors.runtime.batch_queue import Batch, BatchQueue
 from tocsin.actors.runtime.clock import MINUTE, SECOND, Clock
 from tocsin.actors.runtime.doorbell import Doorbell
 from tocsin.actors.runtime.kind import SHARDS, Addressed, AnyKind, Caller, Park, Tick
@@ -27,7 +31,10 @@ from tocsin.actors.runtime.shard import Shard
 from tocsin.actors.runtime.stash import Parked, Stash
 from tocsin.actors.runtime.turns import Turns
 
+log = logging.getLogger(__name__)
+
 _TURNS_PER_ROUND = 256
+_MOST_UNWRITTEN_RECORDS = 4_096
 _TIMERS_PER_ROUND = 16  # a tick costs ten times a beat
 # Trio's clock stops while the machine sleeps, and this bounds how late a timer is after that.
 _LONGEST_SLEEP = MINUTE
@@ -46,7 +53,7 @@ class Scheduler:
         self._dated_at = 0
         self._clock, self._journal = clock, self.turns.journal
         self._bell = Doorbell()
-        self._in_a_round = False
+        self._in_a_round = self._amid_a_batch = False
         self._next_timer = math.inf
 
     def wake(self) -> None:
@@ -63,16 +70,16 @@ class Scheduler:
             wait = self._next_timer - self._clock.now() if timed else math.inf
             with trio.move_on_after(min(max(wait, 0), _LONGEST_SLEEP) / SECOND):
                 await self._bell.wait()
-            self.round_after(lambda: None)
+            self.round_after(lambda: None, own_task=True)
 
-    def round_after(self, send: Callable[[], object]) -> None:
+    def round_after(self, send: Callable[[], object], own_task: bool = False) -> None:
         """Call `send`, which queues messages, and then do a round."""
-        self._in_a_round = True
+        self._in_a_round, self._amid_a_batch = True, False
         try:
             send()
             if not self.paused:
-                self._take_turns(self._clock.now())
-            self._journal.commit()
+                self._take_turns(self._clock.now(), own_task)
+            self._journal.commit(only_if_awaited=self._amid_a_batch)
         finally:
             self._in_a_round = False
         if not self.paused and self._has_work():
@@ -91,12 +98,12 @@ class Scheduler:
                 return True
         return bool(self.batches or self.stash.stirred)
 
-    def _take_turns(self, now: int) -> None:
+    def _take_turns(self, now: int, own_task: bool) -> None:
         for shard in self.shards:
             if shard.mailbox:
                 _unless_failed(shard, self._read_mail, now)
         if self.batches:
-            self._run_batches(now)
+            self._run_batches(now, own_task)
         if self._next_timer <= now and self.fires_timers:
             for shard in self.shards:
                 _unless_failed(shard, self._fire_timers, now)
@@ -131,22 +138,49 @@ class Scheduler:
             else:
                 replies.append((caller, reply))
 
-    def _run_batches(self, now: int) -> None:
+    def _run_batches(self, now: int, own_task: bool) -> None:
         turns_left = _TURNS_PER_ROUND
         while self.batches and turns_left > 0:
-            messages, caller = self.batches.take()
-            turns_left -= len(messages) + 1
-            self.run_batch(messages, caller, now)
+            batch = self.batches.first()
+            if not batch.is_long:
+                turns_left -= len(batch.slices.items) + 1
+            elif own_task:
+                turns_left = 0
+            else:
+                self._amid_a_batch = batch.done > 0
+                return
+            reply = self._run_slice(batch, now)
+            self.batches.move_on(finished=reply is not None)
+            if reply is None:
+                self._amid_a_batch = len(self._journal.next.records) < _MOST_UNWRITTEN_RECORDS
+            else:
+                self._journal.next.replies.append((batch.caller, reply))
 
-    def run_batch(self, messages: Sequence[Addressed], caller: Caller, now: int) -> None:
+    def _run_slice(self, batch: Batch, now: int) -> list[Any] | Refusal | None:
+        """The batch's reply, once it has one."""
+        (items, most, make), start, undone = batch.slices, batch.done, self._journal.undone
+        if start and undone is not batch.undone:  # its earlier slices may have been
+            return undone
+        batch.done, batch.undone = start + most, undone
+        try:
+            messages = make(items[start : batch.done])
+        except Exception:
+            log.exception("a batch could not be read")
+            return Failed()
+        replies = self.take_all(messages, now)
+        if isinstance(replies, Refusal):
+            return replies
+        batch.replies += replies
+        return batch.replies if batch.done >= len(items) else None
+
+    def take_all(self, messages: Sequence[Addressed], now: int) -> list[Any] | Refusal:
         take = self.turns.take
         try:
-            reply: Any = [take(kind, id, message, now) for kind, id, message in messages]
+            return [take(kind, id, message, now) for kind, id, message in messages]
         except Exception as failure:
-            reply = Failed()
             for _, id, _ in messages:
                 self.shards[id[-1] % SHARDS].fail(failure)
-        self._journal.next.replies.append((caller, reply))
+            return Failed()
 
     def _park(self, kind: AnyKind, id: bytes, park: Park, caller: Caller) -> None:
         replies = self._journal.next.replies

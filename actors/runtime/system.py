@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import trio
 
 from tocsin.actors.refusals import NotLeader, Refusal, Unavailable
+from tocsin.actors.runtime.batch_queue import Batch, Slices
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.disk_log import DiskLog
 from tocsin.actors.runtime.hearing import Hearing
@@ -92,17 +93,25 @@ class Runtime:
         One sender's batches are handled in the order in which they were sent. Those of no sender
         are never refused, so they must come from a task that waits for each reply.
         """
+        self.send_slices(Slices(messages, len(messages), tuple), caller, sender)
+
+    def send_slices(self, slices: Slices, caller: Caller, sender: Hashable) -> None:
+        """As `send_all`, but other turns and commits may come between two slices.
+
+        So a batch that is refused as a whole may have been carried out in part.
+        """
         batches = self._scheduler.batches
         if sender is not None and batches.messages_from(sender) >= BATCHED_MESSAGES:
             raise _overloaded()
-        batches.put(sender, messages, caller)
+        batches.put(sender, Batch(slices, caller))
         self._scheduler.wake()
 
     def send_ahead(self, messages: Sequence[Addressed], caller: Caller) -> None:
         """As `send_all`, but the turns are taken before this returns, ahead of all that wait."""
         if self._scheduler.paused:
             raise _overloaded()
-        self._scheduler.run_batch(messages, caller, self.clock.now())
+        reply = self._scheduler.take_all(messages, self.clock.now())
+        self.journal.next.replies.append((caller, reply))
         self._scheduler.wake()
 
     def round_after(self, send: Callable[[], object]) -> None:

@@ -1,9 +1,10 @@
-"""What the batch routes share: one commit, and a result for each item."""
+"""What the batch routes share: a result for each item."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from tocsin.actors.refusals import Refusal
+from tocsin.actors.runtime.batch_queue import Slices
 from tocsin.http.exchange import Request
 from tocsin.http.replies import JSON_OK, STATUS_OF, Response, encode_json
 from tocsin.wire.notifications import Result, Results
@@ -23,21 +24,25 @@ def prepared(items: Iterable[_Item | Refusal], prepare: Callable[[_Item], Any]) 
 
 
 def send_batch(
-    send_all: Callable[[Sequence[Any], Request], None],
-    items: list[Any],
+    send: Callable[[Slices, Request], None],
+    slices: Slices,
     request: Request,
     success: Callable[[Any], Result],
 ) -> None:
-    """Send the items that are not Refusals already, and answer for all of them in order."""
-    sendable = [item for item in items if not isinstance(item, Refusal)]
+    """Send what the items are made into, but for Refusals, and answer for all in order."""
+    made: list[Any] = []
+
+    def sendable(items: Sequence[Any]) -> list[Any]:
+        made.extend(items)
+        return [item for item in items if not isinstance(item, Refusal)]
 
     def render(replies: list[Any]) -> Response:
-        if len(sendable) < len(items):
-            replies = among_refusals(items, replies)
+        if len(replies) < len(made):
+            replies = among_refusals(made, replies)
         return results(replies, success)
 
     request.render = render
-    send_all(sendable, request)
+    send(slices.then(sendable), request)
 
 
 def among_refusals(items: Iterable[Any], replies: Iterable[Any]) -> list[Any]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from tocsin.actors.keys import EXPIRED, MISSING, YEAR_ONE, Beat, Check
 from tocsin.actors.refusals import Invalid
+from tocsin.actors.runtime.batch_queue import Slices
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
 from tocsin.http.api.batches import prepared, send_batch
@@ -40,6 +41,7 @@ _DONE_IN_RUN: dict[bool, Response] = {
 }
 _BEATEN = wire.Result(200)
 _BEAT = Beat()
+_BEATS_PER_SLICE = 256
 _BEATS = BatchBody(wire.BeatBatch, "keys", str)
 _ABSENCES = {
     MISSING: b"the key is missing; POST to it to create it\n",
@@ -254,6 +256,6 @@ def beat_all(api: Api, request: Request, holder: Principal) -> None:
     """
     _, texts = _BEATS.with_items(request)
     keys, message = api.actors.keys, beat_query(request.query, api.actors.runtime.clock)
-    items = prepared(texts, lambda text: (keys, random_key(text.encode()), message))
-    send_all = partial(api.actors.runtime.send_all, sender=holder.sender)
-    send_batch(send_all, items, request, lambda _: _BEATEN)
+    make = partial(prepared, prepare=lambda text: (keys, random_key(text.encode()), message))
+    send = partial(api.actors.runtime.send_slices, sender=holder.sender)
+    send_batch(send, Slices(texts, _BEATS_PER_SLICE, make), request, lambda _: _BEATEN)

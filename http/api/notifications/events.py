@@ -1,9 +1,15 @@
 """Publishing, one event or many."""
 
 import re
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from msgspec import Raw
 
 from tocsin.actors.notifications.publications import Publication, new_publication
 from tocsin.actors.refusals import Invalid, TooMany
+from tocsin.actors.runtime.batch_queue import Slices
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.api.batches import prepared, send_batch
@@ -25,6 +31,7 @@ KEY_REUSED = doc.error("The idempotency key was used with another body.")
 _PUBLISHER = in_organization("publish")
 _IDEMPOTENCY_KEY = re.compile(wire.IDEMPOTENCY_KEY_FORM.encode()).fullmatch
 _PUBLISH = JsonBody(wire.Publish)
+_EVENTS_PER_SLICE = 50
 _EVENTS = BatchBody(wire.EventBatch, "events", wire.KeyedPublish)
 
 
@@ -80,10 +87,15 @@ def _published(id: bytes) -> Response:
 )
 def publish_all(api: Api, request: Request, member: Member) -> None:
     """Publish many events."""
-    _, events = _EVENTS.with_items(request)
-    wall = api.actors.runtime.clock.wall()
-    items = prepared(events, lambda event: _entry(api, member, event.idempotency_key, event, wall))
-    send_batch(api.actors.log.publish_all, items, request, _accepted)
+
+    def entries(items: Sequence[Raw]) -> list[Any]:
+        wall = api.actors.runtime.clock.wall()
+        events = _EVENTS.read(items)
+        return prepared(events, lambda it: _entry(api, member, it.idempotency_key, it, wall))
+
+    slices = Slices(_EVENTS.unread_items(request), _EVENTS_PER_SLICE, entries)
+    send = partial(api.actors.log.publish_all, sender=member.owner.organization)
+    send_batch(send, slices, request, _accepted)
 
 
 def _accepted(id: bytes) -> wire.Result:

@@ -14,6 +14,7 @@ from tocsin.actors.notifications.names import Owner
 from tocsin.actors.notifications.publications import new_publication
 from tocsin.actors.pump import envelope, intake, outbox, pump
 from tocsin.actors.pump import log as jetstream_log
+from tocsin.actors.runtime.batch_queue import Slices
 from tocsin.actors.runtime.system import Awaited
 from tocsin.wire.notifications import Publish
 
@@ -217,11 +218,12 @@ async def test_a_flood_waits_in_a_line_of_its_own_that_has_a_limit(tmp_path, str
             owner = Owner("tocsin", "orders", organization)
             bodies = [msgspec.convert(change(SCOPE, revision), Publish) for revision in revisions]
             now = server.actors.runtime.clock.now()
-            return [new_publication(owner, body.revision, body, "tocsin", now) for body in bodies]
+            made = [new_publication(owner, body.revision, body, "tocsin", now) for body in bodies]
+            return Slices(made, 50, list)
 
         flood, other = Awaited(), Awaited()
-        log.publish_all(entries("flooding", range(201)), flood)
-        log.publish_all(entries("modest", [999]), other)
+        log.publish_all(entries("flooding", range(201)), flood, "flooding")
+        log.publish_all(entries("modest", [999]), other, "modest")
         *accepted, refused = await flood.reply()
         assert ({type(each) for each in accepted}, refused.code) == ({bytes}, "overloaded")
         revisions = await server.take(subscription)

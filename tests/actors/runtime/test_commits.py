@@ -9,6 +9,7 @@ from tests.support.driving import Driver
 from tests.support.in_process import running_actors
 from tocsin.actors.keys import MISSING, Beat, Delete
 from tocsin.actors.refusals import Failed, Unavailable
+from tocsin.actors.runtime.batch_queue import Slices
 from tocsin.actors.runtime.disk_log import HANG_SECONDS
 from tocsin.actors.runtime.kind import AfterCommit
 from tocsin.actors.runtime.system import BATCHED_MESSAGES, MAILBOX_MESSAGES
@@ -125,6 +126,50 @@ async def test_one_senders_batches_are_bounded_and_anothers_still_go():
             send_all(batch, Caller(), "flood")
         assert await system.runtime.ask_all(batch[:1]) == [0]
         assert system.runtime.statistics().batches > 100
+
+
+def send_in_slices(system, amounts, sender="tenant"):
+    def make(some):
+        return [(system.counters, A, Add(amount)) for amount in map(int, some)]
+
+    system.runtime.send_slices(Slices(amounts, 2, make), caller := Caller(), sender)
+    return caller.replies
+
+
+async def test_a_long_batch_is_one_commit_if_nobody_else_needs_one():
+    async with running(GatedDisk()) as system:
+        replies = send_in_slices(system, [1] * 99)
+        await wait_all_tasks_blocked()
+        assert replies == [[None] * 99]
+        assert system.runtime.store.statistics().frames == 1
+
+
+async def test_others_are_answered_amid_a_long_batch_but_not_its_senders_next():
+    async with running(GatedDisk()) as system:
+        long, later = send_in_slices(system, [1] * 200), send_in_slices(system, [1_000])
+        await system.ask(B, Add(1))
+        await system.runtime.ask_all([(system.counters, B, Add(1))])
+        assert 0 < await system.ask(A, "read") < 200
+        assert long == later == []
+        await wait_all_tasks_blocked()
+        assert (long, later) == ([[None] * 200], [[None]])
+
+
+async def test_a_long_batch_is_refused_if_a_slice_of_it_was_undone():
+    async with running(disk := GatedDisk()) as system:
+        long = send_in_slices(system, [1] * 200)
+        disk.fail_for(0)
+        with pytest.raises(Unavailable):
+            await system.ask(B, Add(1))
+        await wait_all_tasks_blocked()
+        assert [type(reply) for reply in long] == [Unavailable]
+
+
+async def test_a_slice_that_cannot_be_made_fails_its_own_batch_alone():
+    async with running(GatedDisk()) as system:
+        bad, good = send_in_slices(system, [0, 0, "x"]), send_in_slices(system, [1, 2, 3])
+        await wait_all_tasks_blocked()
+        assert ([type(reply) for reply in bad], good) == ([Failed], [[None] * 3])
 
 
 async def test_while_the_disk_fails_even_a_write_that_changes_nothing_is_refused():
