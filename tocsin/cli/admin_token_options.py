@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from tocsin.cli.options import option
-from tocsin.cli.watch_file import read_text
+from tocsin.cli.text_file import read_text
 
 # The characters of a bearer token, and enough of them that a fast hash is protection.
 _FORM = re.compile(r"[!-~]{20,1000}")

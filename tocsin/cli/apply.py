@@ -9,7 +9,7 @@ import click
 from tocsin.cli.admin import Admin, with_admin
 from tocsin.cli.display import counted, print_json, print_table, printable
 from tocsin.cli.options import option
-from tocsin.cli.watch_file import read_text
+from tocsin.cli.text_file import read_text
 from tocsin.wire.configuration import Changes, Configuration
 from tocsin.wire.watch_edits import from_toml
 

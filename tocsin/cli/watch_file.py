@@ -3,35 +3,19 @@
 import textwrap
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import tomli_w
-import webencodings
 
 from tocsin.client.keys import checked_key
 from tocsin.client.watches import checked_name
 from tocsin.wire.watch_edits import RULES, Fields, from_toml, rules_of
 from tocsin.wire.watches import Watch, WatchPatch
 
-_MOST_BYTES = 256_000_000
 _MOST_PROBLEMS_SHOWN = 20
 
 _Checked = TypeVar("_Checked")
-
-
-def read_text(file: IO[bytes]) -> str:
-    """A file in UTF-8, or in what its byte order mark says; else a ValueError."""
-    content = file.read(_MOST_BYTES + 1)
-    if len(content) > _MOST_BYTES:
-        raise ValueError(f"it is over the limit of {_MOST_BYTES:,} bytes")
-    try:
-        text, _ = webencodings.decode(content, "utf-8", errors="strict")
-    except UnicodeDecodeError as error:
-        raise ValueError(
-            f"byte {error.start:,} is not {error.encoding}: save it as UTF-8"
-        ) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_watches(text: str) -> dict[str, Fields]:
