@@ -18,7 +18,6 @@ _Result = TypeVar("_Result")
 
 # One call in place of two. Not every system has it, nor every build of Python for Linux.
 _SYNCED_WRITE: int = getattr(os, "RWF_DSYNC", 0)
-_PATIENCE_SECONDS = 0.02
 
 
 def _sync(descriptor: int, only_data: bool = False) -> None:
@@ -130,8 +129,10 @@ class Disk:
         """Do slow file work without holding up requests."""
         return await trio.to_thread.run_sync(work, limiter=trio.CapacityLimiter(1))
 
-    def attempt(self, work: Callable[[], None]) -> Callable[[], Awaitable[None]] | None:
-        """Do work that is usually quick, and block for it briefly. One piece at a time.
+    def attempt(
+        self, work: Callable[[], None], seconds: float
+    ) -> Callable[[], Awaitable[None]] | None:
+        """Do work that is usually quick, and block for it this long. One piece at a time.
 
         If it is not done by then, the result is a function that waits for it. It runs on another
         thread, because a disk can hang, and the server must then still be able to say so.
@@ -139,7 +140,7 @@ class Disk:
         helper = self._helper
         helper.work.put(work)
         try:
-            error = helper.outcomes.get(timeout=_PATIENCE_SECONDS)
+            error = helper.outcomes.get(timeout=seconds)
         except Empty:
             return self._wait_for_the_helper
         if error:

@@ -30,6 +30,11 @@ from tocsin.persistence.spares import Spares
 SEGMENT_BYTES = 8 * 1024 * 1024
 # To switch tasks costs more than to block for a quick sync; a slow one must not hold up reads.
 _QUICK_SYNC_SECONDS = 0.001
+_SECONDS_PER_BYTE = 5e-9  # a large frame takes longer on a quick disk too
+_PATIENCE_SECONDS = 0.02
+# A write that is not blocked for must share the interpreter, so on a busy server it seems slow
+# whatever the disk. One in this many is therefore blocked for, as long as a quick one may take.
+_FRAMES_PER_PROBE = 32
 
 # Gives one shard's state: the first frame that it lacks, and the parts of its snapshot.
 Capture = Callable[[], tuple[int, Iterable[Any]]]
@@ -92,11 +97,16 @@ class Store:
 
     def append(self, payload: bytes) -> Callable[[], Awaitable[None]] | None:
         """Make one frame durable: at once, or else by the time that the result has been awaited."""
-        if self._usual_sync_seconds >= _QUICK_SYNC_SECONDS or self._should_roll_over():
+        is_slow = self._usual_sync_seconds >= _QUICK_SYNC_SECONDS
+        if (is_slow and self._frames % _FRAMES_PER_PROBE) or self._should_roll_over():
             return partial(self._append_slowly, payload)
         frame = encode_frame(self._marker, self.next_frame, payload)
-        if unfinished := self.disk.attempt(partial(self._write, frame)):
+        patience = _QUICK_SYNC_SECONDS if is_slow else _PATIENCE_SECONDS
+        write = partial(self._write, frame)
+        if unfinished := self.disk.attempt(write, patience + len(frame) * _SECONDS_PER_BYTE):
             return partial(self._finish, frame, unfinished)
+        if is_slow:
+            self._usual_sync_seconds = self._last_sync_seconds - len(frame) * _SECONDS_PER_BYTE
         self._count(frame)
         return None
 
@@ -126,7 +136,8 @@ class Store:
         self._grow(len(frame))
         if self._offset * 2 > self._segment_bytes:
             self._spares.want()
-        self._usual_sync_seconds += (seconds - self._usual_sync_seconds) / 16
+        for_any_size = seconds - len(frame) * _SECONDS_PER_BYTE
+        self._usual_sync_seconds += (for_any_size - self._usual_sync_seconds) / 16
         self._frames += 1
         self._written_bytes += len(frame)
         if self.on_sync:

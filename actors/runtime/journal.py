@@ -95,6 +95,10 @@ class Journal:
         self._awaited_replies = 0
         self._gathering, self._gather_until = Doorbell(), 0.0
 
+    @property
+    def is_writing(self) -> bool:
+        return self._in_flight is not None
+
     def reply_about(self, id: bytes, caller: Caller, reply: Any) -> None:
         """For a reply that shows this actor alone, and so waits for no other actor's changes."""
         if self.next.changes(id) or (self._in_flight and self._in_flight.changes(id)):

@@ -17,6 +17,7 @@ for half a millisecond of it. Its commit is put off until it ends or somebody el
 
 import logging
 import math
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -71,6 +72,8 @@ class Scheduler:
             with trio.move_on_after(min(max(wait, 0), _LONGEST_SLEEP) / SECOND):
                 await self._bell.wait()
             self.round_after(lambda: None, own_task=True)
+            if self.batches and self._journal.is_writing:
+                time.sleep(1e-6)
 
     def round_after(self, send: Callable[[], object], own_task: bool = False) -> None:
         """Call `send`, which queues messages, and then do a round."""

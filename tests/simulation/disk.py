@@ -168,7 +168,7 @@ class SimulatedDisk(Disk):
             for _ in range(0 if self.crashed_at else self.chance.choice((0, 1, 1, 4))):
                 await trio.lowlevel.cancel_shielded_checkpoint()
 
-    def attempt(self, work):
+    def attempt(self, work, seconds):
         """Now and then a write is late, or hangs for long enough to be given up on."""
         if self.chance.random() >= self.hang_rate:
             return work()

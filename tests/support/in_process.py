@@ -33,7 +33,7 @@ class ThreadlessDisk(Disk):
         await trio.lowlevel.checkpoint()
         return work()
 
-    def attempt(self, work):
+    def attempt(self, work, seconds):
         work()
 
 

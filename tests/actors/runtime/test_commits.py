@@ -158,7 +158,7 @@ async def test_others_are_answered_amid_a_long_batch_but_not_its_senders_next():
 async def test_a_long_batch_is_refused_if_a_slice_of_it_was_undone():
     async with running(disk := GatedDisk()) as system:
         long = send_in_slices(system, [1] * 200)
-        disk.fail_for(0)
+        disk.fail_for(1)
         with pytest.raises(Unavailable):
             await system.ask(B, Add(1))
         await wait_all_tasks_blocked()

@@ -182,7 +182,7 @@ async def test_a_leader_whose_disk_is_bad_gives_way_and_then_follows(autojump_cl
         if fault == "fails":
             old.disk.fail_for(8)
         else:
-            old.disk.attempt = lambda work: lambda: hang(work)
+            old.disk.attempt = lambda work, seconds: lambda: hang(work)
 
         async def hang(work):
             del old.disk.attempt
