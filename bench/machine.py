@@ -11,7 +11,7 @@ from bench.errors import BenchError
 from bench.processes import program
 from tocsin import __version__
 
-_LIBRARIES = ("trio", "hypercorn", "quart-trio", "httptools", "nats-py")
+_LIBRARIES = ("trio", "hypercorn", "quart-trio", "nats-py")
 # Webdis and Nchan have no flag that prints a version, so the package manager is asked.
 _PACKAGES = ("wrk", "webdis", "redis-server", "nginx", "libnginx-mod-nchan", "nats-server")
 

@@ -8,14 +8,14 @@ from tocsin.actors.refusals import Refusal
 from tocsin.http.capacity import Wait
 from tocsin.http.exchange import JSON_BYTES, Api, Postponed, Request, Route
 from tocsin.http.front.heads import RequestLines, read_fields
-from tocsin.http.front.hypercorn_link import address_of
 from tocsin.http.front.outlets import Selecting, SocketOutlet
+from tocsin.http.front.sockets import BUFFER, DONT_WAIT, Socket, address_of
+from tocsin.http.front.tls import TlsSocket
 from tocsin.http.replies import Head, Live
 from tocsin.wire.output import GZIP_MAGIC, OutputTail
 
-# One for all connections: to read into a new buffer costs a tenth of a whole heartbeat.
-_BUFFER = memoryview(bytearray(256 * 1024))
-_DONT_WAIT = int(socket.MSG_DONTWAIT)  # saves a call to make each new socket non-blocking
+_CLOSED = socket.SocketType()  # for a connection whose socket has gone elsewhere
+_CLOSED.close()
 # Work on more input than this waits its turn, so that it cannot hold up small requests.
 _LARGE_BYTES = 8 * 1024
 _MOST_OUTPUT_BYTES = 32 * 1024  # more of a job's output is better read as it arrives
@@ -57,7 +57,7 @@ class Connection(Request):
 
     has_length: bool  # noted while the head is read, which spares a beat two searches of it
 
-    def __init__(self, lane: Home, sock: socket.SocketType, waiting: Wait) -> None:
+    def __init__(self, lane: Home, sock: Socket, waiting: Wait) -> None:
         self.lane, self.sock, self.waiting = lane, sock, waiting
         self.unread = b""
         self.unsent: bytes | memoryview = b""
@@ -72,6 +72,10 @@ class Connection(Request):
         if self._address is None:
             self._address = address_of(self.sock)
         return self._address
+
+    @property
+    def scheme(self) -> str:
+        return "https" if type(self.sock) is TlsSocket else "http"
 
     def wait(self) -> Wait | None:
         return self.waiting if self.unsent or not self.busy else None
@@ -88,13 +92,13 @@ class Connection(Request):
             self._flush()
             return
         try:
-            size = self.sock.recv_into(_BUFFER, 0 if self.needed else 16_384, _DONT_WAIT)
+            size = self.sock.recv_into(BUFFER, 0 if self.needed else 16_384, DONT_WAIT)
         except BlockingIOError:
             return
         except OSError:
             self.close()
             return
-        data = _BUFFER[:size].tobytes()
+        data = BUFFER[:size].tobytes()
         if not size:
             self._on_end_of_input()
         elif not (self.busy or self.unread or size > _LARGE_BYTES):
@@ -207,7 +211,7 @@ class Connection(Request):
         else:
             data = head.wire + ending
         try:
-            sent = self.sock.send(data, _DONT_WAIT)
+            sent = self.sock.send(data, DONT_WAIT)
         except BlockingIOError:
             sent = 0
         except OSError:
@@ -227,19 +231,22 @@ class Connection(Request):
 
     def _become_stream(self, head: Live, body: bytes) -> None:
         """An outlet takes over the socket and the seat."""
-        lane, sock = self.lane, self.sock
-        lane.forget(self)
-        if sock.fileno() >= 0:
-            sock = socket.SocketType(sock.family, socket.SOCK_STREAM, 0, sock.detach())
-        outlet = SocketOutlet(lane, sock, self.seat, head.stream)
+        lane = self.lane
+        outlet = SocketOutlet(lane, self.release(), self.seat, head.stream)
         if self.gone:
             outlet.close()
         else:
             outlet.begin(head.wire + self._cors_lines() + lane.closing_fields + body)
 
+    def release(self) -> Socket:
+        """Leave the lane, and give up the socket."""
+        self.lane.forget(self)
+        sock, self.sock, self.unread = self.sock, _CLOSED, b""
+        return sock
+
     def _flush(self) -> None:
         try:
-            self.unsent = self.unsent[self.sock.send(self.unsent, _DONT_WAIT) :] or b""
+            self.unsent = self.unsent[self.sock.send(self.unsent, DONT_WAIT) :] or b""
         except BlockingIOError:
             return
         except OSError:

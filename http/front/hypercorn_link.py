@@ -8,7 +8,6 @@ server, and cannot give a connection back.
 import logging
 import math
 import socket
-import ssl
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
@@ -24,6 +23,8 @@ from hypercorn.typing import ConnectionState
 from tocsin.http.capacity import Wait
 from tocsin.http.exchange import KEEP_ALIVE_SECONDS, SEND_SECONDS
 from tocsin.http.front.hypercorn_protocols import Http1, Protocols
+from tocsin.http.front.sockets import Socket, SocketStream, address_of, limit_unsent
+from tocsin.http.front.tls import TlsSocket
 from tocsin.http.replies import VERSION_FIELD
 
 log = logging.getLogger(__name__)
@@ -31,22 +32,8 @@ log = logging.getLogger(__name__)
 Serve = Callable[[trio.abc.Stream], Awaitable[None]]
 
 _LINGER_SECONDS = 2
+_KERNEL_UNSENT_BYTES = 16 * 1024  # few, so that on HTTP/2 a reply does not queue behind another
 _BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError, OSError)
-
-
-def tls_context(certfile: str, keyfile: str) -> ssl.SSLContext | None:
-    """Without a password, an encrypted key would have OpenSSL wait at the terminal for one."""
-    config = Config.from_mapping(certfile=certfile, keyfile=keyfile, keyfile_password="")
-    return config.create_ssl_context()
-
-
-def address_of(sock: socket.SocketType) -> str:
-    """Of its other end; empty if that has gone."""
-    try:
-        peer = sock.getpeername()
-    except OSError:
-        return ""
-    return str(peer[0]) if isinstance(peer, tuple) else ""
 
 
 class Peer:
@@ -100,8 +87,8 @@ class _Config(Config):
 
 
 class Hypercorn:
-    def __init__(self, app: Any, tls: ssl.SSLContext | None) -> None:
-        self.app, self.tls = ASGIWrapper(app), tls
+    def __init__(self, app: Any) -> None:
+        self.app = ASGIWrapper(app)
         # Given a connection's first bytes: what serves it instead, if it is another member's.
         self.divert: Callable[[bytes], Serve | None] = lambda _: None
         self.context = WorkerContext(None)
@@ -115,10 +102,12 @@ class Hypercorn:
 
 
 class Link:
-    def __init__(self, hypercorn: Hypercorn, sock: socket.socket, *, gives_back: bool) -> None:
+    def __init__(self, hypercorn: Hypercorn, sock: Socket, *, gives_back: bool) -> None:
         self.busy = False
         self._hypercorn, self._gives_back = hypercorn, gives_back
-        self._socket = trio.socket.from_stdlib_socket(sock)
+        self._stream = SocketStream(sock)
+        self._tls = sock if isinstance(sock, TlsSocket) else None
+        limit_unsent(sock, _KERNEL_UNSENT_BYTES)
         self._peer = Peer(address_of(sock))
         self._writing = trio.StrictFIFOLock()
         self._reading = trio.CancelScope(deadline=trio.current_time() + SEND_SECONDS)
@@ -150,29 +139,21 @@ class Link:
 
     def close(self) -> None:
         self._reading.cancel()
-        self._socket.close()
+        self._stream.close()
 
     async def _converse(self, data: bytes) -> None:
-        hypercorn, alpn = self._hypercorn, None
-        self._transport = trio.SocketStream(self._socket)
-        self._stream: trio.abc.Stream = self._transport
+        hypercorn, tls = self._hypercorn, self._tls
         async with TaskGroup() as tasks:
             protocol = None
             with self._reading, suppress(*_BROKEN):
-                if hypercorn.tls:
-                    self._stream = tls = trio.SSLStream(
-                        self._transport, hypercorn.tls, server_side=True, https_compatible=True
-                    )
-                    await tls.do_handshake()
-                    alpn = tls.selected_alpn_protocol()
                 state = ConnectionState({"peer": self._peer})
                 self._protocol = protocol = Protocols(
                     *(hypercorn.app, hypercorn.config, hypercorn.context, tasks, state),
-                    *(hypercorn.tls is not None, None, None, self._send),
-                    alpn=alpn,
+                    *(tls is not None, None, None, self._send),
+                    alpn=tls.protocol if tls else None,
                 )
                 await protocol.current.initiate()
-                data = data or bytes(await self._stream.receive_some())
+                data = data or await self._stream.receive_some()
                 if serve := hypercorn.divert(data):
                     self._reading.deadline = math.inf
                     with self._peer.working():
@@ -182,7 +163,7 @@ class Link:
             if protocol and self._unread is None:
                 await protocol.handle(Closed())
 
-    async def _read(self, data: bytes | bytearray) -> None:
+    async def _read(self, data: bytes) -> None:
         while True:
             if self._unread is not None:  # these bytes came in just as it was given back
                 self._unread += data
@@ -192,7 +173,7 @@ class Link:
                 self._reading.deadline = trio.current_time() + SEND_SECONDS
             if not data:
                 self._peer.leave()
-            await self._protocol.handle(RawData(bytes(data)))
+            await self._protocol.handle(RawData(data))
             if not data:
                 # A client may shut its sending side and still read the reply.
                 if self.busy and self._is_http1():
@@ -240,7 +221,8 @@ class Link:
 
     async def _linger(self) -> None:
         """Closing on unread input sends a reset, which can overtake an early refusal."""
+        self._stream.sock.shutdown(socket.SHUT_WR)
+        rest = SocketStream(self._tls.plain) if self._tls else self._stream
         with trio.move_on_after(_LINGER_SECONDS):
-            await self._transport.send_eof()
-            while await self._transport.receive_some():
+            while await rest.receive_some():
                 pass

@@ -25,9 +25,12 @@ from tocsin.actors.runtime.doorbell import Doorbell
 from tocsin.http.capacity import Wait
 from tocsin.http.exchange import KEEP_ALIVE_SECONDS, SEND_SECONDS, Api, Route
 from tocsin.http.front.connection import Connection
+from tocsin.http.front.handshake import Handshake
 from tocsin.http.front.heads import request_lines
 from tocsin.http.front.hypercorn_link import Hypercorn, Link
 from tocsin.http.front.outlets import Watched
+from tocsin.http.front.sockets import Socket
+from tocsin.http.front.tls import Certificate, TlsSocket
 from tocsin.http.replies import VERSION_FIELD
 
 log = logging.getLogger(__name__)
@@ -36,6 +39,7 @@ _ACCEPTS_PER_ROUND = 128
 _LOOKS_PER_ROUND = 3
 _MOST_UPLOADS = 128
 _QUEUED_BYTES_PER_ROUND = 64 * 1024
+_HANDSHAKE_SECONDS_PER_ROUND = 0.001
 # How long a client may keep the server waiting when connections run short, and when none is left.
 _CROWDED_PATIENCE_SECONDS = 5
 _FULL_PATIENCE_SECONDS = 0.1
@@ -44,6 +48,7 @@ _LONGEST_FULL_SECONDS = 1
 _TURNS_TO_READ_A_HEAD = 8
 _FULL_PAUSE_SECONDS = 0.02
 _PAUSE_SECONDS_PER_CONNECTION = 5e-6  # making room looks at every one
+_TIMED = Connection, Handshake  # links and streams keep their own time
 
 
 @dataclass(frozen=True)
@@ -55,15 +60,23 @@ class LaneStatistics:
 
 class Lane:
     def __init__(
-        self, api: Api, routes: Sequence[Route], hypercorn: Hypercorn, *, express: bool
+        self,
+        api: Api,
+        routes: Sequence[Route],
+        hypercorn: Hypercorn,
+        tls: Certificate | None,
+        *,
+        express: bool,
     ) -> None:
         self.api, self.capacity, self.request_lines = api, api.capacity, request_lines(routes)
-        self.hypercorn, self._express = hypercorn, express and not hypercorn.tls
+        self.hypercorn, self.tls, self._express = hypercorn, tls, express
         self._selector = selectors.DefaultSelector()
         self._clients = api.capacity.clients
         self._links = self._closed_for_room = 0
         self._full_since, self._warned_at = math.inf, -math.inf
         self._queued: deque[Connection] = deque()
+        self._handshakes: deque[Handshake] = deque()  # waiting for their turns
+        self._shaken_seconds = 0.0  # in this round
         self._uploads: set[Connection] = set()
         self._queue_bell = Doorbell()
         self._note_the_time()
@@ -84,6 +97,7 @@ class Lane:
 
     def _serve_the_ready(self) -> None:
         """Under load, look again: what came in meanwhile can share this round's sync."""
+        self._shaken_seconds = 0
         for _ in range(_LOOKS_PER_ROUND):
             ready = self._selector.select(0)
             for key, _events in ready:
@@ -131,14 +145,40 @@ class Lane:
                 self._pause(listener, partial(trio.sleep, 1))
                 return
             sock = socket.SocketType(family, socket.SOCK_STREAM, 0, descriptor)
-            if self._express:
-                connection = self._admit(sock, self.midway)
-                try:
-                    connection.begin()
-                except Exception:
-                    self._drop(connection)
+            if self.tls:
+                handshake = Handshake(self, sock, self.tls, self.midway)
+                self._clients.add(handshake)
+                self.watch(handshake, selectors.EVENT_READ)
             else:
-                self._link(sock, b"")
+                self.welcome(sock, self.midway)
+
+    def welcome(self, sock: Socket, waiting: Wait) -> None:
+        """Serve a connection that is ready for its first request."""
+        if not self._express or (type(sock) is TlsSocket and sock.protocol == "h2"):
+            self._link(sock, b"")
+            return
+        connection = self._admit(sock, waiting)
+        try:
+            connection.begin()
+        except Exception:
+            self._drop(connection)
+
+    def take_turn(self, handshake: Handshake) -> None:
+        """A crowd of handshakes waits in line, so that requests are served in between."""
+        if self._handshakes or self._shaken_seconds > _HANDSHAKE_SECONDS_PER_ROUND:
+            self.watch(handshake, 0)
+            self._handshakes.append(handshake)
+            self._queue_bell.ring()
+        else:
+            self._step(handshake)
+
+    def _step(self, handshake: Handshake) -> None:
+        began = time.perf_counter()
+        try:
+            handshake.step()
+        except Exception:
+            self._drop(handshake)
+        self._shaken_seconds += time.perf_counter() - began
 
     async def _wait_for_room(self) -> None:
         now, most = trio.current_time(), self.capacity.most
@@ -146,7 +186,7 @@ class Lane:
             self._warned_at = now
             log.warning("all %d connections are in use; raise ulimit -n", most)
         self._full_since = min(self._full_since, now)
-        patience = _FULL_PATIENCE_WITH_TLS_SECONDS if self.hypercorn.tls else _FULL_PATIENCE_SECONDS
+        patience = _FULL_PATIENCE_WITH_TLS_SECONDS if self.tls else _FULL_PATIENCE_SECONDS
         if now - self._full_since > _LONGEST_FULL_SECONDS:
             patience = 0  # or clients that never rest would keep their places for ever
         await trio.sleep(_FULL_PAUSE_SECONDS + most * _PAUSE_SECONDS_PER_CONNECTION)
@@ -170,7 +210,7 @@ class Lane:
         self._selector.unregister(listener)
         self._nursery.start_soon(listen_again)
 
-    def _admit(self, sock: socket.SocketType, waiting: Wait) -> Connection:
+    def _admit(self, sock: Socket, waiting: Wait) -> Connection:
         connection = Connection(self, sock, waiting)
         self._clients.add(connection)
         return connection
@@ -198,18 +238,15 @@ class Lane:
         return connection in self._uploads
 
     def hand_over(self, connection: Connection, data: bytes) -> None:
-        self.forget(connection)
-        connection.unread = b""
-        self._link(connection.sock, data)
+        self._link(connection.release(), data)
 
-    def _link(self, accepted: socket.SocketType, data: bytes) -> None:
-        sock = socket.socket(fileno=accepted.detach())
+    def _link(self, sock: Socket, data: bytes) -> None:
         link = Link(self.hypercorn, sock, gives_back=self._express)
         self._clients.add(link)
         self._links += 1
         self._nursery.start_soon(self._serve_link, link, sock, data)
 
-    async def _serve_link(self, link: Link, sock: socket.socket, data: bytes) -> None:
+    async def _serve_link(self, link: Link, sock: Socket, data: bytes) -> None:
         try:
             unread = await link.serve(data)
         finally:
@@ -228,7 +265,7 @@ class Lane:
         self._queue_bell.ring()
 
     async def _work_the_queue(self) -> None:
-        """Large and pipelined requests, a bounded amount between rounds of the selector."""
+        """Large and pipelined requests, and handshakes: a bounded amount between two rounds."""
         while True:
             await self._queue_bell.wait()
             budget = _QUEUED_BYTES_PER_ROUND
@@ -241,7 +278,10 @@ class Lane:
                     self._drop(connection)
                 if budget <= 0:
                     break
-            if self._queued:
+            self._shaken_seconds = 0
+            while self._handshakes and self._shaken_seconds <= _HANDSHAKE_SECONDS_PER_ROUND:
+                self._step(self._handshakes.popleft())
+            if self._queued or self._handshakes:
                 self._queue_bell.ring()
 
     async def _keep_time(self) -> None:
@@ -249,7 +289,7 @@ class Lane:
             await trio.sleep(1)
             self._note_the_time()
             now = trio.current_time()
-            late = [it for it in self._clients if type(it) is Connection and _is_late(it, now)]
+            late = [it for it in self._clients if isinstance(it, _TIMED) and _is_late(it, now)]
             for connection in late:
                 connection.time_out()
             if len(self._clients) > self.capacity.many:
@@ -270,7 +310,7 @@ class Lane:
         return LaneStatistics(len(self._clients), self._links, self._closed_for_room)
 
 
-def _is_late(connection: Connection, now: float) -> bool:
+def _is_late(connection: Connection | Handshake, now: float) -> bool:
     since, idle = connection.waiting
     allowed = KEEP_ALIVE_SECONDS if idle else SEND_SECONDS
     return now - since > allowed and connection.wait() is not None

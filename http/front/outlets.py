@@ -1,8 +1,6 @@
 """A stream's connection, for each way in. What is sent, and when it ends, is the hub's business."""
 
-import socket
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 from selectors import EVENT_READ, EVENT_WRITE
 from typing import Protocol
 
@@ -10,10 +8,9 @@ import trio
 
 from tocsin.actors.runtime.doorbell import Doorbell
 from tocsin.http.capacity import Capacity, Client, Seat
+from tocsin.http.front.sockets import BUFFER, DONT_WAIT, Socket, limit_unsent
 from tocsin.http.replies import LiveBody
 
-_DONT_WAIT = int(socket.MSG_DONTWAIT)
-# Left alone, the kernel would take megabytes for a reader that has stalled.
 _KERNEL_UNSENT_BYTES = 128 * 1024
 _QUEUED_BYTES = 256 * 1024
 
@@ -21,7 +18,7 @@ _QUEUED_BYTES = 256 * 1024
 class Watched(Client, Protocol):
     """A connection on the lane's selector."""
 
-    sock: socket.SocketType
+    sock: Socket
     watched: int
 
     def on_ready(self) -> None: ...
@@ -39,9 +36,7 @@ class SocketOutlet:
 
     __slots__ = ("_lane", "_seat", "_stream", "_unsent", "busy", "sock", "watched")
 
-    def __init__(
-        self, lane: Selecting, sock: socket.SocketType, seat: Seat | None, stream: LiveBody
-    ) -> None:
+    def __init__(self, lane: Selecting, sock: Socket, seat: Seat | None, stream: LiveBody) -> None:
         self._lane, self.sock, self._seat, self._stream = lane, sock, seat, stream
         self._unsent: bytes | memoryview = b""
         self.busy, self.watched = True, 0
@@ -49,8 +44,7 @@ class SocketOutlet:
     def begin(self, head: bytes) -> None:
         self._lane.capacity.clients.add(self)
         self._lane.watch(self, EVENT_READ)
-        with suppress(OSError):
-            self.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _KERNEL_UNSENT_BYTES)
+        limit_unsent(self.sock, _KERNEL_UNSENT_BYTES)
         if self.send(head):
             self._stream.start(self)
         else:  # it has left, or has not read its earlier replies
@@ -58,7 +52,7 @@ class SocketOutlet:
 
     def send(self, data: bytes | memoryview) -> bool:
         try:
-            sent = self.sock.send(data, _DONT_WAIT)
+            sent = self.sock.send(data, DONT_WAIT)
         except BlockingIOError:
             sent = 0
         except OSError:
@@ -78,7 +72,7 @@ class SocketOutlet:
                 self._stream.drained()
             return
         try:
-            if self.sock.recv(4096, _DONT_WAIT):  # no later request will be answered
+            if self.sock.recv_into(BUFFER, 4096, DONT_WAIT):  # no later request will be answered
                 return
         except BlockingIOError:
             return
@@ -90,7 +84,8 @@ class SocketOutlet:
         """It is never closed to make room. The hub cuts it off if it stalls."""
 
     def finish(self, data: bytes) -> None:
-        self.send(data)
+        if not self._unsent:
+            self.send(data)
         self.close()
 
     def close(self) -> None:

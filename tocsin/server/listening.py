@@ -3,10 +3,10 @@
 import logging
 import resource
 import socket
-import ssl
 from contextlib import suppress
 
-from tocsin.http.front.hypercorn_link import Hypercorn, tls_context
+from tocsin.http.front.lane import Lane
+from tocsin.http.front.tls import Certificate
 from tocsin.server.settings import Settings, SettingsError
 
 log = logging.getLogger(__name__)
@@ -36,27 +36,27 @@ def url_of(listener: socket.socket, settings: Settings) -> str:
     return f"http{'s' if settings.certfile else ''}://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def load_tls(settings: Settings) -> ssl.SSLContext | None:
+def load_tls(settings: Settings) -> Certificate | None:
     if settings.certfile is None and settings.keyfile is None:
         return None
     if settings.certfile is None or settings.keyfile is None:
         raise SettingsError("--certfile and --keyfile go together")
     try:
-        return tls_context(str(settings.certfile), str(settings.keyfile))
+        return Certificate(str(settings.certfile), str(settings.keyfile))
     except OSError as error:
         raise SettingsError(
             f"--certfile and --keyfile are not a certificate and its key, in PEM: {error}"
         ) from error
 
 
-def reload_tls(settings: Settings, hypercorn: Hypercorn) -> None:
+def reload_tls(settings: Settings, lane: Lane) -> None:
     """Open connections keep the certificate that they began with."""
     try:
-        hypercorn.tls = load_tls(settings)
+        lane.tls = load_tls(settings)
     except SettingsError as error:
         log.error("keeping the present certificate: %s", error)
     else:
-        log.info("reloaded the certificate" if hypercorn.tls else "no certificate to reload")
+        log.info("reloaded the certificate" if lane.tls else "no certificate to reload")
 
 
 def connection_limit() -> int:

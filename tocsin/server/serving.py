@@ -5,7 +5,6 @@ import logging
 import os
 import signal
 import socket
-import ssl
 import threading
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
@@ -26,6 +25,7 @@ from tocsin.http.exchange import Api
 from tocsin.http.front.app import create_app
 from tocsin.http.front.hypercorn_link import Hypercorn
 from tocsin.http.front.lane import Lane
+from tocsin.http.front.tls import Certificate
 from tocsin.persistence.directory import prepare_directory
 from tocsin.persistence.disk import Disk
 from tocsin.persistence.manifest import mark_as_restored
@@ -69,7 +69,7 @@ async def serve_until_signalled(settings: Settings) -> None:
             gc.enable()
             log.info("serving %s from %s", listening.url_of(listener, settings), settings.data)
             while await anext(signals) == signal.SIGHUP:
-                listening.reload_tls(settings, lane.hypercorn)
+                listening.reload_tls(settings, lane)
             if settings.drain:
                 log.info("draining for %s", format_duration(settings.drain / SECOND))
                 await _step_back(lane.api)
@@ -142,7 +142,7 @@ async def serving(
     store: Store,
     clock: Clock,
     listener: socket.socket,
-    tls: ssl.SSLContext | None = None,
+    tls: Certificate | None = None,
     grace_seconds: float = 0.1,
 ) -> AsyncIterator[Lane]:
     """The whole server, for the length of the block and a grace for requests on their way."""
@@ -193,15 +193,13 @@ def _relay(api: Api) -> "Relay | None":
     return Relay(api, api.cluster, ROUTES)
 
 
-def open_front(
-    api: Api, relay: "Relay | None", tls: ssl.SSLContext | None, *, express: bool
-) -> Lane:
+def open_front(api: Api, relay: "Relay | None", tls: Certificate | None, *, express: bool) -> Lane:
     api.relay = relay
     routes = [relay.routed(route) for route in ROUTES] if relay else ROUTES
-    hypercorn = Hypercorn(create_app(api, routes), tls)
+    hypercorn = Hypercorn(create_app(api, routes))
     if relay:
         hypercorn.divert = relay.leader.admit
-    return Lane(api, routes, hypercorn, express=express)
+    return Lane(api, routes, hypercorn, tls, express=express)
 
 
 async def _step_back(api: Api) -> None:

@@ -1,4 +1,4 @@
-"""Servers at one frozen time: with the express lane and without, alone and through a standby."""
+"""Servers at one frozen time: with the lane and without, over TLS, and through a standby."""
 
 import re
 from contextlib import asynccontextmanager, contextmanager, nullcontext
@@ -8,7 +8,7 @@ from functools import partial
 from anyio.from_thread import start_blocking_portal
 from trio.testing import MockClock
 
-from tests.http.front.wire import KEY, Wire, call, poll, request, until
+from tests.http.front.wire import KEY, Wire, call, certify, poll, request, until
 from tests.support.accounts import change
 from tests.support.forwarding import standby_of
 from tests.support.in_process import running_server
@@ -22,14 +22,15 @@ _MADE_UP = re.compile(rb"[0-9a-f]{64}|(?<=_)[0-9]{30}")
 
 
 class _Side:
-    def __init__(self, account, front):
-        self.server, self.account, self.rounds = front, account, 0
+    def __init__(self, account, front, trust):
+        self.server, self.account, self.trust, self.rounds = front, account, trust, 0
 
     async def converse(self, pieces):
         """From the same state each time: one event handed out, one waiting, and no key."""
         self.rounds += 1
         account, fresh = self.account, f"{self.rounds:09}"
-        with Wire(self.server.port) as aside, Wire(self.server.port) as wire:
+        connect = partial(Wire, self.server.port, tls=self.trust)
+        with connect() as aside, connect() as wire:
             subscribe = call(account, "POST", "/v1/subscriptions", {"scope": SCOPE}, key=fresh)
             subscription = (await aside.ask(subscribe)).json()
             events = [{**change(SCOPE), "idempotency_key": f"{fresh}/{n}"} for n in range(2)]
@@ -62,13 +63,14 @@ class _Side:
 
 
 @asynccontextmanager
-async def _side(folder, express, forwarded=False):
+async def _side(folder, express, forwarded=False, secure=False):
     folder.mkdir()
+    tls, trust = certify(folder) if secure else ({}, None)
     async with (
-        running_server(folder, express=express, poll_wait=0) as server,
+        running_server(folder, express=express, poll_wait=0, **tls) as server,
         standby_of(server, express=express) if forwarded else nullcontext(server) as front,
     ):
-        yield _Side(server.account(), front)
+        yield _Side(server.account(), front, trust)
 
 
 @contextmanager
@@ -82,15 +84,18 @@ def both_ways(folder):
         portal.wrap_async_context_manager(_side(folder / "express", True)) as express,
         portal.wrap_async_context_manager(_side(folder / "plain", False)) as plain,
         portal.wrap_async_context_manager(_side(folder / "standby", True, True)) as standby,
+        portal.wrap_async_context_manager(_side(folder / "tls", True, secure=True)) as secure,
     ):
-        yield partial(portal.call, _compare, express, plain, standby)
+        yield partial(portal.call, _compare, express, plain, standby, secure)
 
 
-async def _compare(express, plain, standby, pieces):
+async def _compare(express, plain, standby, secure, pieces):
     ours, theirs = await express.converse(pieces), await plain.converse(pieces)
     assert ours == theirs, f"with the lane:\n{ours}\nwithout:\n{theirs}"
     forwarded = await standby.converse(pieces)
     assert ours == forwarded, f"alone:\n{ours}\nthrough a standby:\n{forwarded}"
+    encrypted = await secure.converse(pieces)
+    assert ours == encrypted, f"plain:\n{ours}\nover TLS:\n{encrypted}"
     assert not any(reply.by_lane for reply in theirs)
     assert all(reply.status < 500 or reply.status == 501 for reply in ours), ours
     assert all(

@@ -4,15 +4,28 @@ import json
 import re
 import select
 import socket
+import ssl
 import struct
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+import trustme
 from trio.testing import wait_all_tasks_blocked
 
 KEY = "0f8fad5b-d9cb-469f-a165-70867728950e"
 _HEAD = re.compile(rb"HTTP/1\.1 (\d{3}) ([^\r]*)\r\n((?:[^\r]+\r\n)*)\r\n")
+_WOULD_BLOCK = BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError
+_BROKEN = ConnectionError, ssl.SSLEOFError
+
+
+def certify(folder):
+    """The settings of a server with TLS, and the context of a client that trusts it."""
+    authority, path = trustme.CA(), folder / "server.pem"
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(path)
+    trust = ssl.create_default_context(cadata=authority.cert_pem.bytes().decode())
+    trust.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+    return {"certfile": path, "keyfile": path}, trust
 
 
 async def until(condition):
@@ -96,13 +109,21 @@ def parse(data, ended=True):
 class Wire:
     """One connection. It reads only when asked to."""
 
-    def __init__(self, port, receive_buffer=None):
+    def __init__(self, port, receive_buffer=None, tls=None):
         self.sock = socket.socket()
         if receive_buffer:
             self.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, receive_buffer)
         self.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.sock.connect(("127.0.0.1", port))
         self.sock.setblocking(False)
+        if tls:  # the handshake goes on within the first `send`
+            self.sock = tls.wrap_socket(
+                self.sock,
+                server_hostname="127.0.0.1",
+                do_handshake_on_connect=False,
+                suppress_ragged_eofs=False,
+            )
+        self.was_cut = False
         self.received, self.ended, self._replies = b"", False, []
 
     def __enter__(self):
@@ -115,9 +136,9 @@ class Wire:
         """Send what the kernel takes now, and return the rest."""
         try:
             return data[self.sock.send(data) :]
-        except BlockingIOError:
+        except _WOULD_BLOCK:
             return data
-        except ConnectionError:
+        except _BROKEN:
             return b""
 
     async def send(self, *pieces):
@@ -132,10 +153,10 @@ class Wire:
         try:
             while data := self.sock.recv(1 << 20):
                 self.received += data
-        except BlockingIOError:
+        except _WOULD_BLOCK:
             return self
-        except ConnectionError:
-            pass
+        except _BROKEN:
+            self.was_cut = True
         self.ended = True
         return self
 
@@ -163,7 +184,7 @@ class Wire:
 
     def shut(self):
         with suppress(OSError):
-            self.sock.shutdown(socket.SHUT_WR)
+            socket.socket.shutdown(self.sock, socket.SHUT_WR)  # TLS goes on for reading
 
     def reset(self):
         self.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
