@@ -1,6 +1,7 @@
 """A round is a fault, the cluster's recovery, and an audit of all that the clients were told."""
 
 import time
+import traceback
 import uuid
 from contextlib import suppress
 from random import Random
@@ -34,7 +35,7 @@ def run_rounds(folder, seed, faults, **details):
                 fault(rig, random)
                 audit.run(everything=number == len(faults))
             except AssertionError as error:
-                clients.violations.append(f"stuck: {error}")
+                clients.violations.append(f"stuck: {''.join(traceback.format_exception(error))}")
             if clients.violations:
                 report = "\n".join([f"{title}; logs in {folder}", *clients.violations[:20]])
                 print(report)  # at once, since the other parts of a soak run on

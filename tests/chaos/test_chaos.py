@@ -1,4 +1,7 @@
-"""Real members and brokers under load and faults. CHAOS_SEED repeats a soak's choices."""
+"""Real members and brokers under load and faults.
+
+CHAOS_SEED=7 repeats the choices of a soak that printed that seed, and 7.2 those of one part of it.
+"""
 
 import os
 import secrets
@@ -11,7 +14,7 @@ import pytest
 from tests.chaos import faults
 from tests.chaos.rounds import Violated, run_rounds
 
-ROUNDS, PARTS = 200, 3
+ROUNDS, PARTS = 200, 4
 QUICK = [faults.part_the_leader_from_the_brokers, faults.kill_the_leader, faults.stop_the_leader]
 
 WITHOUT_THE_FENCE = """
@@ -36,14 +39,14 @@ def test_a_partition_a_kill_and_a_handover_lose_nothing(tmp_path):
 @pytest.mark.soak
 def test_no_fault_loses_anything(tmp_path):
     """In parts that run side by side, since a round is mostly waiting."""
-    seed = int(os.environ.get("CHAOS_SEED") or secrets.randbelow(10**6))
+    seed, _, only = os.environ.get("CHAOS_SEED", str(secrets.randbelow(10**6))).partition(".")
     print(f"CHAOS_SEED={seed}")
     deck = (faults.FAULTS * ROUNDS)[:ROUNDS]
     Random(seed).shuffle(deck)
     with ThreadPoolExecutor(PARTS) as pool:
         parts = [
             pool.submit(run_rounds, tmp_path / str(part), f"{seed}.{part}", deck[part::PARTS])
-            for part in range(PARTS)
+            for part in ([int(only)] if only else range(PARTS))
         ]
     failures = [each.exception() for each in parts if each.exception()]
     if failures:
