@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 from msgspec.structs import replace
 
-from tocsin.actors.keys import EXPIRED, MISSING, YEAR_ONE, Beat, Check
+from tocsin.actors.keys import EXPIRED, MISSING, YEAR_ONE, Beat, Check, IfWatched
 from tocsin.actors.refusals import Invalid
 from tocsin.actors.runtime.batch_queue import Slices
 from tocsin.http import description as doc
@@ -230,7 +230,8 @@ def _recalled(api: Api, request: Request, id: bytes, run: str) -> bool:
     if not watched and (limits.watched_keys_only or keys.count() >= limits.max_keys):
         return False
     request.render = lambda _: _DONE_IN_RUN[watched] if run else _DONE
-    api.actors.runtime.send(keys, id, Check(), request)
+    # A bare Check would not wait until a change of the watch is durable.
+    api.actors.runtime.send(keys, id, IfWatched(Check()) if watched else Check(), request)
     return True
 
 
