@@ -1,0 +1,78 @@
+// Adding, changing, testing and removing an alert target. All of it takes `admin`.
+
+import { call } from "./api.js";
+import { h } from "./dom.js";
+import { session } from "./session.js";
+import { showOnce } from "./show-once.js";
+import { announce, choice, copyable, dialog, field, perform } from "./widgets.js";
+
+const TARGETS = "/v1/admin/targets";
+const URL_HINT = [
+  "A webhook's address, or an Apprise URL such as ", h("code", {}, "mailtos://…"), ", ",
+  h("code", {}, "slack://…"), " or ", h("code", {}, "pagerduty://…"), ". It is never shown again.",
+];
+
+/** `first` is a field that asks for the organization; without it, it is the one in view. */
+export function addTarget(done, first = null) {
+  const name = field("Name", "name", "What watches call it, such as on-call.", { required: true });
+  dialog("Add a target", [first, name, termFields({ tags: [] })], "Add target", async (values) => {
+    const body = {
+      organization: values.get("organization")?.trim() ?? session.organization.name,
+      name: values.get("name").trim(),
+      ...terms(values),
+    };
+    saved("Added", await call("POST", TARGETS, { body }), done);
+  });
+}
+
+export function changeTarget(target, done) {
+  dialog(`Change ${target.name}`, termFields(target), "Save", async (values) => {
+    const body = terms(values);
+    if (body.report && target.report) delete body.report; // it keeps its own schedule
+    saved("Changed", await call("PUT", `${TARGETS}/${target.id}`, { body }), done);
+  });
+}
+
+export function removeTarget({ id, name }, done) {
+  const warning = h("p", {}, "The alerts that wait for it go too. Its open incidents stay open.");
+  dialog(`Remove ${name}?`, warning, "Remove target", async () => {
+    await call("DELETE", `${TARGETS}/${id}`);
+    announce(`Removed ${name}.`);
+    done();
+  }, "danger");
+}
+
+export function testTarget({ id, name }, done) {
+  return perform(`Sending a test to ${name}`, `${name} took the test message.`, async () => {
+    const { delivered, error } = await call("POST", `${TARGETS}/${id}/test`);
+    if (!delivered) throw new Error(`It was not taken: ${error}`);
+  }, done);
+}
+
+function termFields({ tags, report }) {
+  return [
+    field("URL", "url", URL_HINT, { required: true, inputmode: "url" }),
+    field("Only for tags", "tags", "Separated by commas. Left empty, it is for every watch.",
+      { value: tags.join(", ") }),
+    choice("checkbox", "report", "yes", "Send it the weekly report", Boolean(report)),
+  ];
+}
+
+function terms(values) {
+  return {
+    url: values.get("url").trim(),
+    tags: values.get("tags").split(",").map((tag) => tag.trim()).filter(Boolean),
+    report: values.has("report"),
+  };
+}
+
+function saved(verb, { name, secret, warnings }, done) {
+  done();
+  if (!secret && !warnings.length) return announce(`${verb} ${name}.`);
+  showOnce(`${verb} ${name}`,
+    warnings.map((warning) => h("p.warning", {}, `Note: ${warning}.`)),
+    secret && [
+      h("p", {}, "Its webhooks are signed. Give the receiver this secret, to check them with."),
+      copyable("Signing secret", secret),
+    ]);
+}
