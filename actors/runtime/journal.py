@@ -30,13 +30,14 @@ def storage_fault() -> Unavailable:
 class Commit:
     """What some turns have done. Those who take the turns fill it in."""
 
-    __slots__ = ("_changed", "_noted", "actions", "records", "replies", "undo")
+    __slots__ = ("_changed", "_noted", "actions", "hurried", "records", "replies", "undo")
 
     def __init__(self) -> None:
         self.records: list[tuple[bytes, Event]] = []
         self.undo: list[Undo] = []
         self.actions: list[Callable[[], object]] = []
         self.replies: list[tuple[Caller, Any]] = []
+        self.hurried = False  # it has the reply to a single request
         self._changed: set[bytes] = set()
         self._noted = 0
 
@@ -98,6 +99,10 @@ class Journal:
     @property
     def is_writing(self) -> bool:
         return self._in_flight is not None
+
+    @property
+    def holds_up_a_request(self) -> bool:
+        return self._in_flight is not None and (self._in_flight.hurried or self.next.hurried)
 
     def reply_about(self, id: bytes, caller: Caller, reply: Any) -> None:
         """For a reply that shows this actor alone, and so waits for no other actor's changes."""

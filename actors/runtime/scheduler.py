@@ -36,6 +36,8 @@ log = logging.getLogger(__name__)
 
 _TURNS_PER_ROUND = 256
 _MOST_UNWRITTEN_RECORDS = 4_096
+# A write that is not blocked for takes about ten switches of tasks, with a round between each two.
+_ROUNDS_PER_SLICE_WHILE_WRITING = 8
 _TIMERS_PER_ROUND = 16  # a tick costs ten times a beat
 # Trio's clock stops while the machine sleeps, and this bounds how late a timer is after that.
 _LONGEST_SLEEP = MINUTE
@@ -56,6 +58,7 @@ class Scheduler:
         self._bell = Doorbell()
         self._in_a_round = self._amid_a_batch = False
         self._next_timer = math.inf
+        self._rounds_since_a_slice = 0
 
     def wake(self) -> None:
         if not self._in_a_round:  # a round ends by looking for what is left
@@ -73,7 +76,7 @@ class Scheduler:
                 await self._bell.wait()
             self.round_after(lambda: None, own_task=True)
             if self.batches and self._journal.is_writing:
-                time.sleep(1e-6)
+                time.sleep(1e-6)  # or the thread that writes is starved of the GIL
 
     def round_after(self, send: Callable[[], object], own_task: bool = False) -> None:
         """Call `send`, which queues messages, and then do a round."""
@@ -127,6 +130,7 @@ class Scheduler:
 
     def _read_mail(self, shard: Shard, now: int) -> None:
         mailbox, take, replies = shard.mailbox, self.turns.take, self._journal.next.replies
+        self._journal.next.hurried = True
         for _ in range(min(len(mailbox), _TURNS_PER_ROUND)):
             kind, id, message, caller = mailbox.popleft()
             try:
@@ -147,7 +151,7 @@ class Scheduler:
             batch = self.batches.first()
             if not batch.is_long:
                 turns_left -= len(batch.slices.items) + 1
-            elif own_task:
+            elif own_task and self._slice_is_due():
                 turns_left = 0
             else:
                 self._amid_a_batch = batch.done > 0
@@ -158,6 +162,14 @@ class Scheduler:
                 self._amid_a_batch = len(self._journal.next.records) < _MOST_UNWRITTEN_RECORDS
             else:
                 self._journal.next.replies.append((batch.caller, reply))
+
+    def _slice_is_due(self) -> bool:
+        self._rounds_since_a_slice += 1
+        early = self._rounds_since_a_slice < _ROUNDS_PER_SLICE_WHILE_WRITING
+        if early and self._journal.holds_up_a_request:
+            return False
+        self._rounds_since_a_slice = 0
+        return True
 
     def _run_slice(self, batch: Batch, now: int) -> list[Any] | Refusal | None:
         """The batch's reply, once it has one."""
