@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from tests.actors.notifications.tenant import Tenant
 from tests.support.driving import epoch_of, key_of, scope_of, subscription_of
-from tocsin.actors import ping_keys
+from tocsin.actors import ping_keys, progress
 from tocsin.actors.access import first_token, revocations
 from tocsin.actors.access.audit import Author
 from tocsin.actors.access.credentials import Revoke
@@ -254,6 +254,10 @@ class Moves:
         ]
         kind, some = self._actors.deliveries, self._chance.sample(reports, 3)
         return [(kind, id, each) for table in kind.tables for id in table for each in some]
+
+    def take_forwarded_call(self):
+        begin = progress.Begin(self._number(), self._pick([False, True]))
+        return [(self._actors.progress, b"connection %d" % self._number(), begin)]
 
 
 NAMES = [name for name in vars(Moves) if not name.startswith("_")]

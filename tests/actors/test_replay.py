@@ -214,4 +214,8 @@ def test_so_it_does_after_a_history_with_every_event_of_every_kind():
     # Chance seldom leaves a subscription alone for long enough that its poll is stored.
     quiet = ["subscribe", "subscribe", "change_subscription", "wait_an_hour", "poll", "poll"]
     steps += [(name, chance.random(), False) for name in quiet * 8]
+    # Each move many times in a row, so that the outcome does not hang on the seed.
+    steps += [(name, chance.random(), False) for name in NAMES for _ in range(6)]
+    steps += [(name, chance.random(), False) for name in ["subscribe", "change_subscription"] * 30]
+    steps += [("wait_an_hour", 0, False)]
     assert live_through(steps, compare_on_the_way=False).events_never_stored() == set()
