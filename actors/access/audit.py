@@ -2,7 +2,7 @@
 
 import heapq
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -41,6 +41,7 @@ class Note(Value, frozen=True):
     organization: str
     name: str
     detail: str = ""
+    watch: str = ""  # its id, which outlasts its name
 
 
 class Noted(Event, frozen=True, tag="audit.noted"):
@@ -67,16 +68,30 @@ class Audit(Kind[Trail, Note]):
         self._clock = clock
 
     def entry(
-        self, by: Author, action: str, organization: str, name: str, detail: str = ""
+        self,
+        by: Author,
+        action: str,
+        organization: str,
+        name: str,
+        detail: str = "",
+        watch: str = "",
     ) -> tuple["Audit", bytes, Note]:
         trail = _WATCHES if action.startswith(("watch.", "silence.")) else _OPERATIONS
-        return self, trail, Note(by, action, organization, name, detail)
+        return self, trail, Note(by, action, organization, name, detail, watch)
 
     def note(
-        self, by: Author | None, action: str, organization: str, name: str, detail: str = ""
+        self,
+        by: Author | None,
+        action: str,
+        organization: str,
+        name: str,
+        detail: str = "",
+        watch: str = "",
     ) -> tuple[Tell, ...]:
         """The effects that record a change; none if nobody asked for it."""
-        return () if by is None else (Tell(*self.entry(by, action, organization, name, detail)),)
+        if by is None:
+            return ()
+        return (Tell(*self.entry(by, action, organization, name, detail, watch)),)
 
     def decide(self, id: bytes, state: Trail | None, message: Note, now: int) -> Decision:
         kept = KEPT_WATCH_CHANGES if id == _WATCHES else KEPT_OPERATIONS
@@ -96,6 +111,19 @@ class Audit(Kind[Trail, Note]):
         below = self.last_number() + 1 if before is None else before
         trails = [_backwards(trail, below) for trail in self._trails()]
         return heapq.merge(*trails, key=attrgetter("number"), reverse=True)
+
+    def about_watch(self, organization: str, id: str, tags: Iterable[str]) -> Iterator[Noted]:
+        """Its changes and the silences of its tags, back to its creation."""
+        by_tag = {f"tag {tag}" for tag in tags}
+        for page in reversed(self.get(_WATCHES) or ()):
+            for entry in reversed(page):
+                note = entry.note
+                if note.watch == id:
+                    yield entry
+                    if note.action == "watch.created":
+                        return
+                elif not note.watch and note.name in by_tag and note.organization == organization:
+                    yield entry
 
     def _trails(self) -> list[Trail]:
         return [trail for id in (_OPERATIONS, _WATCHES) if (trail := self.get(id))]

@@ -47,6 +47,8 @@ class TargetStatistics:
     last_error: str | None
     next_attempt_at: int | None
     tags: tuple[str, ...]
+    id: str
+    last_test: tuple[int, str | None] | None  # its time, and why it failed
 
 
 @dataclass
@@ -74,12 +76,14 @@ class Courier:
         self._asked_to_wait_until = -math.inf
         self._last_error: str | None = None
         self._last_sent_at: int | None = None
+        self._last_test: tuple[int, str | None] | None = None
         self._sent = self._failed_attempts = self._resets = 0
 
     def retarget(self, target: Target) -> None:
         """Take up what has changed. A new URL or secret is tried at once."""
         old, self.target, self._planner.target = self.target, target, target
         if (old.url, old.secret) != (target.url, target.secret):
+            self._last_test = None
             planner = planner_for(target.url)
             self._planner = planner(target, self._inbox, self._reminders, self._under_way)
             self._sender = self._sender_for(target)
@@ -87,6 +91,12 @@ class Courier:
                 scope.cancel()
             self.forget_failures()
         self._bell.ring()
+
+    def tested(self, error: str | None) -> None:
+        """After a test that was taken, what waits is tried at once."""
+        self._last_test = self._clock.wall(), error
+        if error is None:
+            self.forget_failures()
 
     def forget_failures(self) -> None:
         self._failing, self._asked_to_wait_until = None, -math.inf
@@ -272,4 +282,6 @@ class Courier:
             self._last_error,
             clock.wall() + round(wait * SECOND) if failing and wait > 0 else None,
             target.tags,
+            target.id,
+            self._last_test,
         )

@@ -30,7 +30,7 @@ from tocsin.actors.runtime.kind import Addressed, AfterCommit, Effect
 from tocsin.actors.runtime.supervisor import Child
 from tocsin.actors.watches.state import Watch
 from tocsin.senders.connections import Connections
-from tocsin.senders.notices import Sender
+from tocsin.senders.notices import NotDelivered, Sender
 
 log = logging.getLogger(__name__)
 
@@ -94,9 +94,16 @@ class Alerts:
 
     async def test(self, target: Target) -> None:
         """Raise NotDelivered unless a test message is taken; if it is, what waits is tried now."""
-        await direct.send_test(target, self.sender_for(target), self._runtime.clock.wall)
+        try:
+            await direct.send_test(target, self.sender_for(target), self._runtime.clock.wall)
+        except NotDelivered as error:
+            self._note_test(target, str(error))
+            raise
+        self._note_test(target, None)
+
+    def _note_test(self, target: Target, error: str | None) -> None:
         if courier := self._couriers.get(target.organization, {}).get(target.id):
-            courier.forget_failures()
+            courier.tested(error)
 
     async def _keep_following(self, nursery: trio.Nursery) -> None:
         while True:

@@ -204,7 +204,7 @@ class Handlings(Kind[Handling, Message]):
         else:
             acknowledgement = Acknowledgement(by, self._clock.to_wall(now), note)
             action = "watch.acknowledged"
-        noted = self._audit.note(by, action, watch.organization, watch.name, note or "")
+        noted = self._audit.note(by, action, watch.organization, watch.name, note or "", watch.id)
         return replace(state, acknowledgement=acknowledgement), [*noted]
 
     def evolve(self, state: Handling | None, change: Handled) -> Handling | None:

@@ -73,10 +73,9 @@ class Writer:
         if outcome != "failed":
             failure = output = None
         origin = (failure and failure.origin) or history.origin
-        name = self._without_keys(watch.name)
         return Alert(
             watch.id,
-            name,
+            self._without_keys(watch.name),
             tuple(map(self._without_keys, rules.tags)),
             outcome,
             format_time(to_wall(since)),
@@ -90,7 +89,7 @@ class Writer:
             schedule=schedule_in_words(rules) or _without_a_schedule(rules),
             last_success=format_optional_time(history.success_ms and to_wall(history.success_ms)),
             origin=self._without_keys(_origin_in_words(origin)) or None,
-            url=self._site and f"{self._site}/ui/#watch?name={_in_a_link(name)}",
+            url=self._site and _link(self._site, watch),
         )
 
 
@@ -105,6 +104,12 @@ def _origin_in_words(origin: Origin | None) -> str:
         return ""
     agent = f" ({origin.agent})" if origin.agent else ""
     return f"{origin.address or ''}{agent}".strip()
+
+
+def _link(site: str, watch: Watch) -> str:
+    """By its id, which outlasts a rename. It has no query, since chat services change an &."""
+    digits = watch.id.removeprefix("watch_")
+    return f"{site}/ui/#watch/{_in_a_link(watch.organization)}/{digits}"
 
 
 def _in_a_link(name: str) -> str:

@@ -181,7 +181,9 @@ class Silences(Kind[Silence, Message]):
         subject = f"tag {terms.tag}" if terms.tag else watch.name if watch else terms.watch or ""
         detail = f"{silence.id} {terms.when()}: {terms.reason}"
         subject = self._watches.without_keys(subject)
-        note = self._audit.note(by, f"silence.{verb}", organization, subject, detail)
+        note = self._audit.note(
+            by, f"silence.{verb}", organization, subject, detail, terms.watch or ""
+        )
         return [*note, AfterCommit(partial(self.on_commit, organization))]
 
     def evolve(self, state: Silence | None, change: Saved | Removed) -> Silence | None:

@@ -31,6 +31,7 @@ class Filter(NamedTuple):
     tag: str | None = None
     text: str = ""  # a name must contain each of its words
     shown: Callable[[str], str] | None = None  # so that a search cannot spell out what is masked
+    keeps: Callable[[str], bool] | None = None  # any further test, of a name
 
 
 class Directory:
@@ -130,8 +131,8 @@ class Directory:
         return {state: self._counts[tag, state] for state in STATES}
 
     async def counts_of(self, wanted: Filter) -> dict[State, int]:
-        """By its tag and text, in every state."""
-        if not wanted.text.split():
+        """By all but its states."""
+        if not (wanted.text.split() or wanted.keeps):
             return self.counts(wanted.tag)
         counts: Counter[State] = Counter()
         async for labels in self._by_name(wanted._replace(states=STATES), ""):
@@ -196,5 +197,7 @@ class Directory:
                 for label in labels
                 if not may_hold_key(label) or all(map(shown(label).__contains__, words))
             ]
+        if keeps := wanted.keeps:
+            labels = [label for label in labels if keeps(_name_of(label))]
         tagged = self._states if wanted.tag is None else self._tagged.get(wanted.tag, ())
         return [label for label in labels if label in tagged and self._states[label] in states]

@@ -164,7 +164,7 @@ class Editor:
     def _note(
         self, by: Author | None, action: str, watch: Watch, detail: str = ""
     ) -> tuple[Tell, ...]:
-        return self._audit.note(by, action, watch.organization, watch.name, detail)
+        return self._audit.note(by, action, watch.organization, watch.name, detail, watch.id)
 
 
 def _differences(old: Rules, new: Rules) -> str:

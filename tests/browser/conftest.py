@@ -15,7 +15,9 @@ def browser():
 
 @pytest.fixture(scope="package")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("dashboard"), "--max-backlog", 5) as server:
+    server = Server(tmp_path_factory.mktemp("dashboard"), "--max-backlog", 10)
+    server.options += ("--public-url", server.url)
+    with server:
         yield server
 
 

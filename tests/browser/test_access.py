@@ -38,14 +38,14 @@ def test_only_what_the_token_allows_is_shown(page, server, account, expect):
     key = account.expect(201, "PUT", "/v1/watches/job", {"every": "1d"})["key"]
     tabs = page.locator("#top nav a")
     sign_in(page, server.url, server.account(org=account.org, allow=["inspect"]).token)
-    expect(tabs).to_have_text(["Watches", "Channels", "Alerts"])
+    expect(tabs).to_have_text(["Watches", "Silences", "Channels", "Alerts"])
     page.get_by_role("link", name="job").click()
     expect(page.locator("h1")).to_have_text("job")
     expect(page.locator(".heading button")).to_have_count(0)
     assert key not in page.content()
     press(page, "Sign out")
     sign_in(page, server.url, server.account(org=account.org, allow=["watch"]).token)
-    expect(tabs).to_have_text(["Watches", "Alerts"])
+    expect(tabs).to_have_text(["Watches", "Silences", "Alerts"])
 
 
 def test_it_works_under_a_path_prefix(page, server, account, expect):
@@ -59,7 +59,7 @@ def test_it_works_under_a_path_prefix(page, server, account, expect):
     key = account.expect(201, "PUT", "/v1/watches/job", {"every": "1d"})["key"]
     page.route("**/*", forward)
     sign_in(page, f"{front}/ui/#watch?name=job", account.token)
-    assert copied(page, "After each success").endswith(f" {front}/ping/{key}")
+    assert f" {front}/ping/{key}/start" in copied(page, "With curl alone")
     expect(page.locator(".badge")).not_to_have_js_property("naturalWidth", 0)
     assert strays == []
 

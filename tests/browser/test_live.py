@@ -1,3 +1,4 @@
+import resource
 import signal
 
 import pytest
@@ -48,6 +49,25 @@ def test_a_server_that_hangs_or_dies_never_looks_well(page, tmp_path, expect):
         expect_outage("cannot be reached")
         server.start()
         expect_recovery()
+
+
+def test_a_server_that_cannot_write_never_looks_well(page, tmp_path, expect):
+    def limit_files(size):
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    with Server(tmp_path) as server:
+        account = server.account()
+        sign_in(page, server.url, account.token)
+        account.expect(201, "PUT", "/v1/watches/job", {"expire": 2})
+        limit_files(1)
+        expect(page.locator("#outage")).to_contain_text(
+            "Nothing is recorded, and no alarm can go off"
+        )
+        expect(page.locator(".freshness")).to_have_text("Not working")
+        expect(page.locator("main")).to_have_css("filter", "grayscale(1)")
+        expect(page).to_have_title("Not working · Tocsin")
+        limit_files(resource.RLIM_INFINITY)
+        expect(page.locator("#outage")).to_be_empty()
 
 
 def test_a_hidden_tab_asks_nothing_and_catches_up_when_shown(page, server, account, expect):

@@ -56,7 +56,8 @@ def test_an_alert_fires_outlives_a_rename_and_restarts_and_is_resolved(tmp_path)
             "watch_id": watch["id"],
             "tags": ",db,",
         }
-        assert alert["generatorURL"] == "https://tocsin.example.org/ui/#watch?name=backup"
+        place = f"#watch/acme/{watch['id'].removeprefix('watch_')}"
+        assert alert["generatorURL"] == f"https://tocsin.example.org/ui/{place}"
         assert alert["annotations"]["summary"] == "[acme] backup has failed"
         for words in ("Copies the orders", "Every 1d", "127.0.0.1", "disk full"):
             assert words in alert["annotations"]["description"]

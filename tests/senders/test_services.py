@@ -133,7 +133,7 @@ async def test_chat_gets_no_mention_tag_or_link_from_a_name_or_output(unsent, ur
     ids=kind_of,
 )
 async def test_the_link_and_the_facts_arrive_whole_beside_long_texts(unsent, url):
-    link = "https://my-tocsin.example.org/ui/#watch?name=db%5Fbackup"
+    link = "https://my-tocsin.example.org/ui/#watch/db%5Fteam/1234"
     facts = {"schedule": "Every 1d", "origin": "curl", "url": link}
     await sender(url).send(notice(**facts, description="Copies " * 900, output="x\n" * 900), wall)
     [body] = unsent

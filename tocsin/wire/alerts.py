@@ -106,7 +106,7 @@ class Webhook(Body, frozen=True):
 
 
 class TargetStatus(Body, frozen=True):
-    """`kind` is `webhook`, or the URL's scheme. The last four go back to the server's start."""
+    """`kind` is `webhook`, or the URL's scheme. Times and errors go back to the server's start."""
 
     name: TargetName
     kind: str
@@ -117,6 +117,9 @@ class TargetStatus(Body, frozen=True):
     last_error: str | None
     next_attempt_at: Time | None
     tags: tuple[Tag, ...] = ()
+    id: str = ""
+    last_test_at: Time | None = None
+    last_test_error: str | None = None
 
 
 class UnknownTarget(Body, frozen=True):

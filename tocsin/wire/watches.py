@@ -288,6 +288,23 @@ class History(_Reply, frozen=True):
     flips: tuple[Flip, ...] = ()
 
 
+class Act(_Reply, frozen=True):
+    """An entry of the audit trail. `tag` is set for a silence of one of the watch's tags."""
+
+    number: int
+    time: Time
+    by: str
+    action: str
+    detail: str
+    tag: str | None
+
+
+class Acts(_Reply, frozen=True):
+    """Newest first."""
+
+    entries: list[Act]
+
+
 class Silence(_Reply, frozen=True):
     """`opens_at` and `closes_at` are of the window that is open, or else of the next."""
 

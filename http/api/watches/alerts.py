@@ -47,6 +47,7 @@ async def list_targets(api: Api, request: Request, member: Member) -> Response:
 
 
 def _status(target: TargetStatistics) -> TargetStatus:
+    tested_at, test_error = target.last_test or (None, None)
     return TargetStatus(
         target.name,
         target.kind,
@@ -57,6 +58,9 @@ def _status(target: TargetStatistics) -> TargetStatus:
         target.last_error,
         format_optional_time(target.next_attempt_at),
         target.tags,
+        target.id,
+        format_optional_time(tested_at),
+        test_error,
     )
 
 

@@ -48,6 +48,7 @@ _PARAMETERS = (
     doc.query("state", _States, "Separated by commas; `trouble` stands for its four states."),
     doc.query("tag", str, "Only watches with this tag."),
     doc.query("search", str, "Only names that contain each of these words, in any case."),
+    doc.query("target", str, "Only watches whose `alerts` has this name."),
     doc.query("order", wire.Order, "By `name`, the default, or with trouble first."),
     _LIMIT,
     _AFTER,
@@ -78,6 +79,8 @@ async def list_watches(api: Api, request: Request, member: Member) -> Response:
         raise Invalid("parameter_invalid", f"search takes {_MOST_WORDS} words at most")
     shown = None if with_secrets else watches.without_keys
     wanted = Filter(_states(values.get("state", "")), values.get("tag") or None, search, shown)
+    if target := values.get("target"):
+        wanted = wanted._replace(keeps=partial(_names_target, watches, organization, target))
     parts = _PARTS.get(values.get("order", "name"))
     if parts is None:
         raise Invalid("parameter_invalid", f"order must be among {', '.join(get_args(wire.Order))}")
@@ -155,6 +158,11 @@ async def _find(
             names = await directory.find(narrowed, last.name if last else None, room)
             places += [Place(part, name) for name in names]
     return places
+
+
+def _names_target(watches: Watches, organization: str, target: str, name: str) -> bool:
+    watch = watches.get(address(organization, name))
+    return watch is not None and target in (watch.rules.alerts or ())
 
 
 def _limit(values: dict[str, str]) -> int:

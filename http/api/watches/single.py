@@ -1,5 +1,6 @@
 """Operations on one watch."""
 
+from itertools import islice
 from typing import Any, Literal
 
 from tocsin.actors.watches.messages import Describe, Message, Pause, Remove, Resume
@@ -22,9 +23,11 @@ from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON, JSON_OK, NO_CONTENT, Head, Response, encode_json
 from tocsin.http.routing import Routes
 from tocsin.wire import watches as wire
+from tocsin.wire.times import format_time
 
 ROUTES = Routes()
 
+_MOST_ACTS = 50
 _RULES = JsonBody(wire.WatchRules)
 _PATCH = JsonBody(wire.WatchPatch)
 _PAUSE = JsonBody(wire.Pause, required=False)
@@ -127,6 +130,35 @@ async def history(api: Api, request: Request, member: Member) -> Response:
     return JSON_OK, encode_json(
         history_view(watch, api.actors.runtime.clock, with_secrets=sees_secrets(member))
     )
+
+
+@ROUTES.add(
+    "GET /v1/watches/<name>/audit",
+    "getWatchAudit",
+    READER,
+    parameters=[_NAME],
+    replies={200: doc.json(wire.Acts, f"The last {_MOST_ACTS}."), 404: _MISSING},
+)
+async def audit(api: Api, request: Request, member: Member) -> Response:
+    """Read who changed, paused, acknowledged or silenced a watch."""
+    actors, watch = api.actors, await _read(api, request, member)
+    masked = actors.watches.without_keys
+
+    def look() -> list[wire.Act]:
+        entries = actors.audit.about_watch(watch.organization, watch.id, watch.rules.tags)
+        return [
+            wire.Act(
+                it.number,
+                format_time(it.at),
+                it.note.by.subject,
+                it.note.action,
+                masked(it.note.detail),
+                None if it.note.watch else masked(it.note.name.removeprefix("tag ")),
+            )
+            for it in islice(entries, _MOST_ACTS)
+        ]
+
+    return JSON_OK, encode_json(wire.Acts(await actors.runtime.read(look)))
 
 
 @ROUTES.add(

@@ -1,12 +1,19 @@
 // The place in the dashboard, kept in the URL's fragment: #watches?state=trouble
+// One watch is at #watch/ORGANIZATION/DIGITS, which is what alerts link to.
 
 export function linkTo(page, parameters = {}) {
   const query = String(new URLSearchParams(Object.entries(parameters).filter(([, it]) => it)));
   return `#${page}${query && `?${query}`}`;
 }
 
+/** By its id, which outlasts a rename and serves a reader to whom the name is not shown whole. */
+export function linkToWatch({ id, scope }) {
+  return `#watch/${encodeURIComponent(scope.owner_organization)}/${id.replace("watch_", "")}`;
+}
+
 export function currentPlace() {
-  const [page, ...query] = location.hash.slice(1).split("?");
+  const place = location.hash.slice(1).replace(/^watch\/([^/]+)\/(\d+).*/, "watch?org=$1&id=watch_$2");
+  const [page, ...query] = place.split("?");
   return { page, parameters: Object.fromEntries(new URLSearchParams(query.join("?"))) };
 }
 

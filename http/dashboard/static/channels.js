@@ -1,54 +1,66 @@
 // Channels and their listeners. The inspection comes whole, and one page of it is drawn.
 
-import { linkTo } from "./address.js";
+import { linkTo, remember } from "./address.js";
 import { call } from "./api.js";
 import { h } from "./dom.js";
 import { counted, number, relative } from "./format.js";
 import { session } from "./session.js";
 import { pill, toneOf } from "./states.js";
+import { healthOf, loadTargets } from "./targets.js";
 import { empty, heading, pager, searchBox, stateFilter, table } from "./widgets.js";
 
 const PAGE_SIZE = 50;
 const UNHEARD = "no_listener";
-const WORST_FIRST = ["reset_required", "unavailable", "reconciling", "ready", UNHEARD];
+const TROUBLE = ["reset_required", "falling_behind", "failing", "forbidden", "unavailable"];
+const WORST_FIRST = [...TROUBLE, "reconciling", "catching_up", "not_tried_yet", "ready", UNHEARD];
+const ALWAYS_COUNTED = ["ready", UNHEARD];
+// Of the backlog, or of the time, at which a listener loses events.
+const WORRYING_SHARE = 0.5;
 
 export function channels({ state = "", search = "" }, refresh, redraw) {
   const filter = { state, search };
-  let start = 0;
+  let start = history.state?.start ?? 0;
 
   function go(changes, from = 0) {
     Object.assign(filter, changes);
     start = from;
-    history.replaceState(null, "", linkTo("channels", filter));
+    remember({ start }, linkTo("channels", filter));
     redraw();
   }
 
   async function load(signal) {
-    const inspection = await call("GET", "/v1/inspection", { signal });
-    const rows = inspection.channels.flatMap(rowsOf);
+    const [inspection, worst, { targets }] = await Promise.all([
+      call("GET", "/v1/inspection", { signal }),
+      call("GET", "/v1/listeners", { signal }),
+      session.mayReadWatches() ? loadTargets(signal) : { targets: [] },
+    ]);
+    const all = [...inspection.channels, ...forbidden(worst.listeners)];
+    const judge = judging(worst, targets);
+    const rows = all.flatMap((channel) => rowsOf(channel, judge));
     rows.sort((a, b) => a.rank - b.rank || b.backlog - a.backlog || (a.text < b.text ? -1 : 1));
-    const counts = Object.fromEntries(WORST_FIRST.map((health) => [health, 0]));
-    for (const row of rows) counts[row.health] += 1;
-    return { rows, counts, channelCount: inspection.channels.length };
+    return { rows, channelCount: inspection.channels.length };
   }
 
-  function view({ rows, counts, channelCount }) {
+  function view({ rows, channelCount }) {
     if (!rows.length) {
       const hint = "A channel shows here once something publishes or subscribes to it.";
       return [heading("Channels", ""), empty("No channels yet", h("p", {}, hint))];
     }
-    const listeners = counted(rows.length - counts[UNHEARD], "listener");
-    const trouble = counts.reset_required + counts.unavailable;
-    const text = filter.search.toLowerCase();
-    const matching = rows.filter(
-      (row) => (!filter.state || row.health === filter.state) && row.text.includes(text));
+    const listeners = counted(rows.filter((row) => row.listener).length, "listener");
+    const trouble = rows.filter((row) => TROUBLE.includes(row.health)).length;
+    const words = filter.search.toLowerCase().split(/\s+/);
+    const found = rows.filter((row) => words.every((word) => row.text.includes(word)));
+    const having = (health) => found.filter((row) => row.health === health);
+    const counts = WORST_FIRST.map((health) => [health, having(health).length])
+      .filter(([it, count]) => count || it === filter.state || ALWAYS_COUNTED.includes(it));
+    const matching = filter.state ? having(filter.state) : found;
     return [
       heading("Channels", [
         trouble > 0 && [h("strong.bad", {}, `${number(trouble)} in trouble`), " of "],
         `${listeners} on ${counted(channelCount, "channel")}`,
       ]),
       h("div.toolbar", {},
-        stateFilter([["", rows.length], ...Object.entries(counts)], filter.state,
+        stateFilter([["", found.length], ...counts], filter.state,
           (chosen) => go({ state: chosen })),
         h("div.searches", {}, searchBox("Search", filter.search, (it) => go({ search: it })))),
       matching.length ? sheet(matching) : empty("Nothing matches"),
@@ -71,15 +83,33 @@ export function channels({ state = "", search = "" }, refresh, redraw) {
   return { load, view, title: () => "Channels" };
 }
 
+/** The inspection leaves out a channel whose grant is gone, and so its listeners. */
+function forbidden(listeners) {
+  return listeners.filter((it) => it.health === "forbidden")
+    .map((it) => ({ scope: it.scope, listeners: [it] }));
+}
+
+/** A listener that the server calls ready may be about to lose events, or be a failing target. */
+function judging({ summary, listeners }, targets) {
+  const ages = new Map(listeners.map((it) => [it.id, it.oldest_unacknowledged_seconds]));
+  const targetOf = new Map(targets.map((it) => [`esub_${it.id}`, it]));
+  return ({ id, health }, backlog) => {
+    if (TROUBLE.includes(health)) return health;
+    const own = targetOf.has(id) ? healthOf(targetOf.get(id)) : health;
+    const share = Math.max(backlog / summary.max_backlog, (ages.get(id) ?? 0) / summary.retention_seconds);
+    return own !== "failing" && share > WORRYING_SHARE ? "falling_behind" : own;
+  };
+}
+
 /** A row for each listener, or one for the channel if it has none. */
-function rowsOf(channel) {
+function rowsOf(channel, judge) {
   const { source, owner_organization: owner, resource } = channel.scope;
   return (channel.listeners.length ? channel.listeners : [null]).map((listener) => {
-    const health = listener?.health ?? UNHEARD;
+    const backlog = Number(listener?.pending ?? 0) + Number(listener?.unacknowledged ?? 0);
+    const health = listener ? judge(listener, backlog) : UNHEARD;
     return {
-      channel, listener, health,
+      channel, listener, health, backlog,
       rank: WORST_FIRST.indexOf(health),
-      backlog: Number(listener?.pending ?? 0) + Number(listener?.unacknowledged ?? 0),
       text: [source, resource, owner, listener?.subject, listener?.id].join(" ").toLowerCase(),
     };
   });

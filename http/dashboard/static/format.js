@@ -6,10 +6,46 @@ import { h } from "./dom.js";
 const UNITS = [["d", 86_400], ["h", 3_600], ["m", 60], ["s", 1]];
 const NUMBER = new Intl.NumberFormat("en");
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const CLOCK = {
+  weekday: "short", month: "short", day: "numeric", hour: "2-digit", minute: "2-digit",
+  hourCycle: "h23",
+};
+const HALF_A_YEAR_MS = 182 * 86_400_000;
+
+export const OWN_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 export const number = (value) => NUMBER.format(value);
 export const moment = (time) => MOMENT.format(new Date(time));
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+/** Of numbers in rising order. */
+export function median(values) {
+  const middle = (values.length - 1) / 2;
+  return (values[Math.floor(middle)] + values[Math.ceil(middle)]) / 2;
+}
+
+/** Rounded down, so that only no trouble at all gives 100%. */
+export const percent = (share) => `${Math.floor(share * 10_000 + 1e-9) / 100}%`;
+
+/** "Tue, Jan 5, 02:30 Europe/Oslo". The year and the seconds are there if they matter. */
+export function clockTime(time, zone = OWN_ZONE) {
+  const date = new Date(time);
+  const year = Math.abs(date - now()) > HALF_A_YEAR_MS ? "numeric" : undefined;
+  const second = date.getSeconds() ? "2-digit" : undefined;
+  try {
+    return `${date.toLocaleString(undefined, { ...CLOCK, year, second, timeZone: zone })} ${zone}`;
+  } catch {
+    return clockTime(time, "UTC"); // the server knows zones that the browser does not
+  }
+}
+
+/** The clock time in a schedule's zone, how far off it is, and the reader's time if that differs. */
+export function slotTime(time, zone) {
+  const [there, here] = [clockTime(time, zone ?? OWN_ZONE), clockTime(time)];
+  const withoutZone = (text) => text.slice(0, text.lastIndexOf(" "));
+  const local = withoutZone(there) !== withoutZone(here) && `; ${withoutZone(here)} here`;
+  return [there, " ", h("span.quiet", {}, "(", relative(time), local, ")")];
+}
 
 export function counted(count, one, many = `${one}s`) {
   return `${number(count)} ${count === 1 ? one : many}`;
@@ -41,16 +77,19 @@ export function relative(time, otherwise = "never") {
   return h("time", { datetime: time, title: moment(time) }, text);
 }
 
-export const hasSchedule = (watch) => Boolean(watch.cron || watch.every);
+export const hasSchedule = (watch) => Boolean(watch.cron || watch.every || watch.oncalendar);
 
 export function expectation(watch) {
-  if (watch.cron) return [h("code", {}, watch.cron), " ", h("span.quiet", {}, watch.timezone)];
-  if (watch.every) return `every ${duration(watch.every)}`;
-  if (!watch.expire) return `runs under ${duration(watch.retire)}`;
-  return `a beat within ${duration(watch.expire)}${watch.on_demand ? " while running" : ""}`;
+  if (hasSchedule(watch)) return watch.schedule;
+  if (!watch.expire) return `Runs under ${duration(watch.retire)}`;
+  return `A beat within ${duration(watch.expire)}${watch.on_demand ? " while running" : ""}`;
 }
 
 export function outcome(run) {
   if (run.outcome === "success") return "succeeded";
+  if (run.too_short) return `ended too soon, after ${duration(run.duration)}`;
   return run.exit_code === null ? "failed" : `failed with exit code ${run.exit_code}`;
 }
+
+export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+export const joined = (parts, by = ", ") => parts.flatMap((it, at) => (at ? [by, it] : [it]));

@@ -13,6 +13,7 @@ import { drawFreshness, drawHeader } from "./frame.js";
 import { Live } from "./live.js";
 import { canRead, session } from "./session.js";
 import { signInForm } from "./sign-in.js";
+import { silences } from "./silences.js";
 import { watchDetail } from "./watch-detail.js";
 import { watchList } from "./watch-list.js";
 import { empty } from "./widgets.js";
@@ -20,6 +21,7 @@ import { empty } from "./widgets.js";
 const PAGES = new Map([
   ["watches", { open: watchList, label: "Watches", allowed: () => session.mayReadWatches() }],
   ["watch", { open: watchDetail, tab: "watches", allowed: () => session.mayReadWatches() }],
+  ["silences", { open: silences, label: "Silences", allowed: () => session.mayReadWatches() }],
   ["channels", { open: channels, label: "Channels", allowed: () => session.may("inspect") }],
   ["alerts", { open: alerts, label: "Alerts", allowed: () => canRead(session.organization) }],
 ]);

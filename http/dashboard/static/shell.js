@@ -1,31 +1,65 @@
 // Command lines to copy.
 
 import { urlOf, watchPath } from "./api.js";
-import { hasSchedule } from "./format.js";
+import { duration, hasSchedule } from "./format.js";
 import { session } from "./session.js";
 
 const CURL = "curl -fsS -m 10 --retry 3";
+const USUAL_BEAT_S = 10; // that of `tocsin run`
+const RARELY_S = 60;
 
 export function quote(word) {
   return /^[\w@+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
-/** [purpose, line] pairs; the first is the least that keeps this watch well. */
+/** [purpose, line] pairs, the safest first. None can raise a false alarm under these rules. */
 export function signalLines(watch) {
-  const ping = (ending) => `${CURL} -o /dev/null ${quote(urlOf(`/ping/${watch.key}${ending}`))}`;
-  const beat = `${CURL} -o /dev/null -d '' ${quote(urlOf(`/${watch.key}`))}`;
+  const scheduled = hasSchedule(watch);
+  const silence = watch.expire ?? (scheduled && !watch.retire ? watch.grace : null);
+  const beatEvery = silence && Math.min(RARELY_S, Number((silence / 3).toPrecision(2)));
+  const { start, beat, finish, success } = requests(watch);
+
+  const often = beatEvery && beatEvery < USUAL_BEAT_S ? ` --beat-every ${beatEvery}` : "";
   const server = quote(urlOf("/").slice(0, -1));
+  const wrapped = `TOCSIN_URL=${server} tocsin run --key ${watch.key}${often} -- COMMAND`;
+  const beating = `(while sleep ${beatEvery}; do ${beat}; done) >/dev/null 2>&1 & beats=$!`;
+  const around = silence
+    ? `${start}; ${beating}; COMMAND; code=$?; kill $beats; ${finish}$code`
+    : `${start}; COMMAND; ${finish}$?`;
+
+  // A beat opens a run that nothing ends, which a longest run would take for overdue.
+  const isService = !scheduled && !watch.on_demand && !watch.retire;
+  // A finish alone has no duration to check, and is late if the job outlasts the grace.
+  const finishSuffices = scheduled && !watch.retire && !watch.expire && !watch.min_duration;
   return [
-    hasSchedule(watch) ? ["After each success", ping("")] : ["Heartbeat", beat],
-    ["At the start, to time the run", ping("/start")],
-    ["At the end, with the exit code", `${ping("/")}$?`],
-    ["Or wrap the command", `TOCSIN_URL=${server} tocsin run --key ${watch.key} -- COMMAND`],
-  ];
+    isService && [`Heartbeat, at least every ${duration(watch.expire / 2)}`, beat],
+    ["Wrap the command", wrapped],
+    ["With curl alone", around],
+    finishSuffices
+      && [`Only for a job that always ends within ${duration(watch.grace)}`, `COMMAND && ${success}`],
+  ].filter(Boolean);
 }
 
-export function putLine(name, rules) {
+/** Filters apply to /ping and could drop these, so a watch that has any gets the key API. */
+function requests(watch) {
+  const curl = (options, path) => `${CURL} -o /dev/null ${options} ${quote(urlOf(path))}`;
+  const post = (path) => curl("-d ''", path);
+  const [key, ping] = [`/${watch.key}`, `/ping/${watch.key}`];
+  const lines = filtersByKeywords(watch)
+    ? [post(`${key}?reset=now`), curl("-X DELETE", `${key}?exit=`), curl("-X DELETE", key)]
+    : [post(`${ping}/start`), post(`${ping}/`), post(ping)];
+  const [start, finish, success] = lines;
+  return { start, finish, success, beat: post(key) };
+}
+
+export function filtersByKeywords(watch) {
+  const keywords = [watch.start_keywords, watch.success_keywords, watch.failure_keywords].flat();
+  return watch.use_keywords ?? (keywords.length > 0 || watch.unmatched === "fail");
+}
+
+export function requestLine(method, name, rules) {
   return [
-    `curl -sS -X PUT ${quote(urlOf(watchPath(name)))}`,
+    `curl -sS -X ${method} ${quote(urlOf(watchPath(name)))}`,
     '-H "Authorization: Bearer $TOCSIN_TOKEN"',
     `-H ${quote(`X-EventCanon-Organization: ${session.organization.name}`)}`,
     "-H 'Content-Type: application/json'",

@@ -20,6 +20,11 @@ const STATES = {
   unavailable: ["bad", "The event log cannot be reached."],
   catching_up: ["busy", "A summary of what is in trouble is due."],
   failing: ["bad", "The last attempt failed."],
+  not_tried_yet: ["blank", "Nothing has been sent to it since the server started."],
+  falling_behind: ["bad", "It is more than half way to losing events."],
+  forbidden: ["bad", "Its grant is gone, so it gets no events."],
+  in_force: ["paused", "Alerts are waiting."],
+  planned: ["blank", "It has not begun."],
   trouble: ["bad"],
   success: ["good"],
   failure: ["bad"],
@@ -31,5 +36,5 @@ export const shape = (tone) => h(`span.shape.${tone}`, { "aria-hidden": "true" }
 
 export function pill(state) {
   const tone = toneOf(state);
-  return h(`span.pill.${tone}`, { title: meaningOf(state) }, shape(tone), state.replace("_", " "));
+  return h(`span.pill.${tone}`, { title: meaningOf(state) }, shape(tone), state.replaceAll("_", " "));
 }

@@ -1,143 +1,116 @@
-// One watch: its rules, its history, and how to connect a job to it.
+// One watch: how it stands, its past, its rules, and how to connect a job to it.
 
-import { linkTo } from "./address.js";
-import { findWatch, now, urlOf } from "./api.js";
+import { backToList, linkTo, linkToWatch, listLeft, remember } from "./address.js";
+import { findWatch, urlOf } from "./api.js";
 import { h } from "./dom.js";
-import { counted, duration, expectation, hasSchedule, moment, outcome, relative } from "./format.js";
+import { duration, hasSchedule, joined } from "./format.js";
 import { session } from "./session.js";
-import { signalLines } from "./shell.js";
-import { meaningOf, pill } from "./states.js";
-import { timeline } from "./timeline.js";
-import { deleteWatch, pauseWatch, resumeWatch } from "./watch-actions.js";
+import { filtersByKeywords, signalLines } from "./shell.js";
+import { newSilence } from "./silence-form.js";
+import { pill, TROUBLE } from "./states.js";
+import { loadTargets } from "./targets.js";
+import { acknowledge, deleteWatch, pauseWatch, resumeWatch } from "./watch-actions.js";
+import { LABELS, SWITCHES, UNMATCHED } from "./watch-fields.js";
 import { editWatch } from "./watch-form.js";
-import { tagLinks } from "./watch-list.js";
-import { button, card, copyable, empty, heading, table } from "./widgets.js";
+import * as past from "./watch-history.js";
+import { statusCard, watchLink } from "./watch-status.js";
+import { button, card, copyable, empty, facts, heading, tagLinks } from "./widgets.js";
 
-const CHART_RUNS = 40;
-const FIRST_CHANGES = 8;
-
-export function watchDetail({ name = "" }, refresh) {
-  let wholeHistory = false;
+export function watchDetail({ id = "", name = "" }, refresh) {
+  let wanted = id || name;
 
   async function load(signal) {
-    const [watch, past] = await Promise.all(
-      ["", "/history"].map((more) => name && findWatch(name, more, signal)));
-    return watch && past ? { watch, ...past } : {};
+    const [{ targets }, watch, history, audit] = await Promise.all([
+      loadTargets(signal),
+      ...["", "/history", "/audit"].map((more) => wanted && findWatch(wanted, more, signal)),
+    ]);
+    if (!watch || !history || !audit) return {};
+    if (wanted !== watch.id && !signal.aborted) {
+      wanted = watch.id;
+      remember({}, linkToWatch(watch));
+    }
+    return { watch, history, acts: audit.entries, targets };
   }
 
-  function view({ watch, runs, changes }) {
-    const back = h("a.back", { href: linkTo("watches") }, "← All watches");
-    if (!watch) return [back, empty("No such watch", h("p", {}, `There is none named ${name}.`))];
-    const about = [pill(watch.state), " ", meaningOf(watch.state), " ", tagLinks(watch)];
+  function view({ watch, history, acts, targets }) {
+    if (!watch) {
+      return [backLink(), wanted === name
+        ? empty("No such watch", h("p", {}, `There is none named ${name}.`))
+        : empty("This watch is gone", h("p", {}, "It has been deleted."))];
+    }
+    const isNew = watch.state === "new";
     return [
-      back,
-      heading(watch.name, about, session.may("watch") && actions(watch)),
+      backLink(),
+      heading(watch.name, [pill(watch.state), " ", tagLinks(watch.tags)],
+        session.may("watch") && actions(watch)),
+      statusCard(watch, targets, refresh),
+      isNew && signals(watch),
       h("div.columns", {},
-        h("div.wide", {}, runsCard(watch, runs), openRuns(watch), failures(runs),
-          historyCard(changes)),
-        h("div.narrow", {}, facts(watch), watch.key && signals(watch), sharing(watch))),
+        h("div.wide", {},
+          past.openRunsCard(watch), past.runsCard(watch, history), past.failuresCard(watch, history),
+          past.messagesCard(history), past.historyCard(history), past.actsCard(acts)),
+        h("div.narrow", {},
+          past.uptimeCard(watch), rules(watch), !isNew && signals(watch), sharing(watch))),
     ];
   }
 
   function actions(watch) {
+    const offer = (label, act, style) =>
+      button(label, () => act(watch, refresh), style, { "data-key": label });
     return [
-      button("Edit", () => editWatch(watch, refresh)),
-      watch.state === "paused"
-        ? button("Resume", () => resumeWatch(name, refresh))
-        : button("Pause…", () => pauseWatch(name, refresh)),
-      button("Delete…", () => deleteWatch(name), "danger"),
+      TROUBLE.includes(watch.state) && !watch.alerting.acknowledged
+        && offer("Acknowledge…", acknowledge, "primary"),
+      offer("Silence…", newSilence),
+      watch.state === "paused" ? offer("Resume", resumeWatch) : offer("Pause…", pauseWatch),
+      offer("Edit", editWatch),
+      offer("Delete…", deleteWatch, "danger"),
     ];
   }
 
-  function historyCard(changes) {
-    const shown = wholeHistory ? changes : changes.slice(0, FIRST_CHANGES);
-    const toggle = () => {
-      wholeHistory = !wholeHistory;
-      refresh();
-    };
-    return card("History",
-      table("History", CHANGE_COLUMNS, shown, (change) => change.time),
-      changes.length > FIRST_CHANGES
-        && button(wholeHistory ? "Show fewer" : `Show all ${changes.length}`, toggle, "small"));
-  }
-
-  return { load, view, title: ({ watch }) => (watch ? `${name}: ${watch.state}` : name) };
+  const title = ({ watch }) => (watch ? `${watch.name}: ${watch.state}` : "No such watch");
+  return { load, view, title };
 }
 
-const CHANGE_COLUMNS = [
-  ["Time", (change) => moment(change.time), "short"],
-  ["What happened", ({ cause, event }) => (event === "recovered" ? `${cause}, recovered` : cause)],
-  ["State after", (change) => pill(change.state)],
-];
-
-function runsCard(watch, runs) {
-  if (!runs.length && !watch.open_runs.length) return card("Runs", h("p.quiet", {}, "None yet."));
-  const shown = runs.slice(0, CHART_RUNS);
-  const times = shown.map((run) => run.duration).filter((it) => it !== null).sort((a, b) => a - b);
-  const columns = [
-    ["Ended", (run) => moment(run.ended_at), "short"],
-    ["Took", (run) => (run.duration === null ? "not timed" : duration(run.duration))],
-    ["Outcome", (run) => [pill(run.outcome), run.exit_code ? ` exit code ${run.exit_code}` : ""]],
-  ];
-  const figures = [
-    `${counted(shown.length, "run")} ended`,
-    `${shown.filter((run) => run.outcome === "failure").length} failed`,
-    ...(times.length
-      ? [`median ${duration(times[times.length >> 1])}`, `longest ${duration(times.at(-1))}`]
-      : []),
-  ];
-  return card("Runs",
-    timeline(watch, runs, runs.length < CHART_RUNS / 2 ? CHART_RUNS / 2 : CHART_RUNS, 110),
-    runs.length > 0 && h("details", {},
-      h("summary", {}, figures.join(" · ")),
-      table("Runs", columns, runs, (run) => run.ended_at)));
-}
-
-const OPEN_RUN_COLUMNS = [
-  ["Started", (run) => moment(run.started_at), "short"],
-  ["Last signal", (run) => relative(run.last_signal)],
-  ["State", (run) => pill(run.state)],
-  ["Id", (run) => run.id ?? "none"],
-];
-
-function openRuns({ open_runs: runs }) {
-  const key = (run) => `${run.id} ${run.started_at}`;
-  return runs.length > 0 && card("Open runs", table("Open runs", OPEN_RUN_COLUMNS, runs, key));
-}
-
-function failures(runs) {
-  const failed = runs.filter((run) => run.output);
-  const output = (run) => h("details", { "data-key": run.ended_at, open: run === runs[0] },
-    h("summary", {}, `${moment(run.ended_at)}: ${outcome(run)}`),
-    h("pre", { tabindex: 0 }, run.output));
-  return failed.length > 0 && card("Failure output", failed.map(output));
-}
-
-function facts(watch) {
-  const span = (seconds) => seconds && duration(seconds);
-  const when = (time) => time && relative(time);
-  const rows = {
-    Expects: expectation(watch),
-    Grace: hasSchedule(watch) && span(watch.grace),
-    "Longest run": span(watch.retire),
-    "Longest silence": hasSchedule(watch) && span(watch.expire),
-    "In this state": ["for ", duration(Math.max(0, now() - Date.parse(watch.since)) / 1000)],
-    "Last signal": relative(watch.last_signal),
-    "Next slot": when(watch.next_slot),
-    Deadline: when(watch.next_deadline),
-    Resumes: when(watch.paused_until),
-    Alerts: watch.alerts ? watch.alerts.join(", ") || "none" : "all targets",
-    Reminders: watch.remind && `every ${span(watch.remind)}`,
+function backLink() {
+  const onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return; // for a new tab or window
+    event.preventDefault();
+    backToList();
   };
-  const row = ([term, value]) =>
-    value && h("div", { "data-key": term }, h("dt", {}, term), h("dd", {}, value));
-  return card("Rules and times", h("dl", {}, Object.entries(rows).map(row)));
+  return h("a.back", { href: listLeft() ?? linkTo("watches"), onclick }, "← All watches");
+}
+
+function rules(watch) {
+  const span = (seconds) => seconds && duration(seconds);
+  const code = (text) => text && h("code", {}, text);
+  const keywords = (list) => filtersByKeywords(watch) && list.length > 0 && joined(list.map(code));
+  const values = {
+    cron: code(watch.cron),
+    oncalendar: code(watch.oncalendar),
+    every: span(watch.every),
+    timezone: watch.timezone,
+    grace: hasSchedule(watch) && span(watch.grace),
+    retire: span(watch.retire),
+    min_duration: span(watch.min_duration),
+    expire: span(watch.expire),
+    tolerate: watch.tolerate > 0 && `${watch.tolerate} in a row`,
+    remind: span(watch.remind),
+    depends_on: watch.depends_on.length > 0 && joined(watch.depends_on.map(watchLink)),
+    slug: code(watch.slug),
+    failure_keywords: keywords(watch.failure_keywords),
+    success_keywords: keywords(watch.success_keywords),
+    start_keywords: keywords(watch.start_keywords),
+    unmatched: filtersByKeywords(watch) && UNMATCHED[watch.unmatched],
+  };
+  return card("Rules",
+    facts(Object.fromEntries(Object.entries(values).map(([rule, value]) => [LABELS[rule], value]))),
+    SWITCHES.map((rule) => watch[rule] && h("p", {}, `${LABELS[rule]}.`)));
 }
 
 function signals(watch) {
-  return card("Signal from the job",
+  return watch.key && card("Signal from the job",
     signalLines(watch).map(([purpose, line]) => copyable(purpose, line)),
-    h("p.quiet", {}, "These lines hold the key, which is the job's secret."));
+    h("p.quiet", {}, "Use one, with the job as COMMAND. They hold the key, which is the job's secret."));
 }
 
 function sharing(watch) {

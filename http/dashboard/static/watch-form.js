@@ -1,113 +1,107 @@
-// The form that creates or changes a watch.
+// The form that creates or changes a watch. It sends only what was changed in it, and never
+// overwrites somebody else's change without having shown it.
 
-import { linkTo } from "./address.js";
-import { call, findWatch, watchPath } from "./api.js";
+import { linkToWatch } from "./address.js";
+import { call, watchPath } from "./api.js";
 import { h, render } from "./dom.js";
 import { exactDuration } from "./format.js";
-import { putLine } from "./shell.js";
-import { announce, choice, copyable, dialog, field, only } from "./widgets.js";
+import { previewSchedule, SCHEDULE } from "./schedule-fields.js";
+import { requestLine } from "./shell.js";
+import { loadTargets } from "./targets.js";
+import { present } from "./watch-actions.js";
+import { DURATIONS, LABELS, rulesIn, section, watchFields } from "./watch-fields.js";
+import { announce, complain, copyable, dialog } from "./widgets.js";
 
-const KINDS = { cron: "On a cron schedule", every: "At an interval", service: "With no schedule" };
-const TEXT_RULES = ["cron", "timezone", "every", "grace", "expire", "retire", "remind"];
+const MOST_ATTEMPTS = 3;
+
+const differ = (a, b) => JSON.stringify(a) !== JSON.stringify(b);
+const kept = (object, keeps) => Object.fromEntries(Object.entries(object).filter(keeps));
 
 /** `watch` is null for a new one. */
 export async function editWatch(watch, done) {
   let targets;
   try {
-    ({ targets } = await call("GET", "/v1/alerts"));
+    ({ targets } = await loadTargets());
   } catch (error) {
-    return announce(error.message);
+    return complain(error.message);
   }
   if (document.querySelector("dialog")) return; // a double click
 
-  const command = h("div", {});
-  const content = [
-    !watch && field("Name", "name", "", { required: true, maxlength: 200 }),
-    ruleFields(watch),
-    alertFields(watch?.alerts, targets),
-    h("details", {}, h("summary", {}, "The same with curl"), command),
-  ];
-  const nameIn = (values) => watch?.name ?? values.get("name").trim();
-
-  async function save(values) {
-    const name = nameIn(values);
-    if (/^\.{0,2}$|\//.test(name)) throw new Error("A name needs more than dots, and has no /.");
-    // PUT would replace the other watch's rules without a word.
-    if (!watch && (await findWatch(name))) throw new Error(`A watch named ${name} exists.`);
-    await call("PUT", watchPath(name), { body: rulesIn(values, watch) });
-    announce(watch ? "Saved." : "Created. Now have the job signal it.");
-    if (watch) done();
-    else location.hash = linkTo("watch", { name });
-  }
-
+  const [preview, command] = [h("div.preview", { role: "status" }), h("div", {})];
+  const content = [watchFields(watch, targets, preview), section("The same with curl", command)];
   const title = watch ? `Edit ${watch.name}` : "New watch";
-  const form = dialog(title, content, watch ? "Save" : "Create", save).querySelector("form");
-  form.oninput = () => {
-    showWhatApplies(form);
-    // The zone is filled in with the browser's, which must not contradict the expression's own.
-    form.elements.timezone.disabled = /^\s*(CRON_)?TZ\s*=/i.test(form.elements.cron.value);
+  const form = dialog(title, content, watch ? "Save" : "Create", submit).querySelector("form");
+  previewSchedule(form, preview);
+  const untouched = rulesIn(new FormData(form), watch);
+  let seen = watch; // the latest that this editor has been shown
+
+  function request(values) {
+    const rules = rulesIn(values, watch);
+    if (!watch) return kept(rules, ([rule, value]) => rule !== "name" && value !== null);
+    const isChanged = (rule) => differ(rules[rule], untouched[rule]);
+    // Half of one schedule and half of another would be what nobody asked for.
+    const changes = kept(rules,
+      ([rule]) => (SCHEDULE.includes(rule) ? SCHEDULE.some(isChanged) : isChanged(rule)));
+    return values.has("key") ? { ...changes, key: null } : changes;
+  }
+
+  async function submit(values) {
+    const { name, ...rules } = rulesIn(values, watch);
+    if (/^\.{0,2}$|\//.test(name ?? "")) throw new Error("A name needs more than dots, and has no /.");
+    if (values.get("kind") === "service" && !rules.expire && !rules.retire) {
+      throw new Error(`With no schedule, give “${LABELS.expire}” or “${LABELS.retire}”.`);
+    }
+    if (watch) {
+      await save(request(values));
+      announce("Saved.");
+      done();
+    } else {
+      location.hash = linkToWatch(await create(name, request(values)));
+      announce("Created. Now have the job signal it.");
+    }
+  }
+
+  async function save(changes, attempt = 1) {
+    const latest = await present(watch);
+    const clashes = Object.keys(changes).filter((rule) => differ(latest[rule], seen[rule]));
+    if (clashes.length) {
+      seen = { ...seen, ...kept(latest, ([rule]) => clashes.includes(rule)) };
+      throw new Error(conflict(latest, clashes));
+    }
+    const conditional = { body: changes, headers: { "If-Match": latest.etag } };
+    try {
+      await call("PATCH", watchPath(latest.name), conditional);
+    } catch (error) {
+      const lostRace = ["watch_changed", "watch_not_found"].includes(error.code);
+      if (!lostRace || attempt === MOST_ATTEMPTS) throw error;
+      await save(changes, attempt + 1);
+    }
+  }
+
+  function showCommand() {
     const values = new FormData(form);
-    render(command, copyable("Request", putLine(nameIn(values) || "NAME", rulesIn(values, watch))));
-  };
-  form.oninput();
+    const name = watch?.name ?? (values.get("name").trim() || "NAME");
+    render(command, copyable("Request", requestLine(watch ? "PATCH" : "PUT", name, request(values))));
+  }
+  form.addEventListener("input", showCommand);
+  showCommand();
 }
 
-function ruleFields(watch) {
-  const kind = !watch || watch.cron ? "cron" : watch.every ? "every" : "service";
-  const zone = watch?.timezone ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
-  const zones = Intl.supportedValuesOf("timeZone").map((value) => h("option", { value }));
-  const span = (label, name, hint, more) =>
-    field(label, name, hint, { value: exactDuration(watch?.[name]), ...more });
-  return [
-    h("fieldset.choices", {}, h("legend", {}, "The job runs"),
-      Object.entries(KINDS).map(([it, label]) => choice("radio", "kind", it, label, it === kind))),
-    h("div.fields", {},
-      only("kind", "cron",
-        field("Cron expression", "cron", "Such as 30 2 * * * or @daily.",
-          { value: watch?.cron, required: true }),
-        field("Time zone", "timezone", "That of the machine that runs the job.",
-          { value: zone, list: "zones" })),
-      only("kind", "every", span("Every", "every", "Such as 15m, 1h 30m or 7d.", { required: true })),
-      only("kind", "cron every",
-        span("Grace", "grace", "How late it may start, or how long go silent.", { placeholder: "5m" })),
-      span("Longest run", "retire", "Such as 1h. On a schedule, until the next is due."),
-      span("Longest silence", "expire", "Between heartbeats, such as 90s."),
-      span("Remind every", "remind", "Repeats the alert while trouble lasts."),
-      field("Tags", "tags", "Separated by spaces.", { value: watch?.tags.join(" ") })),
-    only("kind", "service",
-      choice("checkbox", "on_demand", "on", "Silence counts only during a run", watch?.on_demand)),
-    h("datalist", { id: "zones" }, zones),
-  ];
-}
-
-function alertFields(named, targets) {
-  const names = new Set([...targets.map((target) => target.name), ...(named ?? [])]);
-  return h("fieldset.choices", {}, h("legend", {}, "Alerts go to"),
-    choice("radio", "audience", "all", "All targets", !named),
-    choice("radio", "audience", "some", names.size ? "Only those ticked" : "None", Boolean(named)),
-    only("audience", "some",
-      [...names].map((name) => choice("checkbox", "alerts", name, name, named?.includes(name)))),
-    !targets.length && h("small", {}, "There are no targets yet; the Alerts page says how to add one."));
-}
-
-
-// Disabled fields are hidden, and are left out of the form's values.
-function showWhatApplies(form) {
-  for (const group of form.querySelectorAll(".only")) {
-    const { name, values } = group.dataset;
-    group.disabled = !values.split(" ").includes(form.elements[name].value);
+async function create(name, rules) {
+  try {
+    return await call("PUT", watchPath(name), { body: rules, headers: { "If-None-Match": "*" } });
+  } catch (error) {
+    throw error.code === "watch_exists" ? new Error(`A watch named ${name} exists.`) : error;
   }
 }
 
-function rulesIn(values, watch) {
-  const texts = TEXT_RULES.map((name) => [name, values.get(name)?.trim()]);
-  const rules = Object.fromEntries(texts.filter(([, text]) => text));
-  // People also put commas between tags; but a tag made through the API may contain one.
-  const tags = values.get("tags").split(" ")
-    .flatMap((word) => (watch?.tags.includes(word) ? word : word.split(/[,\s]/)))
-    .filter(Boolean);
-  if (tags.length) rules.tags = tags;
-  if (values.has("on_demand")) rules.on_demand = true;
-  if (values.get("audience") === "some") rules.alerts = values.getAll("alerts");
-  return rules;
+function conflict(latest, rules) {
+  const theirs = rules.map((rule) => {
+    if (rule === "key") return "the key has been replaced";
+    const value = DURATIONS.includes(rule) ? exactDuration(latest[rule]) : latest[rule];
+    const unset = rule === "alerts" && !value ? "all targets" : "empty";
+    return `“${LABELS[rule]}” is now ${[value ?? []].flat().join(", ") || unset}`;
+  });
+  return `Somebody else has changed this watch: ${theirs.join("; ")}. Nothing was saved.`
+    + " Save again to put yours in its place.";
 }

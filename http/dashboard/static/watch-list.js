@@ -1,21 +1,26 @@
 // The page of watches. The server filters and pages them, so their number does not matter here.
 
-import { linkTo } from "./address.js";
+import { linkTo, linkToWatch, remember } from "./address.js";
 import { call } from "./api.js";
 import { h } from "./dom.js";
-import { counted, duration, expectation, number, relative, sum } from "./format.js";
+import { firstSteps } from "./first-steps.js";
+import { counted, duration, expectation, number, outcome, relative, sum } from "./format.js";
 import { session } from "./session.js";
 import { pill, toneOf, TROUBLE } from "./states.js";
+import { options, tagsBeginning } from "./suggestions.js";
+import { isFailing, loadTargets } from "./targets.js";
 import { timeline } from "./timeline.js";
 import { pauseTagged, resumeTagged } from "./watch-actions.js";
 import { editWatch } from "./watch-form.js";
-import { button, empty, heading, pager, searchBox, stateFilter, table } from "./widgets.js";
+import {
+  button, empty, heading, pager, searchBox, stateFilter, table, tagLinks,
+} from "./widgets.js";
 
 const PAGE_SIZE = 50;
 const TYPING_MS = 150;
 
-export function watchList({ state = "", tag = "", search = "" }, refresh) {
-  const filter = { state, tag, search };
+export function watchList({ state = "", tag = "", search = "", target = "" }, refresh) {
+  const filter = { state, tag, search, target };
   // The `after` of each page up to this one. In the history entry, it survives a look at a watch.
   let trail = history.state?.trail ?? [];
   let typing;
@@ -23,42 +28,49 @@ export function watchList({ state = "", tag = "", search = "" }, refresh) {
   function go(changes, newTrail = [], delayMs = 0) {
     Object.assign(filter, changes);
     trail = newTrail;
-    history.replaceState({ trail }, "", linkTo("watches", filter));
+    remember({ trail }, linkTo("watches", filter));
     clearTimeout(typing);
     typing = setTimeout(refresh, delayMs);
   }
 
   async function load(signal) {
-    const asked = { ...filter, order: "trouble", limit: PAGE_SIZE, after: trail.at(-1) ?? "" };
-    const page = await call("GET", `/v1/watches?${new URLSearchParams(asked)}`, { signal });
+    const asked = { ...filter, order: "newest_trouble", limit: PAGE_SIZE, after: trail.at(-1) ?? "" };
+    const [page, tags, { targets }] = await Promise.all([
+      call("GET", `/v1/watches?${new URLSearchParams(asked)}`, { signal }),
+      tagsBeginning(filter.tag, signal),
+      loadTargets(signal),
+    ]);
     if (!page.watches.length && trail.length) {
       trail = trail.slice(0, -1);
       return load(signal);
     }
-    return { ...page, trail, total: sum(Object.values(page.counts)), trouble: inTrouble(page) };
+    const total = sum(Object.values(page.counts));
+    return { ...page, tags, targets, trail, total, trouble: inTrouble(page), filter: asked };
   }
 
   function view(page) {
     const mayChange = session.may("watch");
     const create = mayChange && button("New watch", () => editWatch(null), "primary");
-    if (!page.total && !Object.values(filter).some(Boolean)) {
-      return [heading("Watches", "", create), firstSteps(mayChange)];
+    if (!page.total && !Object.keys(filter).some((name) => page.filter[name])) {
+      return [heading("Watches", "", create), firstSteps(page.targets, refresh)];
     }
-    const tagged = mayChange && filter.tag && page.total > 0 && [
-      button("Pause tag…", () => pauseTagged(filter.tag, page.total, refresh)),
-      page.counts.paused > 0 && button("Resume tag", () => resumeTagged(filter.tag, refresh)),
+    // These act on all that have the tag, whatever else the list is narrowed by.
+    const whole = page.tags.find((it) => it.tag === filter.tag);
+    const tagged = mayChange && whole && [
+      button("Pause tag…", () => pauseTagged(whole.tag, whole.watches, refresh)),
+      page.counts.paused > 0 && button("Resume tag", () => resumeTagged(whole.tag, refresh)),
     ];
     return [
-      heading("Watches", summary(page, filter.tag), tagged, create),
+      heading("Watches", summary(page), tagged, create),
+      unheard(page.targets),
       toolbar(page),
       page.watches.length ? rows(page) : empty("No watch matches", h("p", {}, showAll())),
     ];
   }
 
-  function toolbar({ counts, total, trouble, watches }) {
+  function toolbar({ counts, total, trouble, tags }) {
     const kinds = TROUBLE.filter((each) => counts[each] || each === filter.state);
     const others = [...kinds, "running", "idle", "new", "paused"].map((it) => [it, counts[it]]);
-    const tags = [...new Set(watches.flatMap((watch) => watch.tags))].sort();
     const typed = (name) => (text) => go({ [name]: text }, [], TYPING_MS);
     return h("div.toolbar", {},
       stateFilter([["", total], ["trouble", trouble], ...others], filter.state,
@@ -66,7 +78,7 @@ export function watchList({ state = "", tag = "", search = "" }, refresh) {
       h("div.searches", {},
         searchBox("Search names", filter.search, typed("search")),
         searchBox("Tag", filter.tag, typed("tag"), { list: "tags", size: 10 }),
-        h("datalist", { id: "tags" }, tags.map((value) => h("option", { value })))));
+        h("datalist", { id: "tags" }, options(tags.map((it) => it.tag)))));
   }
 
   function rows({ watches, next, trail: shown }) {
@@ -77,7 +89,7 @@ export function watchList({ state = "", tag = "", search = "" }, refresh) {
     };
     return h("div.sheet", {},
       table("Watches", COLUMNS, watches, (watch) => watch.id, (watch) => toneOf(watch.state)),
-      pager(`${number(first)} to ${number(first + watches.length - 1)}, trouble first`,
+      pager(`${number(first)} to ${number(first + watches.length - 1)}, newest trouble first`,
         shown.length > 0 && turn(shown.slice(0, -1)), next && turn([...shown, next])));
   }
 
@@ -87,8 +99,9 @@ export function watchList({ state = "", tag = "", search = "" }, refresh) {
 const COLUMNS = [
   ["State", (watch) => pill(watch.state), "state"],
   ["Watch", (watch) => [
-    h("a.name", { href: linkTo("watch", { name: watch.name }) }, watch.name),
-    tagLinks(watch),
+    h("a.name", { href: linkToWatch(watch) }, watch.name),
+    tagLinks(watch.tags),
+    remarks(watch),
   ], "subject"],
   ["Expects", expectation],
   ["Last signal", (watch) => relative(watch.last_signal), "short"],
@@ -98,9 +111,14 @@ const COLUMNS = [
     "number"],
 ];
 
-export function tagLinks({ tags }) {
-  const link = (tag) => h("a.tag", { href: linkTo("watches", { tag }) }, tag);
-  return h("span.tags", {}, tags.map(link));
+function remarks({ state, last_failure: failure, alerting }) {
+  const words = [
+    state === "failed" && failure && outcome(failure),
+    alerting.acknowledged && `acknowledged by ${alerting.acknowledged.by}`,
+    alerting.silences.length > 0 && "silenced",
+    alerting.waiting_on.length > 0 && `waits for ${alerting.waiting_on.join(", ")}`,
+  ].filter(Boolean);
+  return words.length > 0 && h("small.remarks", {}, words.join(" · "));
 }
 
 function deadline(watch) {
@@ -112,16 +130,26 @@ function deadline(watch) {
 const inTrouble = ({ counts }) => sum(TROUBLE.map((state) => counts[state]));
 const showAll = () => h("a", { href: linkTo("watches") }, "Show all watches");
 
-function summary({ total, trouble }, tag) {
-  const all = `${counted(total, "watch", "watches")}${tag && ` tagged ${tag}`}`;
-  if (!trouble) return `${all}, none in trouble`;
-  return [h("strong.bad", {}, `${number(trouble)} in trouble`), ` of ${all}`];
+function summary({ total, trouble, filter: { tag, search, target } }) {
+  const all = [
+    counted(total, "watch", "watches"),
+    tag && ` tagged ${tag}`,
+    search && ` matching “${search}”`,
+    target && ` naming the target ${target}`,
+  ];
+  return [
+    trouble ? [h("strong.bad", {}, `${number(trouble)} in trouble`), " of ", all] : [all, ", none in trouble"],
+    target && total > 0 && [". ", showAll()],
+  ];
 }
 
-function firstSteps(mayChange) {
-  return empty("No watches yet",
-    h("p", {}, "A watch raises an alert when a job stops, overruns, fails or never starts."),
-    h("p", {}, mayChange
-      ? "Choose New watch, say when the job should run, and add the line you get to the job."
-      : "Creating one takes a token with the permission watch."));
+/** A list that is all green says little if an alert would reach nobody. */
+function unheard(targets) {
+  const failing = targets.filter(isFailing).map((target) => target.name);
+  const link = (text) => h("a", { href: linkTo("alerts") }, text);
+  if (!targets.length) {
+    return h("p.warning", {}, "Nobody is told of trouble. ", link("Add an alert target"));
+  }
+  return failing.length > 0
+    && h("p.warning", {}, `Alerts are not reaching ${failing.join(", ")}. `, link("See why"));
 }

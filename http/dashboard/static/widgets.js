@@ -1,5 +1,6 @@
 // The parts that several pages are made of.
 
+import { linkTo } from "./address.js";
 import { h } from "./dom.js";
 import { number } from "./format.js";
 import { inFormsWords } from "./refusals.js";
@@ -45,6 +46,11 @@ export function heading(title, summary, ...actions) {
     h("div.actions", {}, actions));
 }
 
+export function tagLinks(tags) {
+  const link = (tag) => h("a.tag", { href: linkTo("watches", { tag }) }, tag);
+  return h("span.tags", {}, tags.map(link));
+}
+
 export function card(title, ...content) {
   return h("section.card", { "data-key": title }, h("h2", {}, title), content);
 }
@@ -70,7 +76,7 @@ export function stateFilter(counts, chosen, choose) {
   const chip = ([state, count]) => button(
     [
       state && shape(toneOf(state)),
-      state.replace("_", " ") || "all",
+      state.replaceAll("_", " ") || "all",
       " ",
       h("b", {}, number(count)),
     ],
@@ -188,6 +194,13 @@ export function form(content, buttons, submit) {
     if (isBusy(element)) return;
     problem.textContent = "";
     element.querySelector("[aria-invalid]")?.removeAttribute("aria-invalid");
+    // The browser lets a required field through if it holds a space.
+    const blank = [...element.querySelectorAll(":required:enabled")].find((it) => !it.value.trim());
+    if (blank) {
+      blank.value = "";
+      element.reportValidity();
+      return;
+    }
     setBusy(true);
     try {
       await submit(new FormData(element));

@@ -1,0 +1,31 @@
+// A job's output. The cause of a failure is at its end, so that is where it opens.
+
+import { h } from "./dom.js";
+import { session } from "./session.js";
+
+const placed = new WeakSet();
+
+/** Of a run or a ping. */
+export function output({ output: text, output_cut: isCut, number }) {
+  if (!text) {
+    const why = session.may("watch") ? "No output." : "Output needs the permission watch.";
+    return h("p.quiet", {}, why);
+  }
+  return [
+    isCut && h("p.quiet", {}, "The output was cut: this is only its end."),
+    h("pre.output", { "data-key": number, tabindex: 0, role: "region", "aria-label": "Output" },
+      text),
+  ];
+}
+
+/** Once for each: after that, the place in it is the reader's choice. */
+function scrollToEnds() {
+  for (const box of document.querySelectorAll("pre.output")) {
+    if (placed.has(box) || box.closest("details:not([open])")) continue;
+    placed.add(box);
+    box.scrollTop = box.scrollHeight;
+  }
+}
+
+new MutationObserver(scrollToEnds).observe(document.getElementById("page"),
+  { childList: true, subtree: true, attributeFilter: ["open"] });
