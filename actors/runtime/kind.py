@@ -23,9 +23,13 @@ class Value(Struct, frozen=True, array_like=True, gc=False):
 class Change(Value, frozen=True):
     """An effect that `evolve` applies, and that a restart may forget."""
 
+    is_stored: ClassVar[bool] = False  # `isinstance` is slow for a Struct
+
 
 class Event(Change, frozen=True):
     """A change that is stored. Its tag, and the order of its fields, are the storage format."""
+
+    is_stored: ClassVar[bool] = True
 
 
 @final

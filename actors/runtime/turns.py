@@ -21,7 +21,6 @@ from tocsin.actors.runtime.kind import (
     SHARDS,
     AfterCommit,
     Change,
-    Event,
     Kind,
     Overwrite,
     Tell,
@@ -70,8 +69,14 @@ class Turns:
         table, journal = kind.tables[id[-1] % SHARDS], self.journal
         effects, reply = kind.decide(id, table.get(id), message, now)
         for effect in effects:
-            if isinstance(effect, Change):
-                if isinstance(effect, Event):
+            if type(effect) is Tell:
+                self._act(effect.kind, effect.id, effect.message, now)
+            elif type(effect) is Wake:
+                self._stash.stirred[effect.topic] = None
+            elif type(effect) is AfterCommit:
+                self._actions.append(effect.action)
+            else:
+                if effect.is_stored:
                     if journal.writable_since is None:
                         raise storage_fault()
                     journal.next.records.append((id, effect))
@@ -80,12 +85,6 @@ class Turns:
                 journal.next.undo.append((kind, id, old))
                 if kind.has_index or kind.has_deadline:
                     self._follow(kind, id, old, new)
-            elif type(effect) is Tell:
-                self._act(effect.kind, effect.id, effect.message, now)
-            elif type(effect) is Wake:
-                self._stash.stirred[effect.topic] = None
-            elif type(effect) is AfterCommit:
-                self._actions.append(effect.action)
         return reply
 
     def restore(self, kind: Kind[Any], id: bytes, state: Any) -> None:
