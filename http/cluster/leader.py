@@ -66,7 +66,7 @@ class Leader:
         await _Guest(self, channel).run()
 
     def in_the_way(self, refusal: Refusal) -> bool:
-        """Whether it comes of a change of leader, so that the request is to be tried again."""
+        """Whether a change of leader caused the refusal, so that the request is tried again."""
         if isinstance(refusal, NotLeader | LeaderLost):
             return True
         return isinstance(refusal, Unavailable) and not self.standing.leading
@@ -115,7 +115,7 @@ class _Forwarded(Request):
 class _Guest:
     """Another member, for the length of one channel."""
 
-    gone = False  # it is the caller of its own `Begin`
+    gone = False  # with `answer`, this makes it the Caller of the `Begin` messages that it sends
 
     def __init__(self, leader: Leader, channel: Channel) -> None:
         self.channel = channel
@@ -128,7 +128,7 @@ class _Guest:
         self._share_out(0)
 
     def _share_out(self, connections: int) -> None:
-        """Its clients' connections are its own, so the shares are of its capacity, not of ours."""
+        """Its clients are connected to it, so they share its limit on connections, not ours."""
         self.capacity = Capacity(connections)
         self.capacity.few = -1
         self._crowded_api = replace(self._leader.api, capacity=self.capacity)
@@ -172,7 +172,7 @@ class _Guest:
         return is_patient and any(type(feed) is DownloadFeed for feed in self.feeds.values())
 
     def is_served(self) -> bool:
-        """Once it is not, it never is again: see `answer`."""
+        """Whether its calls are still taken. The first no retires it for good."""
         leader = self._leader
         if self._retired_pulses is None and leader.serves and leader.standing.term == self._term:
             return True
@@ -238,7 +238,10 @@ class _Guest:
         return True
 
     def answer(self, reply: object) -> None:
-        """A later number must not vouch for calls whose commit has failed."""
+        """The reply to a `Begin`. If its commit failed, take no more calls on this channel.
+
+        A later number would make the undone calls look carried out.
+        """
         if isinstance(reply, Refusal):
             self.retire()
 

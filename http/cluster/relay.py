@@ -8,8 +8,6 @@ A request that must not be carried out twice names its earlier attempts, and the
 what became of them (`actors/progress.py`).
 """
 
-import logging
-import math
 import os
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Sequence
@@ -23,7 +21,7 @@ from tocsin.actors.progress import Begin
 from tocsin.actors.refusals import LeaderLost, NotLeader, Refusal, Unavailable
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.http.access.gate import Vouched
-from tocsin.http.cluster.channel import BROKEN, PULSE_SECONDS, Channel, connect, greet
+from tocsin.http.cluster.channel import PULSE_SECONDS, Channel
 from tocsin.http.cluster.errands import Errand
 from tocsin.http.cluster.leader import Leader
 from tocsin.http.cluster.messages import (
@@ -39,21 +37,17 @@ from tocsin.http.cluster.messages import (
     Pulse,
     Stop,
 )
+from tocsin.http.cluster.uplink import Uplink
 from tocsin.http.exchange import JSON_BYTES, Api, Outcome, Request, Route
 from tocsin.http.front.heads import HeaderLines
 from tocsin.http.replies import Head, NotCaughtUp, Response
 from tocsin.persistence.cluster.standing import Standing
-
-log = logging.getLogger(__name__)
 
 _WAIT_SECONDS = 10
 _TAKEOVER_SECONDS = 3  # without a leader for this long, a member is still ready
 _OUTAGE_SECONDS = 30  # without a leader for this long, it is no takeover, and nothing waits
 _MOST_ERRANDS = 200_000
 _MOST_LARGE_BODIES = 256  # of over 64 KiB, and 1 MiB at most
-_DIAL_SECONDS = 4
-_REDIAL_SECONDS = 0.05
-_LAST_ANSWERS_SECONDS = 0.02  # they may lie unread when the news of the next leader comes
 _SETTLE_SECONDS = 0.5
 _STALE_SECONDS = 0.5  # longer than a handover: some clients stop sending, and still read the reply
 _CATCH_UP_SECONDS = 1
@@ -70,14 +64,13 @@ class RelayStatistics:
 
 
 class Relay:
-    gone = False  # it is the caller of its own `Begin`
+    gone = False  # with `answer`, this makes it the Caller of the `Begin` messages that it sends
 
     def __init__(self, api: Api, standing: Standing, routes: Sequence[Route]) -> None:
         self._api, self._standing, self._runtime = api, standing, api.actors.runtime
         self.leader = Leader(api, standing, routes)
         self._routes = {route: self._wrapped(route) for route in routes}
-        self._channel: Channel | None = None  # while it takes calls
-        self._started, self._reached_at = trio.current_time(), -math.inf  # a leader, last
+        self._uplink = Uplink(standing, self.leader)
         self._trouble: tuple[str, str] | None = None
         self._numbers = count(1)
         self._unanswered: dict[Request, Errand] = {}
@@ -87,7 +80,6 @@ class Relay:
         self._own_id = os.urandom(16)  # in place of a channel's, for what is carried out here
         self._own_tasks = 0
         self._reported_break = self._runtime.hearing.breaks
-        self._complaint = ""
         self._stopping = False
         self._forwarded = self._repeated = self._refused = 0
 
@@ -100,16 +92,12 @@ class Relay:
 
     @property
     def reaches_leader(self) -> bool:
-        if self._standing.leader is None:
-            return self._standing.leading
-        return self._channel is not None and self._channel.heard
-
-    def _seconds_without_leader(self) -> float:
-        return trio.current_time() - max(self._reached_at, self._started)
+        return self._uplink.reaches_leader
 
     def check_ready(self, *, keys_only: bool) -> None:
-        """A takeover does not count, or a load balancer would drop every member at once."""
-        if not self.reaches_leader and trio.current_time() - self._reached_at > _TAKEOVER_SECONDS:
+        """A member stays ready through a takeover, or a load balancer would drop all at once."""
+        since_reached = trio.current_time() - self._uplink.reached_at
+        if not self.reaches_leader and since_reached > _TAKEOVER_SECONDS:
             raise self._no_leader()
         if not self._standing.caught_up:
             raise NotCaughtUp
@@ -153,7 +141,10 @@ class Relay:
         return [(id, number)]
 
     def answer(self, reply: object) -> None:
-        """A later number must not cast doubt on requests whose commit has failed."""
+        """The reply to a `Begin`. If its commit failed, go on under a new id.
+
+        Under the old one, a later number would make the undone requests look begun.
+        """
         if isinstance(reply, Refusal):
             self._own_id = os.urandom(16)
 
@@ -165,7 +156,7 @@ class Relay:
             self._own_tasks -= 1
 
     def _rescue(self, request: Request, refusal: Refusal) -> bool:
-        """For a request that was caught here when this member stopped leading."""
+        """Forward a request that was under way here when this member stopped leading."""
         if not (hasattr(request, "trace") and self.leader.in_the_way(refusal)):
             return False
         arrived, attempts = request.trace
@@ -206,9 +197,9 @@ class Relay:
         self._forwarded += 1
         if len(self._unanswered) > _MOST_ERRANDS or len(self._large) > _MOST_LARGE_BODIES:
             self._refuse(errand, Unavailable("overloaded", "too much waits for the leader"))
-        elif self._channel:
-            self._send(self._channel, errand, now)
-        elif self._seconds_without_leader() > _OUTAGE_SECONDS and not self._standing.leading:
+        elif channel := self._uplink.channel:
+            self._send(channel, errand, now)
+        elif self._uplink.seconds_without_leader() > _OUTAGE_SECONDS and not self._standing.leading:
             self._refuse(errand, self._no_leader())
         else:
             self._waiting[errand] = None
@@ -226,7 +217,7 @@ class Relay:
         channel.send(call)
 
     def _send_the_waiting(self) -> None:
-        if channel := self._channel:
+        if channel := self._uplink.channel:
             waiting, self._waiting, now = self._waiting, {}, trio.current_time()
             for errand in waiting:
                 if self._is_stale(errand.request, errand.arrived):
@@ -235,7 +226,7 @@ class Relay:
                     self._send(channel, errand, now)
 
     def _take_back(self, errand: Errand, channel: Channel) -> None:
-        """The leader will not answer it."""
+        """Let an errand whose channel has ended wait for the next one."""
         call, request, rest = errand.call, errand.request, errand.rest
         if rest is not None and not rest.goes_on:
             rest.end(None)
@@ -260,13 +251,13 @@ class Relay:
                 self._large.discard(errand)
 
     def abandon(self, request: Request) -> None:
-        errand = self._unanswered.get(request)
-        if errand and request.route.parks and self._channel and errand.call.number in self._sent:
-            self._channel.send(Leave(errand.call.number))
+        errand, channel = self._unanswered.get(request), self._uplink.channel
+        if errand and request.route.parks and channel and errand.call.number in self._sent:
+            channel.send(Leave(errand.call.number))
 
     def _tell(self, errand: Errand, message: Credit | Stop) -> None:
-        if self._channel and message.number in self._sent:
-            self._channel.send(message)
+        if self._uplink.channel and message.number in self._sent:
+            self._uplink.channel.send(message)
         if type(message) is Stop:
             self._sent.pop(message.number, None)
             self._waiting.pop(errand, None)
@@ -290,71 +281,14 @@ class Relay:
             elif type(message) is Pulse:
                 self._trouble = message.trouble
             else:
-                self._channel = None
+                self._uplink.channel = None
                 channel.close()
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._keep_time)
             nursery.start_soon(self._follow_own_lead)
-            while True:
-                while not (self.leader.serves or self._standing.leader):
-                    with trio.move_on_after(PULSE_SECONDS):
-                        await self._standing.changed()
-                await self._work_with(self._standing.leader, self._standing.term)
-
-    async def _work_with(self, url: str | None, term: int) -> None:
-        """Until there is another leader, or a moment after the channel has ended."""
-        standing = self._standing
-        async with trio.open_nursery() as nursery:
-
-            async def use_a_channel() -> None:
-                await (self._call(url) if url else self._call_self())
-                await trio.sleep(_REDIAL_SECONDS)
-                nursery.cancel_scope.cancel()
-
-            nursery.start_soon(use_a_channel)
-            # A leader that is only not heard keeps its channel: it may be waiting for the broker.
-            while standing.term == term and standing.leader in (url, None):
-                await standing.changed()
-            self._channel = None
-            grace = _LAST_ANSWERS_SECONDS if self._sent else 0
-            nursery.cancel_scope.deadline = trio.current_time() + grace
-
-    async def _call(self, url: str) -> None:
-        stream = None
-        try:
-            with trio.fail_after(_DIAL_SECONDS):
-                stream = await connect(url)
-                channel = await greet(stream, url, self._standing.member_key)
-        except (*BROKEN, trio.TooSlowError) as error:
-            self._complain(url, error)
-        else:
-            self._complaint = ""
-            await self._use(channel)
-        finally:
-            if stream:
-                await trio.aclose_forcefully(stream)
-
-    def _complain(self, url: str, error: Exception) -> None:
-        """Not at once: a leader that has died is soon replaced."""
-        lasting = self._seconds_without_leader() > _DIAL_SECONDS
-        if lasting and self._complaint != url and self._standing.leader == url:
-            self._complaint = url
-            cause = str(error.__cause__ or error) or "it does not answer"
-            log.warning("cannot reach the leader at %s (%s); check its --advertise", url, cause)
-
-    async def _call_self(self) -> None:
-        ours, theirs = map(trio.SocketStream, trio.socket.socketpair())
-        secret = os.urandom(32)
-        async with trio.open_nursery() as nursery, ours:
-
-            async def serve() -> None:
-                async with theirs:
-                    await self.leader.serve(Channel(theirs, secret, calling=False))
-
-            nursery.start_soon(serve)
-            await self._use(Channel(ours, secret, calling=True))
+            await self._uplink.keep(self._use, awaits_answers=lambda: bool(self._sent))
 
     async def _use(self, channel: Channel) -> None:
         def on_pulse() -> None:
@@ -367,12 +301,12 @@ class Relay:
             self._on_frame(channel, frame)
 
         on_pulse()
-        self._channel = channel
+        self._uplink.channel = channel
         self._send_the_waiting()
         try:
             await channel.run(FromLeader, on_frame, on_pulse)
         finally:
-            self._channel = None
+            self._uplink.channel = None
             sent, self._sent = self._sent, {}
             for errand in sent.values():
                 self._take_back(errand, channel)
@@ -383,7 +317,7 @@ class Relay:
             await trio.sleep(PULSE_SECONDS)
             now = trio.current_time()
             if self.reaches_leader:
-                self._reached_at = now
+                self._uplink.reached_at = now
             self._give_up([errand for errand in self._waiting if errand.deadline <= now])
 
     def _give_up(self, errands: list[Errand]) -> None:
@@ -411,7 +345,7 @@ class Relay:
         await probe.answered.wait()
         if probe.status != 204:
             raise self._no_leader()
-        if channel := self._channel:
+        if channel := self._uplink.channel:
             with trio.move_on_after(_CATCH_UP_SECONDS):
                 progress = self._api.actors.progress
                 while not ((it := progress.get(channel.id)) and it.begun >= errand.call.number):
@@ -457,10 +391,12 @@ class Relay:
             self._give_up(waiting := list(self._waiting))
         if waiting:
             await trio.sleep(0.05)  # for Quart to send the refusals
-        if (channel := self._channel) and self._runtime.hearing.breaks == self._reported_break:
+        if (
+            channel := self._uplink.channel
+        ) and self._runtime.hearing.breaks == self._reported_break:
             channel.send(Goodbye())
             with trio.move_on_after(PULSE_SECONDS):
-                while self._channel is channel:
+                while self._uplink.channel is channel:
                     await trio.sleep(0.002)
 
     def statistics(self) -> RelayStatistics:
