@@ -8,7 +8,7 @@ import msgspec
 
 from tocsin.cli.admin import Admin, segment, with_admin
 from tocsin.cli.display import print_json, print_table
-from tocsin.cli.options import Duration, option
+from tocsin.cli.options import Duration, json_option, option
 from tocsin.wire import admin as wire
 from tocsin.wire.notifications import Resource, Source
 
@@ -50,9 +50,6 @@ def _allow_option(choices: Sequence[str]) -> Callable[[Any], Any]:
     )
 
 
-_json_option = option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
-
-
 def _show(rows: list[dict[str, Any]], as_json: bool) -> None:
     def cell(value: Any) -> str:
         return (",".join(value) if isinstance(value, tuple) else value) or "-"
@@ -90,7 +87,7 @@ def create_token(
 
 @token.command("list")
 @with_admin()
-@_json_option
+@json_option
 def list_tokens(admin: Admin, as_json: bool) -> None:
     """Show the tokens, without their secrets."""
     rows = [
@@ -139,7 +136,7 @@ def add_grant(
 
 @grant.command("list")
 @with_admin()
-@_json_option
+@json_option
 def list_grants(admin: Admin, as_json: bool) -> None:
     """Show the grants."""
     grants = admin.call("GET", "/v1/admin/grants", reply=wire.Grants).grants

@@ -4,7 +4,6 @@ import functools
 import os
 import pwd
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeVar, overload
 from urllib.parse import quote
@@ -15,7 +14,7 @@ from click.core import ParameterSource
 
 from tocsin.cli.display import printable
 from tocsin.cli.errors import one_line
-from tocsin.cli.options import data_option, option
+from tocsin.cli.options import Command, Decorator, data_option, option
 from tocsin.server.control_socket import MOST_BODY_BYTES, Answer, Call, call_server
 from tocsin.wire.notifications import Error
 
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
     from tocsin.cli.admin_http import AdminOverHttp
 
 _Reply = TypeVar("_Reply")
-_Command = Callable[..., Any]
 
 
 class Admin:
@@ -113,10 +111,10 @@ def segment(text: str) -> str:
     return quote(text, safe="", errors="replace").replace(".", "%2E")
 
 
-def with_admin(*, creates: bool = False) -> Callable[[_Command], _Command]:
+def with_admin(*, creates: bool = False) -> Decorator:
     """Add the options, and pass the command an `Admin`. If it `creates`, --data may be new."""
 
-    def decorate(command: _Command) -> _Command:
+    def decorate(command: Command) -> Command:
         @data_option
         @option("--url", help="A server, in place of --data.")
         @option("--token", help="With --url: an admin token. TOCSIN_TOKEN keeps it out of sight.")

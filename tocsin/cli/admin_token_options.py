@@ -5,21 +5,21 @@ from typing import Any
 
 import click
 
-from tocsin.cli.options import option
+from tocsin.cli.options import option, together
 from tocsin.cli.text_file import read_text
 
 # The characters of a bearer token, and enough of them that a fast hash is protection.
 _FORM = re.compile(r"[!-~]{20,1000}")
 
 
-def admin_token_options(command: Any) -> Any:
-    text = option(
+admin_token_options = together(
+    option(
         "--admin-token",
         help="The first admin token, in place of a new one in admin.token."
         " TOCSIN_ADMIN_TOKEN keeps it out of the process list.",
-    )
-    file = option("--admin-token-file", type=click.File("rb"), help="Or a file that holds it.")
-    return text(file(command))
+    ),
+    option("--admin-token-file", type=click.File("rb"), help="Or a file that holds it."),
+)
 
 
 def take_admin_token(options: dict[str, Any]) -> str | None:

@@ -7,7 +7,7 @@ import click
 from tocsin.cli.access import ORGANIZATION, Checked
 from tocsin.cli.admin import Admin, segment, with_admin
 from tocsin.cli.display import print_json, print_table, printable
-from tocsin.cli.options import option
+from tocsin.cli.options import json_option, option
 from tocsin.wire.alerts import ListedTarget, ListedTargets, NewTarget, SavedTarget, TestResult
 from tocsin.wire.watches import TargetName
 
@@ -108,7 +108,7 @@ def add_target(
 @alert.command("list")
 @with_admin()
 @click.option("--org", type=ORGANIZATION, help="Only this organization's.")
-@option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+@json_option
 def list_targets(admin: Admin, org: str | None, as_json: bool) -> None:
     """Show the targets, without their URLs."""
     rows = [

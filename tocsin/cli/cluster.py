@@ -4,7 +4,7 @@ import click
 
 from tocsin.cli.admin import Admin, with_admin
 from tocsin.cli.display import print_json, print_table, printable
-from tocsin.cli.options import option
+from tocsin.cli.options import json_option
 from tocsin.wire.cluster import Cluster, ClusterMember
 
 _SILENT_SECONDS = 1
@@ -16,7 +16,7 @@ def cluster() -> None:
 
 
 @cluster.command()
-@option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+@json_option
 @with_admin()
 def status(admin: Admin, as_json: bool) -> None:
     """Show the members, the leader, each one's lag in commits, and their versions.

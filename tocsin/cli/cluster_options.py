@@ -11,7 +11,7 @@ import click
 from click.core import ParameterSource
 
 from tocsin.cli.nats_options import broker_addresses, broker_name, connection_settings
-from tocsin.cli.options import option
+from tocsin.cli.options import option, together
 from tocsin.persistence.cluster.settings import DEFAULT_NAME, ClusterSettings
 
 log = logging.getLogger(__name__)
@@ -40,27 +40,27 @@ def _own_url(_: click.Context, __: click.Parameter, text: str | None) -> str | N
     return f"{parts.scheme}://{parts.netloc.lower()}"
 
 
-def cluster_options(command: Any) -> Any:
-    brokers = option(
+cluster_options = together(
+    option(
         "--cluster",
         callback=broker_addresses,
         metavar="URL[,URL...]",
         help=f"Be one member of a cluster, whose log is on these NATS brokers. Needs {SECRET}.",
-    )
-    advertise = option(
+    ),
+    option(
         "--advertise",
         callback=_own_url,
         metavar="URL",
         help="Where the other members reach this one, as in http://this-host:8470.",
-    )
-    name = option(
+    ),
+    option(
         "--cluster-name",
         default=DEFAULT_NAME,
         callback=broker_name,
         metavar="NAME",
         help="Tells clusters apart that use the same brokers.",
-    )
-    return brokers(advertise(name(command)))
+    ),
+)
 
 
 def take_cluster(options: dict[str, Any]) -> ClusterSettings | None:

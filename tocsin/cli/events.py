@@ -12,7 +12,8 @@ from typing import Any
 import click
 
 from tocsin.cli.display import local_time, print_json, print_table
-from tocsin.cli.remote import json_option, with_client
+from tocsin.cli.options import json_option
+from tocsin.cli.remote import with_client
 from tocsin.client import Client, Notification, StopListening, TocsinError, resource
 from tocsin.wire.durations import format_duration
 from tocsin.wire.fleets import MOST_POLLED, ListenerDetail, Partners

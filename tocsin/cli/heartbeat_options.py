@@ -1,10 +1,8 @@
 """`serve`'s options for being monitored itself."""
 
-from typing import Any
-
 import click
 
-from tocsin.cli.options import Duration, option
+from tocsin.cli.options import Duration, option, together
 
 
 def _url(_context: click.Context, _option: click.Parameter, url: str | None) -> str | None:
@@ -19,13 +17,13 @@ def _url(_context: click.Context, _option: click.Parameter, url: str | None) -> 
     return url.strip()
 
 
-def heartbeat_options(command: Any) -> Any:
-    url = option("--heartbeat-url", callback=_url, metavar="URL", help="POST to it while ready.")
-    every = option(
+heartbeat_options = together(
+    option("--heartbeat-url", callback=_url, metavar="URL", help="POST to it while ready."),
+    option(
         "--heartbeat-every",
         type=Duration(0.1, 86_400),
         default="1m",
         callback=lambda _context, _option, seconds: round(seconds * 1000),
         help="How often to do that.",
-    )
-    return url(every(command))
+    ),
+)

@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from tocsin.cli.display import print_json
-from tocsin.cli.options import Duration
-from tocsin.cli.remote import json_option, with_client
+from tocsin.cli.options import Duration, json_option
+from tocsin.cli.remote import with_client
 from tocsin.client import Client, KeyStatus, new_key
 from tocsin.client.keys import checked_key
 from tocsin.wire.output import OutputTail

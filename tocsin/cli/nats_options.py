@@ -1,15 +1,13 @@
 """The options of `tocsin serve` that put the event log on JetStream."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from tocsin.cli.options import option
+from tocsin.cli.options import EXISTING_FILE, option, together
 from tocsin.persistence.jetstream.errors import LinkError
 from tocsin.persistence.jetstream.settings import (
     DEFAULT_STREAM,
@@ -18,9 +16,6 @@ from tocsin.persistence.jetstream.settings import (
     parse_addresses,
 )
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
-
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OF_THE_CONNECTION = ("domain", "creds", "nkey", "ca", "cert", "key")
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}").fullmatch
 
@@ -40,7 +35,7 @@ def broker_name(_: click.Context, __: click.Parameter, name: str | None) -> str 
     return name
 
 
-_OPTIONS = (
+nats_options = together(
     option(
         "--nats",
         callback=broker_addresses,
@@ -75,18 +70,16 @@ _OPTIONS = (
         help="The stream's size; past it the oldest events go."
         "  [default: 10 GiB, or what the broker has room for]",
     ),
-    option("--nats-creds", type=_FILE, help="A NATS credentials file: a user's JWT and seed."),
-    option("--nats-nkey", type=_FILE, help="A file with a user's NKey seed."),
-    option("--nats-ca", type=_FILE, help="Trust this CA, in PEM, for the broker's certificate."),
-    option("--nats-cert", type=_FILE, help="A client certificate for the broker, in PEM."),
-    option("--nats-key", type=_FILE, help="Its private key, in PEM."),
+    option(
+        "--nats-creds", type=EXISTING_FILE, help="A NATS credentials file: a user's JWT and seed."
+    ),
+    option("--nats-nkey", type=EXISTING_FILE, help="A file with a user's NKey seed."),
+    option(
+        "--nats-ca", type=EXISTING_FILE, help="Trust this CA, in PEM, for the broker's certificate."
+    ),
+    option("--nats-cert", type=EXISTING_FILE, help="A client certificate for the broker, in PEM."),
+    option("--nats-key", type=EXISTING_FILE, help="Its private key, in PEM."),
 )
-
-
-def nats_options(command: _Command) -> _Command:
-    for add in reversed(_OPTIONS):
-        command = add(command)
-    return command
 
 
 def take_broker(options: dict[str, Any], *, in_a_cluster: bool = False) -> BrokerSettings | None:

@@ -1,18 +1,15 @@
 """The options of `tocsin serve` that accept an OpenID Connect provider's tokens."""
 
 import re
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from tocsin.cli.access import ORGANIZATION
-from tocsin.cli.options import option
+from tocsin.cli.options import option, together
 from tocsin.http.access.oidc.rules import FORM, Rule, read_rule
 from tocsin.http.access.oidc.settings import OidcSettings
-
-_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 class _RuleType(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -28,7 +25,7 @@ class _RuleType(click.ParamType):  # type: ignore[type-arg,unused-ignore]
             self.fail(f"{value!r}: {error}", param, ctx)
 
 
-_OPTIONS = (
+oidc_options = together(
     option("--oidc-issuer", metavar="URL", help="Also accept the JWTs of this OIDC provider."),
     option("--oidc-audience", metavar="TEXT", help="What their aud must include."),
     option(
@@ -63,12 +60,6 @@ _OPTIONS = (
         help="The claim with the holder's groups, for those rules.",
     ),
 )
-
-
-def oidc_options(command: _Command) -> _Command:
-    for add in reversed(_OPTIONS):
-        command = add(command)
-    return command
 
 
 def take_oidc(options: dict[str, Any]) -> OidcSettings | None:

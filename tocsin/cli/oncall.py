@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from tocsin.cli.display import local_time, print_json, print_table, printable
-from tocsin.cli.options import Duration
-from tocsin.cli.remote import json_option, with_client
+from tocsin.cli.options import Duration, json_option
+from tocsin.cli.remote import with_client
 from tocsin.client import Client
 from tocsin.senders.wording import report_lines
 from tocsin.wire.durations import format_duration

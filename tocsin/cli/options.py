@@ -8,13 +8,28 @@ import click
 
 from tocsin.wire.durations import format_duration, parse_duration
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+_Command = TypeVar("_Command", bound=Command)
+
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def option(name: str, *names: str, **details: Any) -> Callable[[_Command], _Command]:
     """A click option that is also TOCSIN_<NAME> in the environment."""
     variable = "TOCSIN_" + name.split("/")[0].removeprefix("--").replace("-", "_").upper()
     return click.option(name, *names, envvar=variable, show_default=True, **details)
+
+
+def together(*options: Decorator) -> Decorator:
+    """One decorator that adds all these options, in this order."""
+
+    def add_all(command: Command) -> Command:
+        for add in reversed(options):
+            command = add(command)
+        return command
+
+    return add_all
 
 
 class Duration(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -39,6 +54,8 @@ class Duration(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         return seconds
 
 
-def data_option(command: _Command) -> _Command:
-    folder = click.Path(file_okay=False, path_type=Path)
-    return option("--data", type=folder, default="tocsin-data", help="The data directory.")(command)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+data_option: Decorator = option(
+    "--data", type=_FOLDER, default="tocsin-data", help="The data directory."
+)
+json_option: Decorator = option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")

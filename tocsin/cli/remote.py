@@ -4,19 +4,14 @@ import functools
 import importlib
 import logging
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 from tocsin.cli.display import printable
-from tocsin.cli.options import Duration, option
+from tocsin.cli.options import Command, Decorator, Duration, option, together
 from tocsin.client import Client, TocsinError
 from tocsin.client.settings import DEFAULT_ORGANIZATION, DEFAULT_URL
-
-_Command = Callable[..., Any]
-
-json_option = option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 _CREDENTIALS = [
     option("--token", help="A bearer token. TOCSIN_TOKEN keeps it out of the process list."),
@@ -26,15 +21,14 @@ _CREDENTIALS = [
 
 def connection_options(
     *, retry: str, credentials: bool, duration: type[Duration] = Duration
-) -> Callable[[_Command], _Command]:
+) -> Decorator:
     """Add the options that `connect` takes."""
-    options = [
+    return together(
         option("--url", default=DEFAULT_URL, help="The server."),
         *(_CREDENTIALS if credentials else []),
         option("--timeout", type=duration(0.1), default="10s", help="How long a reply may take."),
         option("--retry", type=duration(), default=retry, help="How long to try a failing server."),
-    ]
-    return lambda command: functools.reduce(lambda inner, add: add(inner), options[::-1], command)
+    )
 
 
 def connect(
@@ -45,10 +39,10 @@ def connect(
     return Client(url, token, org, timeout=timeout, retry_for=retry)
 
 
-def with_client(*, retry: str = "0", credentials: bool = True) -> Callable[[_Command], _Command]:
+def with_client(*, retry: str = "0", credentials: bool = True) -> Decorator:
     """Add the connection's options, and pass the command a `Client` made from them."""
 
-    def decorate(command: _Command) -> _Command:
+    def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def connected(url: str, timeout: float, retry: float, **arguments: Any) -> Any:
             token, organization = arguments.pop("token", None), arguments.pop("org", None)

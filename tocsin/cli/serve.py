@@ -4,7 +4,6 @@ import dataclasses
 import re
 import signal
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -20,14 +19,13 @@ from tocsin.cli.heartbeat_options import heartbeat_options
 from tocsin.cli.log_options import log_options
 from tocsin.cli.nats_options import nats_options, take_broker
 from tocsin.cli.oidc_options import oidc_options, take_oidc
-from tocsin.cli.options import Duration, data_option, option
+from tocsin.cli.options import EXISTING_FILE, Duration, data_option, option
 from tocsin.cli.proxy_options import proxy_option
 from tocsin.server.logs import configure_logging
 from tocsin.server.settings import Settings, SettingsError
 from tocsin.wire.durations import format_duration
 
 _DAY = 86_400
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _DEFAULTS = {
     each.name: each.default for kind in (Settings, Limits) for each in dataclasses.fields(kind)
 }
@@ -87,8 +85,8 @@ def _public_url(_context: click.Context, _option: click.Parameter, text: str | N
     metavar="URL",
     help="Where people reach this server, for the links in alerts.",
 )
-@option("--certfile", type=_FILE, help="A certificate chain, in PEM: serve TLS and HTTP/2.")
-@option("--keyfile", type=_FILE, help="Its private key, in PEM.")
+@option("--certfile", type=EXISTING_FILE, help="A certificate chain, in PEM: serve TLS and HTTP/2.")
+@option("--keyfile", type=EXISTING_FILE, help="Its private key, in PEM.")
 @cors_option
 @proxy_option
 @nats_options

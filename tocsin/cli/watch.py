@@ -8,8 +8,8 @@ import msgspec
 
 from tocsin.cli import watch_display
 from tocsin.cli.display import counted, print_json, print_table, printable
-from tocsin.cli.options import Duration
-from tocsin.cli.remote import json_option, with_client
+from tocsin.cli.options import Duration, json_option
+from tocsin.cli.remote import with_client
 from tocsin.cli.watch_apply import apply, export
 from tocsin.cli.watch_editing import edit, rename, rotate_key, set_watch
 from tocsin.cli.watch_import import import_watches

@@ -13,7 +13,8 @@ import click
 
 from tocsin.cli import watch_display
 from tocsin.cli.display import counted, print_json, print_table
-from tocsin.cli.remote import json_option, with_client
+from tocsin.cli.options import json_option
+from tocsin.cli.remote import with_client
 from tocsin.cli.text_file import read_text
 from tocsin.cli.watch_file import exported_text, read_watches
 from tocsin.cli.watch_plan import Step, carry_out, plan

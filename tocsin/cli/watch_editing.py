@@ -9,7 +9,8 @@ import click
 
 from tocsin.cli import watch_display
 from tocsin.cli.display import print_json, printable
-from tocsin.cli.remote import json_option, with_client
+from tocsin.cli.options import json_option
+from tocsin.cli.remote import with_client
 from tocsin.cli.watch_difference import between, difference, outcome
 from tocsin.cli.watch_file import editable_text, read_edited
 from tocsin.cli.watch_options import require_zone, with_rules

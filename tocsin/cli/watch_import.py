@@ -13,7 +13,8 @@ from typing import IO, Any
 
 import click
 
-from tocsin.cli.remote import json_option, with_client
+from tocsin.cli.options import json_option
+from tocsin.cli.remote import with_client
 from tocsin.cli.text_file import read_text
 from tocsin.cli.watch_apply import is_json
 from tocsin.client import Client

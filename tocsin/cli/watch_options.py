@@ -2,31 +2,28 @@
 
 import functools
 import time
-from collections.abc import Callable
 from typing import Any, get_args
 
 import click
 from click.core import ParameterSource
 
-from tocsin.cli.options import Duration
+from tocsin.cli.options import Command, Decorator, Duration, together
 from tocsin.wire.watch_edits import DURATIONS, RULES, Fields, names_its_zone
 from tocsin.wire.watches import MOST_TOLERATED, Unmatched
 
-_Command = Callable[..., Any]
 
-
-def _one(rule: str, help: str, **details: Any) -> Callable[[_Command], _Command]:
+def _one(rule: str, help: str, **details: Any) -> Decorator:
     if rule in DURATIONS:
         details["type"] = Duration()
     return click.option(f"--{rule.replace('_', '-')}", help=help, **details)
 
 
-def _switch(rule: str, help: str) -> Callable[[_Command], _Command]:
+def _switch(rule: str, help: str) -> Decorator:
     word = rule.replace("_", "-")
     return click.option(f"--{word}/--no-{word}", default=None, help=help)
 
 
-def _many(option: str, rule: str, help: str) -> Callable[[_Command], _Command]:
+def _many(option: str, rule: str, help: str) -> Decorator:
     return click.option(option, rule, multiple=True, help=f"{help} Repeatable.")
 
 
@@ -69,7 +66,7 @@ _OPTIONS = [
 ]
 
 
-def with_rules(command: _Command) -> _Command:
+def with_rules(command: Command) -> Command:
     """Add the options, and pass the command those that were given, as `rules`."""
 
     @functools.wraps(command)
@@ -89,10 +86,7 @@ def with_rules(command: _Command) -> _Command:
             rules["alerts"] = ()
         return command(*leading, rules=rules, **arguments)
 
-    decorated: _Command = gather
-    for add_option in reversed(_OPTIONS):
-        decorated = add_option(decorated)
-    return decorated
+    return together(*_OPTIONS)(gather)
 
 
 def require_zone(rules: Fields) -> None:
