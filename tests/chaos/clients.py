@@ -73,7 +73,7 @@ class Clients:
         self.published = {}  # event ids by revision, once acknowledged
         self._ids = {}  # by revision, from whoever saw it first
         self.received = {name: set() for name in ("poll", "batch poll", "stream")}
-        self.failed_jobs = set()
+        self.failed_jobs, self._webhooks = set(), defaultdict(set)
 
     def __enter__(self):
         target = {"organization": _ORG, "name": "hook", "url": self._receiver.url}
@@ -112,9 +112,11 @@ class Clients:
         if not self._stopping.is_set():
             self.violations.append(f"{kind}: {details} (at {time.strftime('%X')})")
 
-    def _pause(self, random, seconds):
-        if self._stopping.wait(random.uniform(0.5, 1.5) * seconds):
-            raise _Stopped
+    def _pause(self, random, seconds, *, may_yield=True):
+        while not self._stopping.wait(random.uniform(0.5, 1.5) * seconds):
+            if not (may_yield and self.rig.is_starved and random.random() < 0.9):
+                return
+        raise _Stopped
 
     def _new_key(self, random):
         self.secrets.append(key := str(uuid.UUID(int=random.getrandbits(128), version=4)))
@@ -170,7 +172,7 @@ class Clients:
             register = Register("key", self._new_key(random), [None])
             self.registers.append(register)
             for number in range(random.randint(1, 8)):
-                self._pause(random, 0.25)
+                self._pause(random, 0.3)
                 value = _LONG_AGO + number if random.random() < 0.7 else None
                 register.values.append(value)
                 method, query = ("POST", f"?reset={value}") if value else ("DELETE", "")
@@ -181,12 +183,12 @@ class Clients:
     def _issue_tokens(self, random, member):
         terms = {"subject": "passing", "organization": _ORG, "permissions": ["access"]}
         while True:
-            self._pause(random, 0.5)
+            self._pause(random, 0.8)
             if not (made := self._ask(member, "POST", "/v1/admin/tokens", terms)):
                 continue
             self.secrets.append(made.json["token"])
             self.registers.append(register := Register("token", made.json["token"], [200]))
-            self._pause(random, 0.5)
+            self._pause(random, 0.8)
             if random.random() < 0.8:
                 register.values.append(401)
                 if self._ask(member, "DELETE", f"/v1/admin/tokens/{made.json['id']}"):
@@ -201,7 +203,7 @@ class Clients:
             slots.release()
 
         while True:
-            self._pause(random, 0.12)
+            self._pause(random, 0.2)
             if self.registers and slots.acquire(blocking=False):
                 in_background(read, random.choice(self.registers[-6:]))
 
@@ -223,7 +225,7 @@ class Clients:
 
     def _publish(self, random, member):
         while True:
-            self._pause(random, 0.4)
+            self._pause(random, 0.7)
             is_a_repeat = self.published and random.random() < 0.2
             revision = (
                 random.choice([*self.published][-20:]) if is_a_repeat else next(self._numbers)
@@ -294,7 +296,7 @@ class Clients:
     def _beat(self, random, member, key):
         while True:
             self._ask(member, "POST", f"/{key}")
-            self._pause(random, 0.4)
+            self._pause(random, 0.4, may_yield=False)
 
     def _fail_jobs(self, random):
         """Half of them say so, and half fall silent."""
@@ -309,12 +311,12 @@ class Clients:
 
     def alerts(self):
         """By watch, the ids of its webhooks. One that is sent again has the same id."""
-        ids = defaultdict(set)
-        for request in list(self._receiver.requests):
+        while self._receiver.requests:
+            request = self._receiver.requests.pop()
             with suppress(json.JSONDecodeError):  # its sender was killed halfway
                 for alert in request.json["data"]["alerts"]:
-                    ids[alert["name"]].add(request.headers["webhook-id"])
-        return ids
+                    self._webhooks[alert["name"]].add(request.headers["webhook-id"])
+        return self._webhooks
 
 
 def _connection(member, seconds):

@@ -69,8 +69,7 @@ def kill_the_leader(rig, random):
 def kill_a_standby_twice(rig, random):
     """The second time while it starts."""
     _kill(rig, standby := _a_standby(rig, random), wipe=random.random() < 0.5)
-    standby.launch()
-    wait_until(lambda: standby.status("/health/live"))
+    rig.launch(standby)
     time.sleep(random.uniform(0, 0.1))
     _kill(rig, standby)
     rig.start(standby)

@@ -24,7 +24,7 @@ class Rig:
         self.from_members = {member: Wire(member.port) for member in self.members}
         self.in_rotation = set(self.members)  # those to which a load balancer would send requests
         self.excused_until = dict.fromkeys(self.members, -math.inf)
-        self.unplanned_until = -math.inf
+        self.unplanned_until, self._launched_at = -math.inf, math.inf
         for member in self.members:
             member.brokers = ",".join(f"nats://{each.address}" for each in self.to_brokers[member])
             member.advertise = f"http://{self.from_members[member].address}"
@@ -45,11 +45,24 @@ class Rig:
         self.unplanned_until = min(self.unplanned_until, now)
         self.excused_until = {m: min(until, now) for m, until in self.excused_until.items()}
 
-    def start(self, *members):
+    def launch(self, *members):
+        """Returns once they listen."""
+        self._launched_at = time.monotonic()
         for each in members:
             each.launch()
         for each in members:
-            each.wait()
+            wait_until(lambda m=each: _listens(m) or time.sleep(0.05), 60)
+        self._launched_at = math.inf
+
+    @property
+    def is_starved(self):
+        """Whether a member is slow to start, so that the clients had better leave it the CPU."""
+        return time.monotonic() > self._launched_at + 1.5
+
+    def start(self, *members):
+        self.launch(*members)
+        for each in members:
+            wait_until(lambda m=each: m.status("/health/ready") == 204 or time.sleep(0.1), 60)
             self.in_rotation.add(each)
 
     def stream_info(self):
@@ -72,15 +85,23 @@ class Rig:
         return sorted(self.brokers, key=lambda each: name not in each.options)
 
 
+def _listens(member):
+    assert member.alive, f"it has exited:\n{member.log()[-2000:]}"
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", member.port)) == 0
+
+
 @contextmanager
-def running_rig(folder, *options, brokers=3, program=None):
+def running_rig(folder, brokers=3, program=None, shares_events=False):
     with ExitStack() as stack:
-        cluster = running_cluster(folder, *_OPTIONS, *options, members=0, brokers=brokers)
+        cluster = running_cluster(folder, *_OPTIONS, members=0, brokers=brokers)
         rig = Rig(stack.enter_context(cluster))
         for wire in rig.wires():
             stack.enter_context(closing(wire))
         for member in rig.members:
             member.program = program or member.program
+            if shares_events:
+                member.options += ("--nats", member.brokers, "--nats-max-bytes", 2**26)
         for process in rig.members + rig.brokers:
             # While a process is down, this keeps its port from being given to another.
             holder = stack.enter_context(socket.socket())

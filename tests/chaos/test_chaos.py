@@ -54,6 +54,12 @@ def test_no_fault_loses_anything(tmp_path):
 
 
 @pytest.mark.soak
+def test_takeovers_lose_no_event_that_goes_through_a_shared_stream(tmp_path):
+    takeovers = [*QUICK, faults.freeze_the_leader, faults.wipe_every_member]
+    run_rounds(tmp_path, 1, takeovers * 2, brokers=1, shares_events=True)
+
+
+@pytest.mark.soak
 @pytest.mark.parametrize(
     ("patch", "fault", "finding"),
     [
