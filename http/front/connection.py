@@ -1,14 +1,14 @@
 """One connection in the express lane: bytes in, an operation called, bytes out. No task."""
 
 import socket
-from selectors import EVENT_READ, EVENT_WRITE
 from typing import Protocol
 
 from tocsin.actors.refusals import Refusal
 from tocsin.http.capacity import Wait
 from tocsin.http.exchange import JSON_BYTES, Api, Postponed, Request, Route
-from tocsin.http.front.heads import RequestLines, read_fields
+from tocsin.http.front.heads import LANE_HEAD_BYTES, HeaderLines, RequestLines, match_fields
 from tocsin.http.front.outlets import Selecting, SocketOutlet
+from tocsin.http.front.poller import READABLE, WRITABLE
 from tocsin.http.front.sockets import BUFFER, DONT_WAIT, Socket, address_of
 from tocsin.http.front.tls import TlsSocket
 from tocsin.http.replies import Head, Live
@@ -85,7 +85,7 @@ class Connection(Request):
         self.on_ready()
         ending = self.busy and self.closing and not self.route.parks
         if not (ending or self.watched or self.sock.fileno() < 0):
-            self.lane.watch(self, EVENT_READ)
+            self.lane.watch(self, READABLE)
 
     def on_ready(self) -> None:
         if self.unsent:
@@ -129,7 +129,7 @@ class Connection(Request):
     def resume(self) -> None:
         if self.sock.fileno() >= 0:
             data, self.unread, self.busy = self.unread, b"", False
-            self.lane.watch(self, EVENT_READ)
+            self.lane.watch(self, READABLE)
             self._take(data)
 
     def _take(self, data: bytes, is_all: bool = False) -> None:
@@ -139,25 +139,24 @@ class Connection(Request):
                 break
         else:
             return lane.hand_over(self, data)
-        fields = read_fields(data, line.end())
-        if fields is None:
+        if not (fields := match_fields(data, line.end(), LANE_HEAD_BYTES)):
             return lane.hand_over(self, data)
-        self.headers, start, declared, closing = fields
-        self.has_length, length = declared is not None, int(declared) if declared else 0
-        end = start + length
-        self.route, self.method = route, method
+        *self.values, self.query, is_old = line.groups(b"")
+        _, declared, close, _, _ = fields.groups()
+        start = end = fields.end()
+        self.route, self.method, self.headers = route, method, HeaderLines(data[:start])
+        self.has_length = declared is not None
+        length = 0 if declared is None or declared == b"0" else int(declared)
         if length:
+            end += length
             is_usual = length <= JSON_BYTES and not route.output_tail
             if not (is_usual or self._may_send(route, length, data[start : start + 2])):
                 return lane.hand_over(self, data)
             if end > len(data) and not is_all:
                 self.unread, self.needed, self.waiting = data, end, lane.midway
                 return None
-            closing |= is_all
-        parts = line.groups(b"")
-        self.values, self.query = parts[:-2], parts[-2]
         self.body, self.unread, self.needed = data[start:end], data[end:], 0
-        self.busy, self.closing = True, closing or parts[-1] == b"0"  # HTTP/1.0
+        self.busy, self.closing = True, is_all or close is not None or is_old != b""
         try:
             if length and route.output_tail and self.body.translate(None, _PLAIN_TEXT):
                 if lane.api.relay and not lane.api.relay.is_current:
@@ -218,7 +217,7 @@ class Connection(Request):
             return self.close()
         if sent < len(data):
             self.unsent, self.waiting = memoryview(data)[sent:], lane.midway
-            lane.watch(self, EVENT_WRITE)
+            lane.watch(self, WRITABLE)
         elif closing or self.unread or self.gone:
             self._after_reply()
         else:
@@ -263,7 +262,7 @@ class Connection(Request):
             self.lane.watch(self, 0)
             self.go_on()
         else:
-            self.lane.watch(self, EVENT_READ)
+            self.lane.watch(self, READABLE)
 
     def close(self) -> None:
         if self.busy:

@@ -1,10 +1,10 @@
 """A TLS connection in the lane, until it is ready for its first request."""
 
-from selectors import EVENT_READ, EVENT_WRITE
 from typing import Protocol
 
 from tocsin.http.capacity import Wait
 from tocsin.http.front.outlets import Selecting
+from tocsin.http.front.poller import READABLE, WRITABLE
 from tocsin.http.front.sockets import BUFFER, DONT_WAIT, Socket
 from tocsin.http.front.tls import Certificate, TlsSocket, is_whole
 
@@ -41,12 +41,12 @@ class Handshake:
             self.close()
             return
         if self._tls and self._tls.unsent:
-            self._lane.watch(self, EVENT_WRITE)
+            self._lane.watch(self, WRITABLE)
         elif done:
             self._lane.forget(self)
             self._lane.welcome(done, self.waiting)
         else:
-            self._lane.watch(self, EVENT_READ)
+            self._lane.watch(self, READABLE)
 
     def _advance(self) -> TlsSocket | None:
         received = b""

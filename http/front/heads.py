@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from tocsin.http.exchange import HEAD_BYTES, Route
@@ -11,22 +12,26 @@ LANE_HEAD_BYTES = HEAD_BYTES // 2
 # As long as a key or a subscription's id, which no fixed part of any path is.
 _ID = rb"([0-9a-z_-]{35,36})"
 _NAME = rb"([0-9A-Za-z_-]{1,100})"
-# The header lines in lower case, through the empty one. The first alternative that fits wins.
-_FIELDS = re.compile(
+# Checks the header lines, through the empty one, in one pass. The groups are: a mark for Host,
+# the Content-Length, Connection's `close`, and marks for Connection and for a doubt.
+# `(?(N)(?!))` fails once group N has matched. A first letter is spelled in both cases because
+# other names then pass it more quickly.
+match_fields = re.compile(
     rb"""
-    (?: host:           (?(1)(?!)) ()                                    %(value)b \r\n
-      | content-length: (?(2)(?!)) [ \t]*+ ([0-9]{1,9})       [ \t]*+ \r\n
-      | connection:     (?(3)(?!)) [ \t]*+ (close|keep-alive) [ \t]*+ \r\n
-      # Group 4 marks a doubt: one of those three again or with another value, or a rare header.
-      | (?:host|content-length|connection|transfer-encoding|expect|upgrade|proxy-connection)
-        : () %(value)b \r\n
-      | [-!#$%%&'*+.^_`|~0-9a-z]++ : %(value)b \r\n
-    )*+ \r\n
+    (?:(?: [Hh](?i:ost):           (?(1)(?!)) () %(value)b
+         | [Cc](?i:ontent-length): (?(2)(?!)) [ \t]*+ ([0-9]{1,9}+) [ \t]*+ \r
+         | [Cc](?i:onnection):     (?(4)(?!)) [ \t]*+ (?i:keep-alive|(close)) [ \t]*+ \r ()
+         # A doubt: one of those three again or with another value, or a header for Hypercorn.
+         | (?: [Hh](?i:ost) | [Cc](?i:ontent-length|onnection) | [Tt](?i:ransfer-encoding)
+             | [Ee](?i:xpect) | [Uu](?i:pgrade) | [Pp](?i:roxy-connection) ): () %(value)b
+         | [-!#$%%&'*+.^_`|~0-9A-Za-z]++: %(value)b
+    ) \n )*+
+    \r\n (?(1)|(?!)) (?(5)(?!))
     """
-    % {b"value": rb"[\t -~\x80-\xff]*+"},
+    % {b"value": rb"[\t -~\x80-\xff]*+ \r"},
     re.VERBOSE,
 ).match
-_FIELD = re.compile(rb"\n([^:\r]++):([^\r]*+)").findall
+_LINES = re.compile(rb"\n([^:\r]++):([^\r]*+)").findall
 
 Matcher = Callable[[bytes], re.Match[bytes] | None]
 RequestLines = dict[int, list[tuple[Matcher, Route, str]]]
@@ -35,47 +40,40 @@ RequestLines = dict[int, list[tuple[Matcher, Route, str]]]
 def request_lines(routes: Sequence[Route]) -> RequestLines:
     """The express routes by their method's first byte, each after a pattern and before the method.
 
-    The pattern is for the request line. Its groups are the path's values, the query, and the minor
-    version.
+    The pattern is for the request line. Its groups are the path's values, the query, and the zero
+    of HTTP/1.0. Short paths are tried first, as a heartbeat's is.
     """
     lines: RequestLines = {}
-    for route in routes:
-        if route.express:
-            value = _NAME if route.names_in_path else _ID
-            path = value.join(re.split(rb"<\w+>", route.path.encode()))
-            # Jobs ping with HEAD too.
-            is_ping = route.method == "GET" and route.output_tail
-            for method in ("GET", "HEAD") if is_ping else (route.method,):
-                pattern = rb"%b %b(?:\?([!-~]*))? HTTP/1\.([01])\r\n" % (method.encode(), path)
-                lines.setdefault(ord(method[0]), []).append(
-                    (re.compile(pattern).match, route, method)
-                )
+    for route in sorted((it for it in routes if it.express), key=lambda it: it.path.count("/")):
+        value = _NAME if route.names_in_path else _ID
+        path = value.join(re.split(rb"<\w+>", route.path.encode()))
+        is_ping = route.method == "GET" and route.output_tail  # jobs ping with HEAD too
+        for method in ("GET", "HEAD") if is_ping else (route.method,):
+            pattern = rb"%b %b(?:\?([!-~]*+))? HTTP/1\.(?:1|(0))\r\n" % (method.encode(), path)
+            lines.setdefault(ord(method[0]), []).append((re.compile(pattern).match, route, method))
     return lines
+
+
+@cache
+def _values_of(name: bytes) -> Callable[[bytes], list[bytes]]:
+    """The names come from our code, never from a client."""
+    return re.compile(rb"\n(?i:%b):[ \t]*+([^\r]*[^\r \t]|)" % re.escape(name)).findall
 
 
 class HeaderLines(Mapping[bytes, bytes]):
     """A well-formed head. A header is looked for only when it is asked for, as few ever are."""
 
-    __slots__ = ("_head", "_lowered")
+    __slots__ = ("_head",)
 
-    def __init__(self, head: bytes, lowered: bytes) -> None:
-        self._head, self._lowered = head, lowered
+    def __init__(self, head: bytes) -> None:
+        self._head = head
 
     def get(self, name: bytes, default: Any = None) -> Any:
-        head, beginning, value = self._head, b"\n%b:" % name, None
-        start = self._lowered.find(beginning)
-        while start >= 0:
-            end = head.index(13, start)  # the carriage return
-            found = head[start + len(beginning) : end].strip()
-            value = found if value is None else value + b"\n" + found
-            start = self._lowered.find(beginning, end)
-        return default if value is None else value
+        values = _values_of(name)(self._head)
+        return b"\n".join(values) if values else default
 
     def __getitem__(self, name: bytes) -> bytes:
-        value: bytes | None = self.get(name)
-        if value is None:
-            raise KeyError(name)
-        return value
+        return self.copy()[name]
 
     def __contains__(self, name: Any) -> bool:
         return self.get(name) is not None
@@ -87,23 +85,9 @@ class HeaderLines(Mapping[bytes, bytes]):
         return len(self.copy())
 
     def copy(self) -> dict[bytes, bytes]:
-        lines = _FIELD(self._head)
-        headers = {name.lower(): value.strip() for name, value in lines}
-        return headers if len(headers) == len(lines) else {name: self[name] for name in headers}
-
-
-def read_fields(data: bytes, start: int) -> tuple[HeaderLines, int, bytes | None, bool] | None:
-    """Read the header lines that follow the request line, which ends at `start`.
-
-    Gives the headers, where the body begins, its declared length, and whether the connection is
-    to be closed.
-    """
-    lowered = data[:LANE_HEAD_BYTES].lower()
-    fields = _FIELDS(lowered, start)
-    if fields is None:
-        return None
-    host, length, connection, doubt = fields.groups()
-    if host is None or doubt is not None:
-        return None
-    end = fields.end()
-    return HeaderLines(data[:end], lowered[:end]), end, length, connection == b"close"
+        """All of them at once: far quicker than `dict(headers)`."""
+        headers: dict[bytes, bytes] = {}
+        for spelling, text in _LINES(self._head):
+            name, value = spelling.lower(), text.strip()
+            headers[name] = headers[name] + b"\n" + value if name in headers else value
+        return headers

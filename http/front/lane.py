@@ -9,7 +9,6 @@ while the connections that have kept the server waiting longest are closed.
 
 import logging
 import math
-import selectors
 import socket
 import time
 from collections import deque
@@ -17,7 +16,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from email.utils import formatdate
 from functools import partial
-from typing import cast
 
 import trio
 
@@ -29,6 +27,7 @@ from tocsin.http.front.handshake import Handshake
 from tocsin.http.front.heads import request_lines
 from tocsin.http.front.hypercorn_link import Hypercorn, Link
 from tocsin.http.front.outlets import Watched
+from tocsin.http.front.poller import READABLE, new_poller
 from tocsin.http.front.sockets import Socket
 from tocsin.http.front.tls import Certificate, TlsSocket
 from tocsin.http.replies import VERSION_FIELD
@@ -70,7 +69,8 @@ class Lane:
     ) -> None:
         self.api, self.capacity, self.request_lines = api, api.capacity, request_lines(routes)
         self.hypercorn, self.tls, self._express = hypercorn, tls, express
-        self._selector = selectors.DefaultSelector()
+        self._selector = new_poller()
+        self._watched: dict[int, Watched] = {}  # by descriptor
         self._clients = api.capacity.clients
         self._links = self._closed_for_room = 0
         self._full_since, self._warned_at = math.inf, -math.inf
@@ -82,13 +82,14 @@ class Lane:
         self._note_the_time()
 
     async def serve(self, listener: socket.socket) -> None:
-        self._selector.register(listener, selectors.EVENT_READ)
+        self._listener, self._family = listener, int(listener.family)
+        self._selector.register(listener.fileno(), READABLE)
         async with trio.open_nursery() as self._nursery:
             self._nursery.start_soon(self._work_the_queue)
             self._nursery.start_soon(self._keep_time)
             try:
                 while True:
-                    await trio.lowlevel.wait_readable(self._selector.fileno())  # type: ignore[attr-defined,unused-ignore]
+                    await trio.lowlevel.wait_readable(self._selector.fileno())
                     self.api.actors.runtime.round_after(self._serve_the_ready)
             finally:
                 for client in list(self._clients):
@@ -99,16 +100,15 @@ class Lane:
         """Under load, look again: what came in meanwhile can share this round's sync."""
         self._shaken_seconds = 0
         for _ in range(_LOOKS_PER_ROUND):
-            ready = self._selector.select(0)
-            for key, _events in ready:
-                connection = key.data
-                if connection is None:
-                    self._accept(cast(socket.socket, key.fileobj))
-                elif connection.watched:
+            ready, watched = self._selector.poll(0), self._watched
+            for descriptor, _events in ready:
+                if connection := watched.get(descriptor):
                     try:
                         connection.on_ready()
                     except Exception:
                         self._drop(connection)
+                elif descriptor == self._listener.fileno():
+                    self._accept(self._listener)
             if len(ready) < 2:
                 return
 
@@ -124,7 +124,7 @@ class Lane:
             await trio.sleep(0.02)
 
     def _accept(self, listener: socket.socket) -> None:
-        family, clients, capacity = listener.family, len(self._clients), self.capacity
+        family, clients, capacity = self._family, len(self._clients), self.capacity
         if clients >= capacity.most:
             self._pause(listener, self._wait_for_room)
             return
@@ -148,7 +148,7 @@ class Lane:
             if self.tls:
                 handshake = Handshake(self, sock, self.tls, self.midway)
                 self._clients.add(handshake)
-                self.watch(handshake, selectors.EVENT_READ)
+                self.watch(handshake, READABLE)
             else:
                 self.welcome(sock, self.midway)
 
@@ -205,9 +205,9 @@ class Lane:
     def _pause(self, listener: socket.socket, wait: Callable[[], Awaitable[None]]) -> None:
         async def listen_again() -> None:
             await wait()
-            self._selector.register(listener, selectors.EVENT_READ)
+            self._selector.register(listener.fileno(), READABLE)
 
-        self._selector.unregister(listener)
+        self._selector.unregister(listener.fileno())
         self._nursery.start_soon(listen_again)
 
     def _admit(self, sock: Socket, waiting: Wait) -> Connection:
@@ -218,12 +218,15 @@ class Lane:
     def watch(self, connection: Watched, events: int) -> None:
         if events == connection.watched:
             return
+        descriptor = connection.sock.fileno()
         if not connection.watched:
-            self._selector.register(connection.sock.fileno(), events, connection)
+            self._selector.register(descriptor, events)
+            self._watched[descriptor] = connection
         elif events:
-            self._selector.modify(connection.sock.fileno(), events, connection)
+            self._selector.modify(descriptor, events)
         else:
-            self._selector.unregister(connection.sock.fileno())
+            self._selector.unregister(descriptor)
+            del self._watched[descriptor]
         connection.watched = events
 
     def forget(self, connection: Watched) -> None:
@@ -258,7 +261,7 @@ class Lane:
                 connection.unread = unread
                 connection.go_on()
             else:
-                self.watch(connection, selectors.EVENT_READ)
+                self.watch(connection, READABLE)
 
     def queue(self, connection: Connection) -> None:
         self._queued.append(connection)

@@ -1,13 +1,13 @@
 """A stream's connection, for each way in. What is sent, and when it ends, is the hub's business."""
 
 from collections.abc import AsyncGenerator
-from selectors import EVENT_READ, EVENT_WRITE
 from typing import Protocol
 
 import trio
 
 from tocsin.actors.runtime.doorbell import Doorbell
 from tocsin.http.capacity import Capacity, Client, Seat
+from tocsin.http.front.poller import READABLE, WRITABLE
 from tocsin.http.front.sockets import BUFFER, DONT_WAIT, Socket, limit_unsent
 from tocsin.http.replies import LiveBody
 
@@ -43,7 +43,7 @@ class SocketOutlet:
 
     def begin(self, head: bytes) -> None:
         self._lane.capacity.clients.add(self)
-        self._lane.watch(self, EVENT_READ)
+        self._lane.watch(self, READABLE)
         limit_unsent(self.sock, _KERNEL_UNSENT_BYTES)
         if self.send(head):
             self._stream.start(self)
@@ -61,14 +61,14 @@ class SocketOutlet:
         if sent == len(data):
             return True
         self._unsent = memoryview(data)[sent:]
-        self._lane.watch(self, EVENT_WRITE)
+        self._lane.watch(self, WRITABLE)
         return False
 
     def on_ready(self) -> None:
         if unsent := self._unsent:
             self._unsent = b""
             if self.send(unsent):
-                self._lane.watch(self, EVENT_READ)
+                self._lane.watch(self, READABLE)
                 self._stream.drained()
             return
         try:

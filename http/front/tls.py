@@ -42,7 +42,8 @@ def _context(certfile: str, keyfile: str, protocols: list[str]) -> ssl.SSLContex
     context.minimum_version = ssl.TLSVersion.TLSv1_2
     context.set_ciphers("ECDHE+AESGCM")  # for TLS 1.2, of which HTTP/2 forbids most others
     context.options |= ssl.OP_NO_RENEGOTIATION
-    context.num_tickets = 1  # enough to resume; each one adds to the cost of every handshake
+    # Few clients resume, and one that hangs up on a ticket unread resets the connection.
+    context.num_tickets = 0
     context.set_alpn_protocols(protocols)
     # Without a password, an encrypted key would have OpenSSL wait at the terminal for one.
     context.load_cert_chain(certfile, keyfile, password="")

@@ -18,7 +18,7 @@ from tocsin.actors.refusals import Refusal
 from tocsin.actors.runtime.clock import Clock
 from tocsin.http.api.keys.inputs import any_key, beat_query, key_query, random_key
 from tocsin.http.decoding import parameters
-from tocsin.http.front.heads import read_fields
+from tocsin.http.front.heads import LANE_HEAD_BYTES, HeaderLines, match_fields
 from tocsin.persistence.errors import Damage
 from tocsin.persistence.frames import encode_frame, marker_of
 from tocsin.persistence.manifest import Manifest, Segment
@@ -72,15 +72,15 @@ def key_request(data):
 
 def header_lines(data):
     """Whatever the lane accepts, Hypercorn's parser reads in the same way. Needs no server."""
-    line = b"POST / HTTP/1.1\r\n"
-    sent = line + data + b"\r\n\r\n"
-    if fields := read_fields(sent, len(line)):
-        headers, end, declared, closing = fields
+    sent = b"POST / HTTP/1.1\r\n" + data + b"\r\n\r\n"
+    if head := match_fields(sent, sent.index(b"\n") + 1, LANE_HEAD_BYTES):
+        *_, declared, close, _, _ = head.groups()
+        headers, end, closing = HeaderLines(sent[: head.end()]), head.end(), close is not None
         length, parser = int(declared or 0), h11.Connection(h11.SERVER)
         parser.receive_data(sent[:end] + bytes(min(length, 99)))
         theirs = parser.next_event().headers
         joined = {name: b"\n".join(v for n, v in theirs if n == name) for name, _ in theirs}
-        assert joined == dict(headers) == headers.copy()
+        assert joined == headers.copy() == {name: headers.get(name) for name in joined}
         assert declared == joined.get(b"content-length")
         assert (b"origin" in headers) == (b"origin" in joined)
         while length <= 99 and parser.their_state is h11.SEND_BODY:
@@ -88,6 +88,7 @@ def header_lines(data):
         if length <= 99:
             assert parser.trailing_data[0] == b""
             assert (parser.their_state is h11.MUST_CLOSE) == closing
+    return head is not None
 
 
 @contextmanager

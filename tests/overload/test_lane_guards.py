@@ -12,11 +12,11 @@ from tocsin.http.front import connection
 
 @pytest.mark.parametrize("earlier", [None, b"", BEAT], ids=["at once", "later", "pipelined"])
 async def test_a_fault_ends_only_its_connection(tmp_path, monkeypatch, caplog, earlier):
-    def faulty(block, start, read_fields=connection.read_fields):
-        assert not block.startswith(b"GET")
-        return read_fields(block, start)
+    def faulty(head, header_lines=connection.HeaderLines):
+        assert not head.startswith(b"GET")
+        return header_lines(head)
 
-    monkeypatch.setattr(connection, "read_fields", faulty)
+    monkeypatch.setattr(connection, "HeaderLines", faulty)
     async with running_server(tmp_path) as server:
         with Wire(server.port) as wire:
             if earlier is not None:

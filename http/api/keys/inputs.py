@@ -23,6 +23,7 @@ _NEAR_MISS = re.compile(r"expir.*|retir.*|reset.*|.*status", re.IGNORECASE | re.
 
 # The parameter that chooses each finding's status, in the order of the findings of a Check.
 _STATUS_NAMES = "missing-status", "expire-status", "retire-status", "normal-status"
+_CHOOSES_NO_STATUS = frozenset(_STATUS_NAMES).isdisjoint
 _USUAL_STATUSES = 404, 404, 409, 200
 NOW = 2**62  # as a reset: the actor turns any future time into now
 RUN_ID_FORM = "[A-Za-z0-9._:-]{1,64}"
@@ -74,12 +75,12 @@ class KeyQuery(Struct, frozen=True, gc=False):
     statuses: tuple[int, ...]
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def key_query(query: bytes) -> KeyQuery:
     """The query of a check, which cannot record a failure."""
     given = _read_query(query, _REPORT_BY_DELETE)
     statuses: tuple[int, ...] = _USUAL_STATUSES
-    if not given.keys().isdisjoint(_STATUS_NAMES):
+    if not _CHOOSES_NO_STATUS(given):
         statuses = tuple(map(given.get, _STATUS_NAMES, statuses))
     return KeyQuery(Check(given.get("expire"), given.get("retire")), statuses)
 
