@@ -159,7 +159,7 @@ class Clients:
             return True
         is_not_repeated = path.startswith(("/v1/admin/", "/v1/watches/"))
         is_in_doubt = reply.status == 503 and b"leader_lost" in reply.body
-        return is_not_repeated and is_in_doubt and sent <= self.rig.unplanned_until
+        return is_not_repeated and is_in_doubt and self.rig.may_have_lost_a_leader(sent)
 
     def _insist(self, *request, member=None, **details):
         while not (reply := self._ask(member, *request, **details)):

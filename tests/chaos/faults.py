@@ -9,8 +9,14 @@ from tests.support.processes import wait_until
 FAULTS = []
 
 
-def fault(function):
+def costly_fault(function):
+    """It restarts several processes, and so comes half as often."""
     FAULTS.append(function)
+    return function
+
+
+def fault(function):
+    FAULTS.extend([function] * 2)
     return function
 
 
@@ -65,7 +71,7 @@ def kill_the_leader(rig, random):
     rig.start(leader)
 
 
-@fault
+@costly_fault
 def kill_a_standby_twice(rig, random):
     """The second time while it starts."""
     _kill(rig, standby := _a_standby(rig, random), wipe=random.random() < 0.5)
@@ -75,7 +81,7 @@ def kill_a_standby_twice(rig, random):
     rig.start(standby)
 
 
-@fault
+@costly_fault
 def kill_the_leader_and_its_successor(rig, random):
     _kill(rig, first := rig.cluster.leader())
     _kill(rig, second := rig.cluster.leader())
@@ -83,13 +89,13 @@ def kill_the_leader_and_its_successor(rig, random):
     rig.start(first, second)
 
 
-@fault
+@costly_fault
 def kill_every_member(rig, random):
     _kill(rig, *rig.members)
     rig.start(*random.sample(rig.members, 3))
 
 
-@fault
+@costly_fault
 def wipe_every_member(rig, random):
     _kill(rig, *rig.members, wipe=True)
     rig.start(*random.sample(rig.members, 3))
@@ -123,7 +129,7 @@ def stop_the_leader(rig, random):
     _restart_gently(rig, rig.cluster.leader())
 
 
-@fault
+@costly_fault
 def restart_each_in_turn(rig, random):
     for each in random.sample(rig.members, 3):
         _restart_gently(rig, each)
@@ -209,7 +215,7 @@ def kill_two_brokers(rig, random):
     _start_brokers(brokers)
 
 
-@fault
+@costly_fault
 def kill_everything(rig, random):
     _kill(rig, *rig.members)
     for each in rig.brokers:

@@ -24,7 +24,8 @@ class Rig:
         self.from_members = {member: Wire(member.port) for member in self.members}
         self.in_rotation = set(self.members)  # those to which a load balancer would send requests
         self.excused_until = dict.fromkeys(self.members, -math.inf)
-        self.unplanned_until, self._launched_at = -math.inf, math.inf
+        self._unplanned_until, self._launched_at = -math.inf, math.inf
+        self._depositions = dict.fromkeys(self.members, 0)
         for member in self.members:
             member.brokers = ",".join(f"nats://{each.address}" for each in self.to_brokers[member])
             member.advertise = f"http://{self.from_members[member].address}"
@@ -37,13 +38,21 @@ class Rig:
 
         Anywhere, a write that can't be repeated may then get `leader_lost`.
         """
-        self.unplanned_until = math.inf
+        self._unplanned_until = math.inf
         self.excused_until |= dict.fromkeys(members, math.inf)
 
     def end_the_excuses(self):
         now = time.monotonic()
-        self.unplanned_until = min(self.unplanned_until, now)
+        self._unplanned_until = now if self._has_deposed() else min(self._unplanned_until, now)
+        self._depositions = {each: _depositions(each) for each in self.members}
         self.excused_until = {m: min(until, now) for m, until in self.excused_until.items()}
+
+    def may_have_lost_a_leader(self, since):
+        return since <= self._unplanned_until or self._has_deposed()
+
+    def _has_deposed(self):
+        """A busy machine may stall a leader unasked. One that is being stopped has no excuse."""
+        return any(_depositions(m) > self._depositions[m] for m in self.in_rotation.copy())
 
     def launch(self, *members):
         """Returns once they listen."""
@@ -83,6 +92,10 @@ class Rig:
     def brokers_leader_first(self):
         name = self.stream_info()["cluster"]["leader"]
         return sorted(self.brokers, key=lambda each: name not in each.options)
+
+
+def _depositions(member):
+    return member.log().count("this member no longer leads")
 
 
 def _listens(member):

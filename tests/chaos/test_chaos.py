@@ -14,7 +14,7 @@ import pytest
 from tests.chaos import faults
 from tests.chaos.rounds import Violated, run_rounds
 
-ROUNDS, PARTS = 200, 4
+ROUNDS, PARTS = 200, 3
 QUICK = [faults.part_the_leader_from_the_brokers, faults.kill_the_leader, faults.stop_the_leader]
 
 WITHOUT_THE_FENCE = """
