@@ -10,6 +10,8 @@ import trio
 BUFFER = memoryview(bytearray(256 * 1024))
 DONT_WAIT = int(socket.MSG_DONTWAIT)  # saves a call to make each new socket non-blocking
 _RECEIVE_BYTES = 64 * 1024
+# A Python that was built against old headers, as conda-forge's is, lacks the name. 25 is Linux's.
+_MOST_UNSENT: int = getattr(socket, "TCP_NOTSENT_LOWAT", 25)
 
 
 class Socket(Protocol):
@@ -36,7 +38,7 @@ def address_of(sock: Socket) -> str:
 def limit_unsent(sock: Socket, size: int) -> None:
     """Left alone, the kernel would take megabytes for a reader that has stalled."""
     with suppress(OSError):
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, size)
+        sock.setsockopt(socket.IPPROTO_TCP, _MOST_UNSENT, size)
 
 
 class SocketStream(trio.abc.Stream):
