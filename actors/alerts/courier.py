@@ -103,7 +103,7 @@ class Courier:
         self._bell.ring()
 
     def watch_changed(self, old: Watch | None, new: Watch | None, id: str) -> None:
-        """`old` and `new` are None unless in trouble."""
+        """`old` and `new` are the watch before and after, each None if it was not in trouble."""
         name, routes = self.target.name, self._roster.routing.routes
         if new is None or not routes(new.rules, name):
             self._reminders.drop(id)
@@ -116,7 +116,7 @@ class Courier:
         self._bell.ring()
 
     def review_watches(self) -> None:
-        """Which watches use this target may have changed, or when their reminders are due."""
+        """Ask for a new look at which watches use this target, and at their reminders."""
         self._watches_unreviewed = True
         self._bell.ring()
 

@@ -32,7 +32,10 @@ class Obstacles(NamedTuple):
 def obstacles(
     watch: Watch, watches: Watches, silences: Silences, clock: Clock, now: int, *, alerted: bool
 ) -> Obstacles:
-    """`alerted`: its targets know of its trouble, so a parent that is only late is no reason."""
+    """The silences and parents that hold back a watch's alert, and when to look again.
+
+    If it is `alerted` already, a parent that is only about to fall is no obstacle.
+    """
     wall, silencing, times = clock.to_wall(now), [], [NEVER]
     parents: list[Watch] = []
     for silence in silences.covering(watch):
@@ -80,7 +83,7 @@ def _time_to_come_back(child: Watch, parent: Watch, now: int) -> int:
 
 
 def _is_about_to_fall(parent: Watch, child_fell_at: int) -> bool:
-    """It has not been heard since, and was by then nearer to its alarm than to its last signal."""
+    """Whether the parent has been silent since the child fell, and was then near its own alarm."""
     status = parent.status
     quiet_for = child_fell_at - max(status.armed_ms, status.signal_ms or 0)
     alarm = next_alarm(parent.rules, status)

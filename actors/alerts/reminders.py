@@ -57,7 +57,7 @@ class Reminders:
         return [id for _, id in self._queue.irange(maximum=(now + 1, ""))]
 
     async def advance(self, sent_until: int) -> None:
-        """Call it once that time has been stored."""
+        """Reschedule the reminders that were due by `sent_until`, once that time is stored."""
         due = self.due(sent_until)
         for start in range(0, len(due), _SLICE):
             for id in due[start : start + _SLICE]:

@@ -46,7 +46,7 @@ class Cursor(Value, frozen=True):
 
     @staticmethod
     def at_end(channels: Sequence[bytes], states: States) -> "Cursor":
-        """Every channel must have a window."""
+        """A cursor after the newest event of each channel. All must have a window."""
         secrets = [window.secret for window in _windows(channels, states)]
         key = blake2s(b"".join(secrets)).digest()
         marks = blake2s(b"".join(channels)).digest()[:_MARK] + blake2s(key).digest()[:_MARK]
@@ -69,7 +69,7 @@ class Cursor(Value, frozen=True):
         return earlier
 
     def reset_message(self, reason: str) -> bytes:
-        """An EventSource drops a message that has no data."""
+        """The `reset` event. It needs data, or an EventSource would drop it."""
         return b'event: reset\nid: %b\ndata: {"reason":"%b"}\n\n' % (self.id, reason.encode())
 
     def advance(self, states: States) -> tuple[bytes, "Cursor"]:

@@ -117,7 +117,7 @@ class Watches(WatchLookups):
         assert_never(message)
 
     def _routine(self, watch: Watch, ping: Ping, now: int) -> Sequence[Effect]:
-        """A bare success of a scheduled watch at rest, by a shorter way. Nothing for any other."""
+        """The quick way for a bare success of a scheduled watch at rest. Empty for any other."""
         rules, status = watch.rules, watch.status
         if ping.run or ping.output or ping.cut or not (status.slot_ms and status.at_rest):
             return ()

@@ -34,7 +34,7 @@ class Alarm(NamedTuple):
 
     @property
     def check_ms(self) -> int:
-        """How often its hold is checked. Only a break's end is known, so listening is sampled."""
+        """How often its hold is checked for new breaks, of which only the latest's end is known."""
         return max(self.wait_ms // _CHECKS_PER_WAIT, _SHORTEST_CHECK_MS)
 
 

@@ -18,7 +18,10 @@ from tocsin.actors.watches.status import OpenRun, PausePeriod, Status
 
 
 def follow_skew(rules: Rules, status: Status, now_ms: int, skew_ms: int) -> Step:
-    """For a watch with a calendar. A clock that nears the server's time is being put right."""
+    """Move a calendar's slots with the system clock.
+
+    If the skew shrinks, the clock is being put right, and runs and verdicts are judged again.
+    """
     after = _with_skew(rules, status, now_ms, skew_ms)
     if abs(skew_ms) < abs(status.skew_ms):
         after = _judged_again(rules, _counted_again(rules, after), now_ms)
@@ -43,7 +46,10 @@ def shift(rules: Rules, status: Status, message: Shift, now_ms: int, skew_ms: in
 
 
 def moved_stamp(message: Shift, now_ms: int, stamp_ms: int) -> int:
-    """The end of a pause, or a start that a job dated, may lie in the time that never passed."""
+    """A stamp after the correction, and never in the future.
+
+    The end of a pause, or a start that a job dated, may lie in the time that is taken back.
+    """
     return min(message.moved(stamp_ms), now_ms)
 
 

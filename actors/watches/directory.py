@@ -131,7 +131,7 @@ class Directory:
         return {state: self._counts[tag, state] for state in STATES}
 
     async def counts_of(self, wanted: Filter) -> dict[State, int]:
-        """By all but its states."""
+        """How many watches in each state match the filter's tag and text."""
         if not (wanted.text.split() or wanted.keeps):
             return self.counts(wanted.tag)
         counts: Counter[State] = Counter()

@@ -33,7 +33,7 @@ class HistoryEntry(Value, frozen=True):
     number: int = 0  # the history gives it
 
 
-class Record(Value, frozen=True):
+class PackedEntry(Value, frozen=True):
     """An entry with numbers for its words. `sender` is its origin's number, address apart."""
 
     time_ms: int
@@ -67,12 +67,12 @@ class Record(Value, frozen=True):
         )
 
 
-_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Record).decode
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(PackedEntry).decode
 
 
 def pack(entry: HistoryEntry, address: str | None, sender: int, number: int) -> bytes:
-    """Under 256 bytes, since a run's id and an address are short."""
-    record = Record(
+    """An entry as it is stored: under 256 bytes, since a run's id and an address are short."""
+    record = PackedEntry(
         entry.time_ms,
         _CAUSES.index(entry.cause),
         STATES.index(entry.state),
@@ -119,13 +119,13 @@ class Packed(Value, frozen=True):
             records, sizes = records[: -sizes[-1]], sizes[:-1]
         return Packed(record + records, bytes((len(record),)) + sizes)
 
-    def oldest(self) -> Record:
+    def oldest(self) -> PackedEntry:
         return _decode(self.records[-self.sizes[-1] :])
 
     def without_oldest(self) -> "Packed":
         return Packed(self.records[: -self.sizes[-1]], self.sizes[:-1])
 
-    def unpacked(self) -> Iterator[Record]:
+    def unpacked(self) -> Iterator[PackedEntry]:
         start = 0
         for size in self.sizes:
             yield _decode(self.records[start : start + size])

@@ -41,7 +41,7 @@ class _Flip(NamedTuple):
     standing: int
 
     def totals_at(self, time_ms: int) -> tuple[int, int]:
-        """If no flip has followed it."""
+        """The time up and the time down until then, supposing that this flip is the last."""
         lasted_ms = max(0, time_ms - self.time_ms)
         up_ms = self.up_ms + lasted_ms * (self.standing == _UP)
         return up_ms, self.down_ms + lasted_ms * (self.standing == _DOWN)

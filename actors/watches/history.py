@@ -11,7 +11,7 @@ from tocsin.actors.watches.entries import (
     EntryCause,
     HistoryEntry,
     Packed,
-    Record,
+    PackedEntry,
     pack,
     pack_routine,
 )
@@ -92,7 +92,7 @@ class History(Value, frozen=True):
     def adding_routine(
         self, time_ms: int, is_news: bool, revision: int, exit_code: int | None, origin: Origin
     ) -> "History":
-        """`adding`, in short, for a success without output or a run that leaves the watch idle."""
+        """A quicker `adding`, for a success that has no output or run id and ends in `idle`."""
         history, sender = self._with_origin(origin)
         number = self.ping_count + 1
         record = pack_routine(time_ms, is_news, revision, exit_code, origin.address, sender, number)
@@ -171,7 +171,7 @@ class History(Value, frozen=True):
         return moved if last_run is None else replace(moved, duration_ms=last_run.duration_ms)
 
     def entries(self) -> Told:
-        """The last ones, without a gap."""
+        """The latest entries, with none left out in between."""
         return self._told(self.recent.unpacked())
 
     def pings(self) -> Told:
@@ -189,7 +189,7 @@ class History(Value, frozen=True):
                 yield entry, output
         yield from self._told(it for it in self.failed.unpacked() if it.number < last_number)
 
-    def _told(self, records: Iterator[Record]) -> Told:
+    def _told(self, records: Iterator[PackedEntry]) -> Told:
         texts = {it.number: it.text for it in chain(self.outputs, self.failure_outputs)}
         for record in records:
             origin = None

@@ -241,7 +241,7 @@ def pause(
     tag: str | None = None,
     until_signal: bool = False,
 ) -> Step:
-    """The watch's own pause and each tag's stand side by side. Each replaces only its like."""
+    """A watch has at most one pause of its own and one for each tag; this sets one of them."""
     until_signal = until_signal or (tag is None and rules.resume_on_signal)
     period = PausePeriod(tag, now_ms, until_ms, until_signal)
     if any(replace(it, set_ms=now_ms) == period for it in status.pauses):

@@ -81,7 +81,7 @@ def without_the_dead(rules: Rules, status: Status, now_ms: int, listening_ms: in
 def _is_dead(
     rules: Rules, status: Status, run: OpenRun, now_ms: int, listening_ms: int, alarm_age_ms: int
 ) -> bool:
-    """A death raises its alarm first, unless a pause or a break may account for it."""
+    """Whether a silent run is given up. Its alarm comes first, unless a pause or break is why."""
     if now_ms - run.heard_ms < rules.dead_after_ms:
         return False
     if run.alarm_ms is not None:

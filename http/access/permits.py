@@ -25,7 +25,10 @@ class Permit:
 
     @staticmethod
     def of_ticket(gate: Gate, tickets: Tickets, text: str) -> "Permit":
-        """Nobody knows a ticket before it is durable, and it never changes: no need to wait."""
+        """The permit that a ticket stands for.
+
+        This needs no `runtime.read`: a ticket is handed out once durable, and never changes.
+        """
         ticket = tickets.get(hash_token(text.encode()))
         if ticket is None:
             raise Unauthenticated("ticket_invalid", "the ticket is unknown or over; get a new one")

@@ -61,7 +61,7 @@ class Planner:
         return min(self._alerts_ready_at(), self._report_ready_at())
 
     async def next_round(self, now: int, *, failing: bool) -> Round | None:
-        """`failing`: the last attempt did."""
+        """What to send now, if anything. `failing` says that the last attempt failed."""
         if self._alerts_ready_at() <= trio.current_time():
             return await self._next_alerts(now, failing)
         due = self._report_due()

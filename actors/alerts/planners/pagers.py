@@ -50,7 +50,10 @@ class PagerPlanner(PeoplePlanner):
         self.review |= bool(round.notices)
 
     async def _triggers(self, notice: Notice) -> list[Notice]:
-        """A trigger with the key of an open incident pages nobody again."""
+        """One incident for each watch, or a shared one if they are too many.
+
+        A trigger that reuses the key of an open incident pages nobody again.
+        """
         opened = self._inbox.delivery.incidents
         latest = {alert.id: alert for alert in notice.alerts}
         own = [
@@ -72,7 +75,7 @@ class PagerPlanner(PeoplePlanner):
         return [replace(notice, incident=key), *again]
 
     async def _nothing_new_since(self, time: int) -> bool:
-        """A flood of recoveries must not page."""
+        """Whether open incidents cover all present trouble, so that a summary need not page."""
         opened, roster = self._inbox.delivery.incidents, self._roster
         async for watches in roster.troubled_for(self.target.name):
             if not all(each.id in opened or roster.alerted_by(each, time) for each in watches):
@@ -80,7 +83,10 @@ class PagerPlanner(PeoplePlanner):
         return True
 
     async def _ended(self) -> list[str]:
-        """Judged by the watches as they are, so that no lost event or deletion leaves one open."""
+        """The open incidents whose trouble is over.
+
+        It goes by the watches' states, so that a lost event or a deletion leaves none open.
+        """
         opened, roster, name = self._inbox.delivery.incidents, self._roster, self.target.name
         over = [key for key in opened if _is_own(key) and not roster.alerted(name, key)]
         # A shared one lasts as long as any trouble of that time that has no incident of its own.

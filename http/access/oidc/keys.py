@@ -61,7 +61,7 @@ class ProviderKeys:
         return _unavailable()
 
     def check_fetched(self) -> None:
-        """Until a first fetch has succeeded, no key can be said to be withdrawn."""
+        """Refuse until a first fetch has succeeded: no key is yet known to be withdrawn."""
         if self._fetches == self._failures:
             raise _unavailable()
 

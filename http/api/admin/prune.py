@@ -62,7 +62,7 @@ async def prune(api: Api, request: Request, operator: Principal) -> Response:
 async def _sweeps(
     keys: Keys, now: int, idle: int | None, newer: int | None
 ) -> AsyncIterator[list[Addressed]]:
-    """Each spares its key if that has had a beat or been given a watch by the time of its turn."""
+    """A Sweep for each chosen key. It spares one that gets a beat or a watch before its turn."""
     sweep = Sweep(before=now - (idle or 0) + 1)
     async for states in keys.in_slices():
         yield [

@@ -32,7 +32,7 @@ def with_slug(actors: Actors, organization: str, slug: str) -> Watch | None:
 
 
 def creation(actors: Actors, organization: str, slug: str, query: bytes) -> Put:
-    """It changes no watch that exists. Two pings that race choose the same name, and so meet."""
+    """The message that makes a slug's watch. Two pings that race choose the same name."""
     for name in (slug, marked_name(slug, slug)):
         if actors.watches.get(address(organization, name)) is None:
             rules, wall = _rules(slug, query), actors.runtime.clock.wall()

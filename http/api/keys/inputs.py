@@ -95,7 +95,7 @@ def beat_query(query: bytes, clock: Clock) -> Beat:
 
 
 def refuse_outcome(query: bytes, advice: str) -> None:
-    """For a request that would count as a success, whatever its query says of the job."""
+    """Refuse a query that reports an outcome, where the request would count as a success."""
     for name, value in parameters(query):
         plain = f"{_NOT_OF_THE_NAME.sub('', name.lower())}={value.strip().lower()}"
         if (name, value) != ("exit", "0") and _OUTCOME(plain):

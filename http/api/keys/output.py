@@ -13,7 +13,7 @@ MOST_BODY_BYTES = 64 * 2**20
 
 
 def output_tail(api: Api, request: Request) -> OutputTail | None:
-    """Only a watch stores output, so a stranger's body is neither held nor inflated."""
+    """What collects the end of the body. None without a watch, so that the body is dropped."""
     try:
         if any_key(request.values[0]) not in api.actors.keys.watchers:
             return None
@@ -41,7 +41,7 @@ def output_of(api: Api, request: Request) -> tuple[bytes | None, bool]:
 
 
 def _ping_keys(api: Api, key: bytes) -> tuple[str, ...]:
-    """Those of the organization that has this key, be it a watch's or a ping key."""
+    """The ping keys of the organization that `key` belongs to, as a watch's or as a ping key."""
     ping_keys = api.actors.ping_keys
     organization = ping_keys.by_key.get(key)
     if organization is None and ping_keys.by_key:
