@@ -213,6 +213,12 @@ def single_values(query: bytes, names: Collection[str]) -> dict[str, str]:
     return values
 
 
+def query_of(request: Request) -> dict[str, str]:
+    """The values of the parameters that the route declares."""
+    declared = request.route.description.parameters
+    return single_values(request.query, [each.name for each in declared if each.place == "query"])
+
+
 def given_twice(name: str) -> Invalid:
     return Invalid("parameter_invalid", f"{name} is given twice; give it once")
 

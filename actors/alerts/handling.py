@@ -45,7 +45,7 @@ RELEASED = "tocsin.alert.released"
 _WAITS_REMEMBERED = 32
 
 
-class Wait(Value, frozen=True):
+class Withholding(Value, frozen=True):
     after: int  # the last revision that is not withheld
     alerted: Trouble | None  # what the targets know of
 
@@ -57,7 +57,7 @@ class Acknowledgement(Value, frozen=True):
 
 
 class Handling(Value, frozen=True):
-    wait: Wait | None = None
+    wait: Withholding | None = None
     withheld: tuple[tuple[int, int], ...] = ()  # of past waits: revisions after one, up to another
     released_at: int = 0  # when trouble that had waited was announced
     resumed_at: int = 0  # when reminders could go on after a wait
@@ -120,7 +120,7 @@ class Handlings(Kind[Handling, Message]):
         return self.get(watch_id.encode()) or _UNHANDLED
 
     def may_wait(self, watch: Watch) -> bool:
-        """False, and quickly so, for most watches."""
+        """Whether its alerts could be withheld. For most watches this is a quick no."""
         return bool(
             watch.rules.depends_on
             or watch.organization in self._silences.by_organization
@@ -128,7 +128,7 @@ class Handlings(Kind[Handling, Message]):
         )
 
     def following(self, old: Watch | None, new: Watch | None) -> tuple[Tell, ...]:
-        """What a watch's turn must include."""
+        """The message, if any, that keeps a watch's handling in step with its change."""
         if old is None or (new is not None and new.status.revision == old.status.revision):
             return ()
         if not self.may_wait(new or old):
@@ -172,7 +172,7 @@ class Handlings(Kind[Handling, Message]):
         state = replace(state, acknowledgement=None)
         if state.wait is None:
             waits = trouble is not None and not self._obstacles(new, was, now).clear
-            return replace(state, wait=Wait(old.status.revision, was)) if waits else state
+            return replace(state, wait=Withholding(old.status.revision, was)) if waits else state
         if trouble in TROUBLE:
             return state
         return _without_wait(state, revision if state.unalerted else revision - 1)
@@ -180,7 +180,9 @@ class Handlings(Kind[Handling, Message]):
     def _reviewed(self, state: Handling, watch: Watch, now: int) -> tuple[Handling, list[Effect]]:
         status = watch.status
         if not self.obstacles(watch, now).clear:
-            return replace(state, wait=state.wait or Wait(status.revision, status.announced)), []
+            return replace(
+                state, wait=state.wait or Withholding(status.revision, status.announced)
+            ), []
         if state.wait is None:
             return state, []
         after = _without_wait(state, status.revision)

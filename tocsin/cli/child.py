@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import FrameType
 
-from tocsin.cli.relay import Relay, pipes_to_open
+from tocsin.cli.relay import OutputRelay, pipes_to_open
 
 _FROM_TERMINAL = {signal.SIGINT, signal.SIGQUIT, signal.SIGWINCH}
 _FROM_PROGRAMS = {"SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGABRT", "SIGPWR"}
@@ -24,12 +24,12 @@ _EXIT_NOT_FOUND = 127
 _EXIT_SIGNAL_BASE = 128
 
 
-class Child:
+class ChildProcess:
     """Signals that arrive between its creation and `run` are kept for the command."""
 
     def __init__(self, command: Sequence[str], keep: Callable[[int, bytes], None]) -> None:
         self._command = command
-        self._relay = Relay(keep)
+        self._relay = OutputRelay(keep)
         self._process: subprocess.Popen[bytes] | None = None
         self._early_signals: list[int] = []
         self._ctrl_c = False

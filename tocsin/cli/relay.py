@@ -28,7 +28,7 @@ def pipes_to_open() -> tuple[int | None, int | None]:
     return (subprocess.PIPE if sys.stdout else None, subprocess.PIPE if sys.stderr else None)
 
 
-class Relay:
+class OutputRelay:
     """`keep` is given each chunk, after the number of its stream."""
 
     def __init__(self, keep: Callable[[int, bytes], None]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from tocsin.cli.child import Child
+from tocsin.cli.child import ChildProcess
 from tocsin.cli.display import printable
 from tocsin.cli.options import Duration, option
 from tocsin.cli.remote import connect, connection_options
@@ -67,7 +67,7 @@ def run(
         # After `--key $UNSET` the command has lost its first word, and the rest must not run.
         raise click.UsageError(str(error)) from None
     transcript = Transcript()
-    child = Child(command, transcript.add)
+    child = ChildProcess(command, transcript.add)
     try:
         client = connect(**connection)
     except ValueError as error:

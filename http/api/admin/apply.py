@@ -17,11 +17,11 @@ from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
 from tocsin.http.api.admin.applied_watches import parents_first, removals, watch_message
 from tocsin.http.api.admin.grants import grant_of
-from tocsin.http.api.admin.operator import ADMIN, flag, query_of
+from tocsin.http.api.admin.operator import ADMIN, flag
 from tocsin.http.api.admin.organizations import limits_message
 from tocsin.http.api.admin.tokens import terms_of
 from tocsin.http.api.watches.silences import put_named
-from tocsin.http.decoding import JsonBody
+from tocsin.http.decoding import JsonBody, query_of
 from tocsin.http.exchange import BATCH_BYTES, Api, Request
 from tocsin.http.replies import JSON_OK, Response, TooLarge, encode_json
 from tocsin.http.routing import Routes
@@ -109,7 +109,7 @@ def _hash(entry: wire.HashedToken) -> bytes:
 
 
 def _time(expires: str | float) -> int:
-    """A past one is taken, so that a file stays good after a token in it has run out."""
+    """A token's expiry. It may be past, so that a file stays valid once a token has run out."""
     if (time := parse_time(str(expires))) is None or not 0 <= time < YEAR_10_000:
         raise Invalid("expiry_invalid", "expires must be a time, such as 2040-01-31T12:00:00Z")
     return time

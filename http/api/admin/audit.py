@@ -7,8 +7,8 @@ from msgspec.structs import astuple
 from tocsin.actors.access.audit import Noted
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
-from tocsin.http.api.admin.operator import ADMIN, ORGANIZATION, PAGING, page, page_size, query_of
-from tocsin.http.decoding import whole_number
+from tocsin.http.api.admin.operator import ADMIN, ORGANIZATION, PAGING, page, page_size
+from tocsin.http.decoding import query_of, whole_number
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_OK, Response, encode_json
 from tocsin.http.routing import Routes

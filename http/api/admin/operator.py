@@ -5,8 +5,7 @@ from typing import TypeVar
 
 from tocsin.actors.refusals import Invalid
 from tocsin.http import description as doc
-from tocsin.http.decoding import single_values, whole_number
-from tocsin.http.exchange import Request
+from tocsin.http.decoding import whole_number
 from tocsin.http.routing import server_wide
 from tocsin.wire.admin import MOST_PAGE_ITEMS
 
@@ -19,12 +18,6 @@ PAGING = (
     doc.query("limit", doc.number(1, MOST_PAGE_ITEMS), "A page's size; 100 by default."),
     doc.query("after", str, "The `next` of the page before."),
 )
-
-
-def query_of(request: Request) -> dict[str, str]:
-    """The values of the parameters that the route declares."""
-    declared = request.route.description.parameters
-    return single_values(request.query, [each.name for each in declared if each.place == "query"])
 
 
 def page_size(query: dict[str, str]) -> int:

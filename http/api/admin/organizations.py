@@ -13,8 +13,8 @@ from tocsin.actors.refusals import Invalid
 from tocsin.actors.runtime.kind import Addressed
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
-from tocsin.http.api.admin.operator import ADMIN, PAGING, page, page_size, query_of
-from tocsin.http.decoding import JsonBody
+from tocsin.http.api.admin.operator import ADMIN, PAGING, page, page_size
+from tocsin.http.decoding import JsonBody, query_of
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_OK, Response, encode_json
 from tocsin.http.routing import Routes

@@ -6,8 +6,8 @@ from msgspec.structs import asdict
 from tocsin.actors.alerts.targets import Remove, Target, put_target
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
-from tocsin.http.api.admin.operator import ADMIN, ID, ORGANIZATION, query_of
-from tocsin.http.decoding import JsonBody
+from tocsin.http.api.admin.operator import ADMIN, ID, ORGANIZATION
+from tocsin.http.decoding import JsonBody, query_of
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_CREATED, JSON_OK, NO_CONTENT, Response, encode_json
 from tocsin.http.routing import Routes
@@ -70,7 +70,7 @@ async def _save(
 
 
 async def _doubts(api: Api, target: Target) -> list[str]:
-    """No refusals: an organization may exist only in an OIDC provider's claims."""
+    """Warnings of likely mistakes. An unknown organization may yet be one of OIDC's."""
     doubts = []
     if target.kind == WEBHOOK and (own := await trio.to_thread.run_sync(native_scheme, target.url)):
         doubts.append(f"this service is unlikely to take Tocsin's JSON; use its {own}:// URL")

@@ -6,8 +6,8 @@ from tocsin.actors.refusals import Invalid
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
-from tocsin.http.api.admin.operator import ADMIN, ID, ORGANIZATION, query_of
-from tocsin.http.decoding import JsonBody
+from tocsin.http.api.admin.operator import ADMIN, ID, ORGANIZATION
+from tocsin.http.decoding import JsonBody, query_of
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_CREATED, JSON_OK, NO_CONTENT, Response, encode_json
 from tocsin.http.routing import Routes

@@ -10,9 +10,10 @@ from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
 
 from tocsin.actors.keys import NO_ID, Check, IfWatched, Ping
-from tocsin.actors.refusals import Invalid, NotFound, Outdated, Refusal
+from tocsin.actors.refusals import Invalid, Outdated, Refusal
 from tocsin.actors.watches.state import Watch, address
 from tocsin.http import description as doc
+from tocsin.http.api.healthchecks.api import no_such_check
 from tocsin.http.api.healthchecks.slugs import RULE_PARAMETERS, creation, with_slug
 from tocsin.http.api.keys.inputs import RUN_ID_FORM, any_key, refuse_outcome, run_id
 from tocsin.http.api.keys.output import MOST_BODY_BYTES, tail_for
@@ -86,7 +87,7 @@ def _by_slug(api: Api, request: Request, ending: bytes) -> None:
         raise _bad_url("a slug has up to 100 lower-case letters, digits, - and _")
     organization, slug = actors.ping_keys.by_key.get(request.values[0]), request.values[1].decode()
     if organization is None:
-        raise _not_found()
+        raise no_such_check()
     if query and not _USUAL_QUERY(query):
         query = urlencode([it for it in parameters(query) if it[0] not in RULE_PARAMETERS]).encode()
     ping, watch = _ping(api, request, ending, query), with_slug(actors, organization, slug)
@@ -98,7 +99,7 @@ def _by_slug(api: Api, request: Request, ending: bytes) -> None:
         messages = [(actors.watches, id, put), (actors.watches, id, ping)]
         actors.runtime.send_all(messages, request, sender=("ping key", organization))
     else:
-        raise _not_found()
+        raise no_such_check()
 
 
 def _ok(reply: Any) -> Response:
@@ -139,7 +140,7 @@ def _run(query: bytes, kind: Kind) -> str:
 
 
 def _tail(api: Api, request: Request) -> OutputTail | None:
-    """Only a watch stores output, so a stranger's body is neither held nor inflated."""
+    """What collects the end of the body. None for an unknown key, so that the body is dropped."""
     actors, first = api.actors, request.values[0]
     organization = actors.ping_keys.by_key.get(first)
     watch: Watch | None = None
@@ -158,10 +159,6 @@ def _tail(api: Api, request: Request) -> OutputTail | None:
 
 def _bad_url(advice: str) -> Invalid:
     return Invalid("signal_invalid", f"invalid url format: {advice}")
-
-
-def _not_found() -> NotFound:
-    return NotFound("watch_not_found", "not found")
 
 
 def _explain(refusal: Refusal) -> Response:

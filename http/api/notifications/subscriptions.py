@@ -165,7 +165,7 @@ async def _start(api: Api) -> messages.NewEpoch:
     return messages.NewEpoch.random()
 
 
-async def _ask(api: Api, id: bytes, message: Any) -> Any:
+async def _ask(api: Api, id: bytes, message: messages.Message) -> Any:
     return await api.actors.runtime.ask(api.actors.subscriptions, id, message)
 
 

@@ -12,7 +12,7 @@ from tocsin.actors.watches.zones import zone_named
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.api.watches.inputs import READER
-from tocsin.http.decoding import single_values
+from tocsin.http.decoding import query_of
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_OK, Response, encode_json
 from tocsin.http.routing import Routes
@@ -41,7 +41,7 @@ async def explain(api: Api, request: Request, member: Member) -> Response:
 
     Give one of `every`, `cron` and `oncalendar`.
     """
-    values = single_values(request.query, [each.name for each in _PARAMETERS])
+    values = query_of(request)
     given = {name: text for name, text in values.items() if text.strip()}
     if not given.keys() - {"timezone"}:
         raise Invalid("parameter_invalid", "give one of every, cron and oncalendar")
