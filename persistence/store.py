@@ -91,6 +91,11 @@ class Store:
                 self._doubtful = frame if manifest.sealed_before is None else None
             yield frame
 
+    @property
+    def last_frame_in_doubt(self) -> bool:
+        """The process before did not stop cleanly, and this one has not synced its last frame."""
+        return self._doubtful is not None
+
     def reread(self) -> Iterator[Frame]:
         """The frames committed so far, for a caller that holds `lock`."""
         return read_log(self.disk, replace(self.manifest, sealed_before=self.next_frame))

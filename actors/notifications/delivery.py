@@ -26,6 +26,7 @@ from tocsin.actors.notifications.names import OWN_ISSUER, receipt_position
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.refusals import Conflict, Forbidden, NotFound, Refusal, Unavailable
 from tocsin.actors.runtime.clock import HOUR, MINUTE, SECOND
+from tocsin.actors.runtime.journal import storage_fault
 from tocsin.actors.runtime.kind import Decision, Effect, Park, Tell, Wake
 from tocsin.actors.runtime.stash import MOST_PARKED_PER_ACTOR, too_many_polls
 from tocsin.actors.runtime.system import Runtime
@@ -54,6 +55,8 @@ class Delivery:
             raise reset_required(state)
         channel, positions = self._due(state, poll.most, now)
         if positions:
+            if self._must_withhold(state):
+                raise storage_fault()
             effects = self._handing(state, positions, now + poll.lease, state.served, now)
             return effects, Handout(state, positions, channel.events(positions))
         subscriptions = self._subscriptions
@@ -82,7 +85,9 @@ class Delivery:
                 outcomes[part.id] = refusal.with_traceback(None)
                 continue
             channel, positions = self._due(state, poll.most, now)
-            if positions:
+            if positions and self._must_withhold(state):
+                outcomes[part.id] = storage_fault()
+            elif positions:
                 ready.append((state.served, part.id, state, channel, positions))
             elif subscriptions.outage and poll.most and subscriptions.cut_off(state):
                 outcomes[part.id] = Unavailable("log_unavailable", subscriptions.outage)
@@ -181,6 +186,10 @@ class Delivery:
                 room = min(room, self._limits.max_unacknowledged - len(leases))
             positions += range(first, min(first + room, channel.queue.end))
         return channel, positions
+
+    def _must_withhold(self, state: Subscription) -> bool:
+        """Alerts still go out: their receipts do not outlive the process."""
+        return self._runtime.may_lose_last_commit and state.owner.issuer != OWN_ISSUER
 
     def _handing(
         self, state: Subscription, positions: list[int], until: int, served: int, now: int

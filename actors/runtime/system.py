@@ -221,6 +221,13 @@ class Runtime:
         return self.journal.writable_since
 
     @property
+    def may_lose_last_commit(self) -> bool:
+        """Until a process has been able to write, a power cut can take back the last commit that
+        it found. Nobody may get a position of that commit's: another event could get it later.
+        """
+        return self.journal.writable_since is None and self.store.last_frame_in_doubt
+
+    @property
     def listening_since(self) -> int:
         """Since when signals could land without a break. Silence before then proves nothing."""
         return max(self.writable_since or self.clock.now(), self.hearing.last_break())

@@ -104,12 +104,12 @@ class Hub:
         self._due: set[Stream] = set()  # to be served from all their channels, news or not
         self._shared: dict[bytes, tuple[bytes, Cursor]] = {}  # this round's chunks, by cursor id
         self._bell = Doorbell()
-        self._closed = self._resting = self._has_been_writable = False
+        self._closed = self._resting = False
         channels.on_news = self._stir
 
     def prepare(self, scopes: Sequence[AnyScope], organization: str, caller: Caller) -> None:
         """Open the scopes' windows. If no reply is a Refusal, a Stream on them can start."""
-        if not self._is_settled():
+        if self._runtime.may_lose_last_commit:
             raise storage_fault()
         messages: list[Addressed] = [
             (
@@ -120,13 +120,6 @@ class Hub:
             for scope in scopes
         ]
         self._runtime.send_all(messages, caller, sender=organization)
-
-    def _is_settled(self) -> bool:
-        """Until a process has been able to write, a power cut can take back the last commit that
-        it found. A reader would then hold a position that another event is yet to get.
-        """
-        self._has_been_writable |= self._runtime.writable_since is not None
-        return self._has_been_writable
 
     def add(self, stream: Stream) -> None:
         self.streams.add(stream)
@@ -164,7 +157,6 @@ class Hub:
         """In a cluster, once for each term as the leader."""
         self._resting = False
         self._shared.clear()
-        self._is_settled()
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._keep_time)

@@ -16,7 +16,7 @@ from tocsin.actors.notifications.delivery import Delivery
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.pump.intake import Intake
 from tocsin.actors.runtime.hearing import Hearing
-from tocsin.actors.runtime.journal import Journal
+from tocsin.actors.runtime.journal import Commit, Journal
 from tocsin.actors.streams import hub
 from tocsin.actors.watches.runs import EndedRuns
 from tocsin.persistence import manifest
@@ -81,11 +81,11 @@ def commit_without_syncing(store, frame):
     store._file.write(store._offset, frame)
 
 
-def answer_at_once(journal, commit=Journal.commit):
+def answer_at_once(journal, commit=Journal.commit, **options):
     while journal.next.replies:
         caller, reply = journal.next.replies.pop(0)
         caller.answer(reply)
-    commit(journal)
+    commit(journal, **options)
 
 
 def never_too_far_behind(subscriptions, id, state, cause, lose=Subscriptions._lose):
@@ -125,6 +125,7 @@ MUTATIONS = {
     "a stream that skips what it missed": (hub, "_resumed", resume_at_the_end, "stream has a"),
     "a stream that is always reset": (hub, "_resumed", never_resume, "stream is reset without"),
     "replies before the commit": (Journal, "commit", answer_at_once, LOSS),
+    "checks that wait for no commit": (Commit, "changes", lambda *_: False, LOSS),
     "trust in the page cache": (Store, "_secure_last_frame", lambda _: None, LOSS),
     "carried acks that are not stored": (Delivery, "_settling", settle_without_storing, LOSS),
     "deaf to stalls": (Hearing, "last_break", lambda _: 0, "end of a stall"),

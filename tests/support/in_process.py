@@ -43,7 +43,12 @@ class FillingDisk(ThreadlessDisk):
     full = False
 
     def create(self, name):
-        file = super().create(name)
+        return self._filling(super().create(name))
+
+    def reopen(self, name):
+        return self._filling(super().reopen(name))
+
+    def _filling(self, file):
         file.write = partial(self._unless_full, file.write)
         file.write_synced = partial(self._unless_full, file.write_synced)
         return file

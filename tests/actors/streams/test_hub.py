@@ -189,8 +189,10 @@ async def test_an_event_that_could_not_be_stored_is_not_sent(tmp_path, autojump_
 async def test_none_begins_on_data_that_could_not_be_made_safe_at_the_start(
     tmp_path, autojump_clock
 ):
-    async with running_actors(tmp_path) as actors:
-        await open_direct(actors, A)
+    with trio.CancelScope() as killed:
+        async with running_actors(tmp_path) as actors:
+            await open_direct(actors, A)
+            killed.cancel()
     (disk := FillingDisk(tmp_path)).full = True
     async with running_actors(tmp_path, disk=disk) as actors:
         with pytest.raises(Refusal, match="storage_unavailable"):
