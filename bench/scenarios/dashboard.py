@@ -45,7 +45,7 @@ def run(bench: Bench) -> Iterator[Row]:
 
 def _queries(count: int) -> dict[str, tuple[str, int | None]]:
     """Targets, and how many watches each must list."""
-    page = f"/v1/watches?order=trouble&limit={_PAGE}"
+    page = f"/v1/watches?order=newest_trouble&limit={_PAGE}"
     return {
         "first page": (page, _PAGE),
         "search for the last name": (f"{page}&search={_name(count - 1)}", 1),

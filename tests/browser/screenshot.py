@@ -11,7 +11,8 @@ import trio.testing
 
 from tests.browser.chromium import chromium, sign_in
 from tests.support.in_process import NEW_YEAR, running_server, trio_clock
-from tests.support.processes import Server
+from tests.support.processes import Server, tocsin
+from tests.support.receivers import HttpReceiver
 
 HOUR, DAY = 3_600, 86_400
 PAST = 14 * DAY
@@ -56,7 +57,7 @@ async def live_through_two_weeks(data, clock):
             due += signals(key, hours, usual, ending, chance)
         for at, path in sorted(due):
             clock.jump(at - trio.current_time())
-            await server.http.post(path, content=OUTPUT)
+            await server.http.post(path, content=OUTPUT if path.endswith("/1") else "")
         clock.jump(PAST - 20 - trio.current_time())
         await server.http.post(f"/{await create('queue-worker', 'prod', expire='5m')}")
         await create("monthly-report", "billing", cron="0 6 1 * *", timezone="Europe/Berlin")
@@ -75,7 +76,10 @@ def main(target):
     with tempfile.TemporaryDirectory() as folder:
         server = Server(folder)
         token = prepare(server)
-        with server, chromium() as browser:
+        with server, HttpReceiver() as receiver, chromium() as browser:
+            tocsin(
+                "alert", "add", "--data", server.data, "--org", "production", "ops", receiver.url
+            )
             size = {"width": 1360, "height": 600}
             page = browser.new_page(viewport=size, device_scale_factor=1.25)
             sign_in(page, server.url, token)

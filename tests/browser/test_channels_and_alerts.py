@@ -59,7 +59,7 @@ def test_a_watch_shows_who_is_really_told(page, server, account, expect):
     with HttpReceiver() as receiver:
         tocsin("alert", "add", "--data", server.data, "--org", account.org, "hook", receiver.url)
         expect(told.locator(".line")).to_have_text(["hooknot tried yet"])
-        expect(told).to_contain_text("It names typo, but there is no such target.")
+        expect(told).to_contain_text("It names “typo”, but there is no such target.")
 
 
 def test_a_first_visit_leads_to_an_alert_that_arrives(page, server, account, expect):

@@ -28,7 +28,7 @@ def link(server, account, key):
     """That of a real alert."""
     with HttpReceiver() as receiver:
         tocsin("alert", "add", "--data", server.data, "--org", account.org, "hook", receiver.url)
-        server.http.post(f"/ping/{key}/3", content="disk full")
+        server.http.post(f"/ping/{key}/3", content="copying\n" * 500 + "disk full")
         return json.loads(receiver.taken(1)[0].body)["data"]["alerts"][0]["url"]
 
 
@@ -40,6 +40,7 @@ def test_from_an_alert_to_its_cause_on_a_phone(page, account, link, expect):
     expect(page.locator("h1")).to_have_text("renamed")
     for words in ("exit code 3", "Copies the orders.", "Every 1d", "disk full"):
         expect(status.get_by_text(words).first).to_be_in_viewport()
+    expect(status.locator("pre")).to_be_in_viewport(ratio=1)
     expect(page.locator("[data-key=Uptime]")).to_contain_text("0% 7 days")
 
     press(page, "Acknowledge…")

@@ -161,7 +161,8 @@ def test_ten_thousand_watches_are_paged_with_trouble_first(page, server, account
     expect(names).to_have_text(["job-7773"])
     press(page, "Pause tag…")
     press(page, "Pause")
-    press(page, "paused 100")
+    press(page, "paused 1")
+    assert account.expect(200, "GET", "/v1/watches")["counts"]["paused"] == 100
     page.reload()
     expect(page.locator("tbody .pill")).to_have_text(["paused"])
 

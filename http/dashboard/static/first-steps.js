@@ -18,8 +18,9 @@ export function firstSteps(targets, refresh) {
       step("Say where alerts go", targets.length > 0, !targets.length && howToAddTarget(refresh)),
       step("See that a message arrives", targets.some(works),
         targets.map(tested),
-        !(targets.length && session.may("admin"))
-          && h("p.quiet", {}, "With admin, send a test from here. A new watch can try its alert too.")),
+        h("p.quiet", {}, session.may("admin")
+          ? "Send each target a test message from here."
+          : "The page of a new watch lets you try its alert.")),
       step("Create a watch", false, session.may("watch")
         ? button("Create the first watch", () => editWatch(null), targets.length ? "primary" : "plain")
         : h("p.quiet", {}, "That takes a token with the permission watch.")),

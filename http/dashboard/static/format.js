@@ -5,7 +5,8 @@ import { h } from "./dom.js";
 
 const UNITS = [["d", 86_400], ["h", 3_600], ["m", 60], ["s", 1]];
 const NUMBER = new Intl.NumberFormat("en");
-const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const MOMENT = new Intl.DateTimeFormat(undefined,
+  { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
 const CLOCK = {
   weekday: "short", month: "short", day: "numeric", hour: "2-digit", minute: "2-digit",
   hourCycle: "h23",
@@ -44,7 +45,7 @@ export function slotTime(time, zone) {
   const [there, here] = [clockTime(time, zone ?? OWN_ZONE), clockTime(time)];
   const withoutZone = (text) => text.slice(0, text.lastIndexOf(" "));
   const local = withoutZone(there) !== withoutZone(here) && `; ${withoutZone(here)} here`;
-  return [there, " ", h("span.quiet", {}, "(", relative(time), local, ")")];
+  return [there, " ", h("span.aside.quiet", {}, "(", relative(time), local, ")")];
 }
 
 export function counted(count, one, many = `${one}s`) {

@@ -3,7 +3,8 @@
 import { h } from "./dom.js";
 import { session } from "./session.js";
 
-const placed = new WeakSet();
+let placed = new WeakSet();
+let width = innerWidth;
 
 /** Of a run or a ping. */
 export function output({ output: text, output_cut: isCut, number }) {
@@ -29,3 +30,10 @@ function scrollToEnds() {
 
 new MutationObserver(scrollToEnds).observe(document.getElementById("page"),
   { childList: true, subtree: true, attributeFilter: ["open"] });
+
+// Turning a phone wraps the lines anew.
+addEventListener("resize", () => {
+  if (width === innerWidth) return;
+  [placed, width] = [new WeakSet(), innerWidth];
+  scrollToEnds();
+});

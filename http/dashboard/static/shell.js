@@ -22,7 +22,9 @@ export function signalLines(watch) {
   const often = beatEvery && beatEvery < USUAL_BEAT_S ? ` --beat-every ${beatEvery}` : "";
   const server = quote(urlOf("/").slice(0, -1));
   const wrapped = `TOCSIN_URL=${server} tocsin run --key ${watch.key}${often} -- COMMAND`;
-  const beating = `(while sleep ${beatEvery}; do ${beat}; done) >/dev/null 2>&1 & beats=$!`;
+  // The beats must not outlive a shell that is killed, or its job would seem alive.
+  const beating =
+    `(while sleep ${beatEvery} && kill -0 $$; do ${beat}; done) >/dev/null 2>&1 & beats=$!`;
   const around = silence
     ? `${start}; ${beating}; COMMAND; code=$?; kill $beats; ${finish}$code`
     : `${start}; COMMAND; ${finish}$?`;

@@ -26,7 +26,7 @@ export function newSilence(watch, done) {
     choices("When", "when", TIMES, "now"),
     h("div.fields", {},
       only("when", "repeating",
-        cronField("When each window opens, such as 0 2 * * sun."), zoneField(""), preview),
+        cronField("Its starts, such as 0 2 * * sun."), zoneField(""), preview),
       only("when", "now repeating",
         field("Silence for", "duration", "Such as 30m, 2h or 7d.", { value: "1h", ...required })),
       only("when", "later",

@@ -48,7 +48,7 @@ export function watchDetail({ id = "", name = "" }, refresh) {
       h("div.columns", {},
         h("div.wide", {},
           past.openRunsCard(watch), past.runsCard(watch, history), past.failuresCard(watch, history),
-          past.messagesCard(history), past.historyCard(history), past.actsCard(acts)),
+          past.actsCard(acts), past.historyCard(history), past.messagesCard(history)),
         h("div.narrow", {},
           past.uptimeCard(watch), rules(watch), !isNew && signals(watch), sharing(watch))),
     ];

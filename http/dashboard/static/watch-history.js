@@ -41,7 +41,7 @@ const OPEN_RUN_COLUMNS = [
   ["Started", (run) => moment(run.started_at), "short"],
   ["Last signal", (run) => relative(run.last_signal)],
   ["State", (run) => pill(run.state)],
-  ["Id", (run) => run.id ?? "none", "id-cell"],
+  ["Id", (run) => run.id ?? "none"],
 ];
 
 export function openRunsCard({ open_runs: runs }) {

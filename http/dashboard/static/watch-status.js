@@ -9,7 +9,7 @@ import {
 import { output } from "./output.js";
 import { session } from "./session.js";
 import { endButton } from "./silence-form.js";
-import { meaningOf, toneOf, TROUBLE } from "./states.js";
+import { meaningOf, toneOf } from "./states.js";
 import { healthPill } from "./targets.js";
 import { failOnPurpose, unacknowledge } from "./watch-actions.js";
 import { button, facts } from "./widgets.js";
@@ -23,38 +23,44 @@ export function standingFailure({ state, last_failure: failure, last_success: su
 
 export function statusCard(watch, targets, refresh) {
   const failure = standingFailure(watch);
-  const { acknowledged, silences, waiting_on: parents } = watch.alerting;
-  const mayChange = session.may("watch");
-  const when = (time) => time && slotTime(time);
+  const isLate = Date.parse(watch.next_slot) < now();
   return h("section.status.card", { "data-tone": toneOf(watch.state) },
     h("h2", {}, headline(watch)),
-    watch.description && h("p.description", {}, watch.description),
+    handling(watch, refresh),
+    watch.description && h("p.description", { tabindex: 0 }, watch.description),
     h("div.pair", {},
+      failure && h("div.latest", {},
+        h("h3", {}, "The latest failure, ", relative(failure.ended_at),
+          watch.state !== "failed" && `: ${outcome(failure)}`),
+        output(failure)),
       facts({
         Expected: expected(watch),
-        [TROUBLE.includes(watch.state) ? "In trouble since" : "Since"]: when(watch.since),
+        [`${capital(watch.state)} since`]: slotTime(watch.since),
         "Last signal": [relative(watch.last_signal), origin(watch.origin)],
         "Last success": relative(watch.last_success),
-        [Date.parse(watch.next_slot) < now() ? "Was due" : "Next slot"]:
+        [isLate ? "Was due" : "Next slot"]:
           watch.next_slot && slotTime(watch.next_slot, watch.timezone),
         Deadline: watch.next_deadline && slotTime(watch.next_deadline, watch.timezone),
         Resumes: watch.state === "paused" && resumes(watch),
         Tolerated: watch.tolerated > 0 && `${watch.tolerated} of ${watch.tolerate} in a row`,
-      }),
-      facts({
         "Alerts go to": audience(watch, targets, refresh),
-        Acknowledged: acknowledged && h("p", {},
-          remark(acknowledged.by, acknowledged.at, acknowledged.note), " ",
-          mayChange && button("Take back", () => unacknowledge(watch, refresh), "small")),
-        Silenced: silences.length > 0 && silences.map((it) => h("p", { "data-key": it.id },
-          remark(it.author, it.created_at, it.reason),
-          it.closes_at && h("span.quiet", {}, ` Until ${clockTime(it.closes_at)}.`), " ",
-          mayChange && endButton(it, refresh))),
-        "Alerts wait for": parents.length > 0 && joined(parents.map(watchLink)),
-      })),
-    failure && h("div.latest", {},
-      h("h3", {}, `Latest failure: ${outcome(failure)}, `, relative(failure.ended_at)),
-      output(failure)));
+      })));
+}
+
+/** Who has it in hand, and why its alerts wait. */
+function handling(watch, refresh) {
+  const { acknowledged, silences, waiting_on: parents } = watch.alerting;
+  const mayChange = session.may("watch");
+  const line = (verb, ...rest) => h("p.handling", { "data-key": verb }, h("b", {}, verb), " ", rest);
+  return [
+    acknowledged && line("Acknowledged",
+      remark(acknowledged.by, acknowledged.at, acknowledged.note), " ",
+      mayChange && button("Take back", () => unacknowledge(watch, refresh), "small")),
+    silences.map((it) => line("Silenced",
+      it.closes_at && `until ${clockTime(it.closes_at)}, `, it.tag && `with all tagged ${it.tag}, `,
+      remark(it.author, it.created_at, it.reason), " ", mayChange && endButton(it, refresh))),
+    parents.length > 0 && line("Alerts wait", "for ", joined(parents.map(watchLink))),
+  ];
 }
 
 function headline(watch) {
@@ -81,7 +87,7 @@ function expected(watch) {
     scheduled && `starts within ${duration(grace)}`,
     retire && (scheduled || expire) && `runs under ${duration(retire)}`,
     shortest && `runs at least ${duration(shortest)}`,
-    silence && `a run is never silent for ${duration(silence)}`,
+    silence && `signals at least every ${duration(silence)} while it runs`,
   ].filter(Boolean);
   return [expectation(watch), limits.length > 0 && h("div.quiet", {}, capital(limits.join("; ")))];
 }
@@ -109,7 +115,7 @@ function audience(watch, targets, refresh) {
       h("a.name", { href: linkTo("alerts") }, target.name), healthPill(target))),
     !told.length && h("p", {}, h("strong.bad", {}, "Nobody. "),
       !targets.length && h("a", { href: linkTo("alerts") }, "Add a target")),
-    unknown.length > 0 && h("p.unknown", {}, `It names ${unknown.join(", ")}, but there is no such target.`),
+    unknown.length > 0 && h("p.unknown", {}, `It names “${unknown.join("”, “")}”, but there is no such target.`),
     mayTry && button("Try the alert…", () => failOnPurpose(watch, refresh), "small"),
   ];
 }
