@@ -274,7 +274,7 @@ class Hub:
                     self._send(stream, _KEEP_ALIVE)
 
     async def _keep_attendance(self) -> None:
-        """Tell the channels whose last reader has left, or did so with an earlier process."""
+        """Keep each channel's record of whether it has readers true, also after a restart."""
         channels = self._channels
         while True:
             await trio.sleep(_ATTENDANCE_SECONDS)

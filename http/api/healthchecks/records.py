@@ -10,7 +10,7 @@ from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.api.healthchecks.api import CHECK, READER, WRITER, ApiRoutes, check_of
 from tocsin.http.api.healthchecks.views import Viewer, channel_id, iso_time
-from tocsin.http.decoding import single_values, whole_number
+from tocsin.http.decoding import query_of, whole_number
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_OK, TEXT, Head, Response, encode_json
 from tocsin.http.routing import PUBLIC
@@ -103,7 +103,7 @@ async def ping_body(api: Api, request: Request, member: Member) -> Response:
 async def flips(api: Api, request: Request, member: Member) -> Response:
     """List a check's changes of status."""
     watch, clock = await check_of(api, request, member), api.actors.runtime.clock
-    values = single_values(request.query, [each.name for each in _FLIP_FILTERS])
+    values = query_of(request)
     start = whole_number("start", values.get("start", "0"), 0, _LATEST_TIME) * SECOND
     end = whole_number("end", values.get("end", str(_LATEST_TIME)), 0, _LATEST_TIME) * SECOND
     if seconds := whole_number("seconds", values.get("seconds", "0"), 0, _LONGEST_SECONDS):

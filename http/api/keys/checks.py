@@ -66,7 +66,7 @@ def check_all(api: Api, request: Request, holder: Principal) -> None:
 
 
 def _all_ids(texts: Sequence[Any]) -> list[bytes] | None:
-    """If every text is a key: in a fraction of the time that `any_key` takes for each."""
+    """The ids, far quicker than by `any_key`; None unless every text is a well-formed key."""
     try:
         joined = ",".join(texts).encode()
     except TypeError:  # one of them is a Refusal

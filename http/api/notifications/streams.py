@@ -66,7 +66,7 @@ def _lifetime(expires: float | str) -> int:
 
 
 def _come_back(refusal: Refusal) -> Response:
-    """An EventSource gives up for good on any other status, but comes back after this."""
+    """A refusal as a stream that ends at once: an EventSource reconnects only after a 200."""
     return EVENTS, GREETING + farewell(refusal.code)
 
 
