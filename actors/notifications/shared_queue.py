@@ -44,6 +44,6 @@ class SharedQueue(Value, Generic[Item], frozen=True):
         return self.items[first - self.base : end - self.base] if first < end else []
 
     def slices(self, size: int) -> "list[tuple[int, int]]":
-        """Bounds that cover the run; one empty pair if it is empty."""
+        """Bounds that cover the queue; one empty pair if it is empty."""
         starts = range(self.first, max(self.end, self.first + 1), size)
         return [(start, min(start + size, self.end)) for start in starts]

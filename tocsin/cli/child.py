@@ -110,7 +110,7 @@ def _environment() -> dict[bytes, bytes] | None:
 
 
 def _in_foreground() -> bool:
-    """If so, the terminal sends Ctrl-C to the command itself, and it must not get two."""
+    """Whether the terminal sends Ctrl-C to the command itself, which must not get it twice."""
     try:
         with open(os.ctermid(), "rb", buffering=0) as terminal:
             return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()

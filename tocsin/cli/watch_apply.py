@@ -134,7 +134,7 @@ def _others_can_read_stdout() -> bool:
 
 
 def _write_privately(path: Path, content: bytes) -> None:
-    """By a rename, so that an older file's mode does not stay, and a failure does not cut it."""
+    """Write with mode 0600. A rename does it, so that a failure leaves an older file whole."""
     if path.exists() and not path.is_file():  # a pipe or a device
         path.write_bytes(content)
         return

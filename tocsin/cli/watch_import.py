@@ -126,14 +126,14 @@ def _own_zone() -> str:
 
 
 def _checked_zone(name: str) -> str:
-    """One error, before any job is blamed for it."""
+    """The zone's proper name. A bad one is one error here, and not one for every job."""
     from tocsin.cli.watch_difference import difference
 
     return str(difference(None, {"cron": "@daily", "timezone": name})["timezone"][1])
 
 
 def _own_command() -> tuple[str, ...]:
-    """By its whole path, since a scheduler's PATH is short."""
+    """How to run `tocsin`, by its whole path, since a scheduler's PATH is short."""
     if Path(sys.argv[0]).name == "tocsin":
         return (os.path.abspath(sys.argv[0]),)
     return sys.executable, "-m", "tocsin"

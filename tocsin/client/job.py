@@ -111,7 +111,10 @@ class Job:
         self._start_landed = True
 
     async def _start_late(self) -> None:
-        """An answer, of any kind, lets the finish go: a server at its key limit takes only that."""
+        """Send the start until the server answers. Even a refusal lets the finish go ahead.
+
+        A server at its limit of keys refuses a start, and still takes the finish.
+        """
         try:
             await self._start()
         except (Refused, Unreachable) as error:

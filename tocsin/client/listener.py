@@ -306,7 +306,10 @@ def _forgiving(token: Callable[[], str]) -> Callable[[], str]:
 
 
 async def _own(feed: Feed, call: Awaitable[_Reply]) -> _Reply:
-    """Tells the subscription's own refusals from those that a callback might raise."""
+    """Await a call, and mark a refusal that concerns this feed's subscription alone.
+
+    That tells it from a refusal that a callback might raise.
+    """
     try:
         return await call
     except Refused as error:

@@ -99,7 +99,10 @@ def _keep_revocations(contents: Contents, disk: Disk, from_format_1: bool) -> It
 
 
 def _revoke_what_is_gone(contents: Contents, present: Contents, disk: Disk) -> None:
-    """Format 1 kept no revocations. Absence says as much, unless the directory is a stranger."""
+    """Revoke the backup's credentials that the directory lacks: format 1 kept no revocations.
+
+    If the two have no credential in common, they are of different servers, and nothing follows.
+    """
     earlier, remembered = credentials(contents), present.actors.revocations
     known = {each.id for each in credentials(present)} | {hash_of_admin_token(disk)}
     if any(each.id in known or remembered.get(each.id) for each in earlier):

@@ -68,7 +68,7 @@ def tickets_in(kind: str, replies: Sequence[Any]) -> list[str]:
 
 
 def _close_by_alias(plugin: Any, kind: str) -> bool:
-    """Apprise's own close takes the id of the opening request, kept in memory, for the alert's."""
+    """Close an alert by its alias. Apprise would use the opening request's id, kept in memory."""
     module = sys.modules[plugin.__module__]
     alerts = getattr(module, f"{kind.upper()}_API_LOOKUP")[plugin.region_name]
     url, query = f"{alerts}/{plugin.alias}/close", {"identifierType": "alias"}

@@ -65,7 +65,7 @@ class ServiceSender:
         return self._tickets
 
     def _skip_those_reached(self, notice: Notice) -> None:
-        """Or else one bad recipient would have all the others get the same words on every retry."""
+        """Have a retry skip those who got the message, or one bad recipient would spam them."""
         alerts = notice.without_output().alerts
         words = notice.occasion, notice.incident, notice.counts, alerts, notice.report and notice.id
         if words != self._attempted:

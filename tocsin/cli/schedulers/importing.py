@@ -57,7 +57,7 @@ def plan_jobs(
 
 
 def _slugs(job: Job) -> Iterator[str]:
-    """The next import knows the watch by this, whatever its name and key have become."""
+    """Slugs to try for a job. The next import finds the watch by it, even after a rename."""
     stem = re.sub("[^a-z0-9]+", "-", job.name.lower()).strip("-")[:80]
     mark = hashlib.sha256("\0".join(job.identity).encode(errors="replace")).hexdigest()[:8]
     yield f"{stem}-{mark}"
