@@ -14,6 +14,8 @@ from tocsin.persistence.manifest import Snapshot
 
 # Synced piece by piece: a commit that shares the disk waits for one piece at most.
 _PIECE_BYTES = 256 * 1024
+# Linux caches a write as one unit, and each later commit into that unit walks all its blocks.
+_ZEROS_PER_WRITE = 64 * 1024
 
 
 @contextmanager
@@ -32,8 +34,10 @@ def write_blank_segment(disk: Disk, name: str, size_bytes: int) -> File:
     """Real zeros, so that a commit into them changes no metadata and needs one flush only."""
     file = disk.create(name)
     with _removed_on_failure(disk, name, file):
-        for offset in range(0, size_bytes, _PIECE_BYTES):
-            file.write_synced(offset, bytes(min(_PIECE_BYTES, size_bytes - offset)))
+        for offset in range(0, size_bytes, _ZEROS_PER_WRITE):
+            if offset and not offset % _PIECE_BYTES:
+                file.sync()
+            file.write(offset, bytes(min(_ZEROS_PER_WRITE, size_bytes - offset)))
         file.sync()
         disk.sync_directory()
     return file

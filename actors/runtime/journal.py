@@ -13,7 +13,7 @@ import trio
 
 from tocsin.actors.refusals import Failed, Refusal, Unavailable
 from tocsin.actors.runtime.doorbell import Doorbell
-from tocsin.actors.runtime.kind import AnyKind, Caller, Event, to_plain
+from tocsin.actors.runtime.kind import AnyKind, Caller, Change, to_plain
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Commit:
     __slots__ = ("_changed", "_noted", "actions", "hurried", "records", "replies", "undo")
 
     def __init__(self) -> None:
-        self.records: list[tuple[bytes, Event]] = []
+        self.records: list[tuple[bytes, Change]] = []  # those that are stored
         self.undo: list[Undo] = []
         self.actions: list[Callable[[], object]] = []
         self.replies: list[tuple[Caller, Any]] = []
