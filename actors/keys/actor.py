@@ -70,7 +70,7 @@ class Keys(Kind[Stamps, Message]):
         if type(message) is IfWatched:
             if watcher is None:
                 raise NotFound(*_NO_WATCH)
-            if isinstance(message.message, Ping):
+            if type(message.message) is Ping:
                 return (Tell(watcher.kind, watcher.id, message.message),), True
             return self.decide(id, state, message.message, now)
         if type(message) is CheckMany:

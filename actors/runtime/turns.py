@@ -111,8 +111,8 @@ class Turns:
             self.set_timer(kind, id, new)
 
     def set_timer(self, kind: Kind[Any], id: bytes, state: Any, not_before: int = 0) -> None:
-        timers = self._shards[id[-1] % SHARDS].timers
         if state is None:
-            timers.cancel((kind, id))
+            self._shards[id[-1] % SHARDS].timers.cancel((kind, id))
         elif (deadline := kind.deadline(state)) is not None:
+            timers = self._shards[id[-1] % SHARDS].timers
             timers.set((kind, id), deadline if deadline > not_before else not_before)

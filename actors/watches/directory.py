@@ -1,7 +1,7 @@
 """One organization's watches in order of name, counted by state, and found by tag or slug."""
 
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Iterator
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import aclosing
 from itertools import islice, takewhile
 from typing import NamedTuple
@@ -43,7 +43,7 @@ class Directory:
         self._troubled: SortedList[tuple[int, str]] = SortedList()  # by minus the time it began
         self._tagged: dict[str, set[str]] = {}
         self._tags: SortedList[str] = SortedList()  # as labels
-        self._slugs: dict[str, set[str]] = {}  # names
+        self._slugs: dict[str, dict[str, bytes]] = {}  # keys, by name
         self._counts: Counter[tuple[str | None, State]] = Counter()
         self.output_bytes = 0
         self._outputs: SortedList[tuple[tuple[int, int], str]] = SortedList()  # worth and name
@@ -63,7 +63,7 @@ class Directory:
                 self._tags.add(label_of(tag))
             self._tagged.setdefault(tag, set()).add(label)
         if watch.rules.slug:
-            self._slugs.setdefault(watch.rules.slug, set()).add(watch.name)
+            self._slugs.setdefault(watch.rules.slug, {})[watch.name] = watch.key
         self._count(label, watch, +1)
         self._count_output(watch, +1)
 
@@ -79,7 +79,7 @@ class Directory:
                 del self._tagged[tag]
                 self._tags.remove(label_of(tag))
         if slug := watch.rules.slug:
-            self._slugs[slug].remove(watch.name)
+            del self._slugs[slug][watch.name]
             if not self._slugs[slug]:
                 del self._slugs[slug]
 
@@ -117,8 +117,9 @@ class Directory:
         """The watch that has the first output to drop. There must be one."""
         return str(self._outputs[0][1])
 
-    def with_slug(self, slug: str) -> list[str]:
-        return list(self._slugs.get(slug, ()))
+    def with_slug(self, slug: str) -> Mapping[str, bytes]:
+        """The names and keys of the watches that have it."""
+        return self._slugs.get(slug) or {}
 
     def tags(self, after: str | None = None, prefix: str = "") -> Iterator[str]:
         """In order and, like the prefix, without regard to case. Read them without a pause."""

@@ -117,7 +117,7 @@ class Packed(Value, frozen=True):
         records, sizes = self.records, self.sizes
         if len(sizes) >= most:
             records, sizes = records[: -sizes[-1]], sizes[:-1]
-        return Packed(record + records, bytes((len(record),)) + sizes)
+        return Packed(record + records, len(record).to_bytes() + sizes)
 
     def oldest(self) -> PackedEntry:
         return _decode(self.records[-self.sizes[-1] :])

@@ -77,7 +77,8 @@ class Member:
             raise Forbidden("source_forbidden", "the token is limited to other sources")
 
     def check_scope(self, scope: AnyScope, permission: str) -> None:
-        self.check_source(scope.source)
+        if self.principal.sources:
+            self.check_source(scope.source)
         if scope.source == RESERVED_SOURCE and permission == "publish":
             raise Forbidden("source_reserved", "only watches publish to tocsin; use another source")
         if scope.owner_organization != self.owner.organization and not any(

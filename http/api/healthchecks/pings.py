@@ -14,7 +14,7 @@ from tocsin.actors.refusals import Invalid, Outdated, Refusal
 from tocsin.actors.watches.state import Watch, address
 from tocsin.http import description as doc
 from tocsin.http.api.healthchecks.api import no_such_check
-from tocsin.http.api.healthchecks.slugs import RULE_PARAMETERS, creation, with_slug
+from tocsin.http.api.healthchecks.slugs import RULE_PARAMETERS, creation, key_of_slug
 from tocsin.http.api.keys.inputs import RUN_ID_FORM, any_key, refuse_outcome, run_id
 from tocsin.http.api.keys.output import MOST_BODY_BYTES, tail_for
 from tocsin.http.api.keys.pings import ping_message
@@ -61,7 +61,7 @@ def _by_key_alone(api: Api, request: Request) -> None:
 
 def _by_key_or_slug(api: Api, request: Request) -> None:
     first, second = request.values
-    if _IS_UUID(first):
+    if first not in api.actors.ping_keys.by_key and _IS_UUID(first):
         _by_key(api, request, second)
     else:
         _by_slug(api, request, b"")
@@ -90,9 +90,9 @@ def _by_slug(api: Api, request: Request, ending: bytes) -> None:
         raise no_such_check()
     if query and not _USUAL_QUERY(query):
         query = urlencode([it for it in parameters(query) if it[0] not in RULE_PARAMETERS]).encode()
-    ping, watch = _ping(api, request, ending, query), with_slug(actors, organization, slug)
-    if watch is not None:
-        _send(api, request, watch.key, ping)
+    ping, key = _ping(api, request, ending, query), key_of_slug(actors, organization, slug)
+    if key is not None:
+        _send(api, request, key, ping)
     elif ("create", "1") in parameters(query):
         put = creation(actors, organization, slug, request.query)
         id, request.render = address(organization, put.name), _created
@@ -148,7 +148,8 @@ def _tail(api: Api, request: Request) -> OutputTail | None:
         if organization is None:
             watch = actors.watches.with_key(any_key(first))
         elif len(request.values) > 1:
-            watch = with_slug(actors, organization, request.values[1].decode())
+            key = key_of_slug(actors, organization, request.values[1].decode())
+            watch = None if key is None else actors.watches.with_key(key)
     if watch is None and organization is None:
         return None
     tail = tail_for(request)

@@ -9,7 +9,7 @@ from tocsin.actors.access.audit import Author
 from tocsin.actors.assembly import Actors
 from tocsin.actors.refusals import Conflict, Invalid
 from tocsin.actors.watches.messages import Condition, Put
-from tocsin.actors.watches.state import Watch, address
+from tocsin.actors.watches.state import address
 from tocsin.http.api.healthchecks.translation import NEW_CHECK, CheckSettings, changes, marked_name
 from tocsin.http.api.watches.inputs import put_message
 from tocsin.http.decoding import parameters, single_values
@@ -21,14 +21,15 @@ RULE_PARAMETERS = (*_RULES, *_CHECK_FIELDS)
 _LISTS = ("tags", "alerts", "depends_on", "start_keywords", "success_keywords", "failure_keywords")
 
 
-def with_slug(actors: Actors, organization: str, slug: str) -> Watch | None:
+def key_of_slug(actors: Actors, organization: str, slug: str) -> bytes | None:
     """A watch that has no slug goes by its name."""
-    watches = actors.watches
-    names = watches.directory(organization).with_slug(slug)
-    if len(names) > 1:
+    keys = actors.watches.directory(organization).with_slug(slug)
+    if len(keys) > 1:
         raise Conflict("slug_ambiguous", "ambiguous slug")
-    watch = watches.get(address(organization, names[0] if names else slug))
-    return watch if watch is not None and watch.rules.slug in (slug, None) else None
+    for key in keys.values():
+        return key
+    watch = actors.watches.get(address(organization, slug))
+    return watch.key if watch is not None and watch.rules.slug is None else None
 
 
 def creation(actors: Actors, organization: str, slug: str, query: bytes) -> Put:
