@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 import trio
 
@@ -20,6 +20,9 @@ from tocsin.http.description import Description
 from tocsin.http.replies import Head, Response
 from tocsin.persistence.cluster.standing import Standing
 from tocsin.wire.output import OutputTail
+
+if TYPE_CHECKING:
+    from tocsin.http.access.oidc.sign_in import SignIn
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +66,7 @@ class Api:
     ack_wait: int
     capacity: Capacity = field(default_factory=Capacity)
     cors: Cors | None = None
+    sign_in: "SignIn | None" = None
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
     publish_rate: RateLimit = field(default_factory=RateLimit)
     names_organizations: bool = False  # in metrics, to a token of any

@@ -18,7 +18,7 @@ from tocsin.http.api.notifications import (
 )
 from tocsin.http.api.server import health, identity, metrics, watch_metrics
 from tocsin.http.api.watches import alerts, bulk, listing, public, schedules, silences, single
-from tocsin.http.dashboard import files
+from tocsin.http.dashboard import files, sign_in
 from tocsin.http.exchange import Api, Request
 from tocsin.http.openapi.document import Group, document
 from tocsin.http.replies import JSON_OK, Response, encode_json
@@ -72,7 +72,7 @@ GROUPS = (
     Group(
         "dashboard",
         "The pages for people, and what they need to sign in.",
-        files.ROUTES + identity.ROUTES,
+        files.ROUTES + sign_in.ROUTES + identity.ROUTES,
     ),
     Group("admin", "The operator's, for the whole server.", admin.ROUTES),
     Group(

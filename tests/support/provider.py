@@ -54,6 +54,8 @@ class Provider:
         with suppress(trio.BrokenResourceError):
             if not (request := await stream.receive_some()):
                 return
+            if request.startswith(b"POST") and request.endswith(b"\r\n\r\n"):
+                await stream.receive_some()  # closing with the form unread would reset
             path = request.split()[1].decode()
             self.fetches += path == DISCOVERY
             await self.answering.wait()

@@ -12,11 +12,31 @@ from tocsin.http.access.oidc.rules import FORM, Rule, read_rule
 from tocsin.http.access.oidc.settings import OidcSettings
 
 
-class _RuleType(click.ParamType):  # type: ignore[type-arg,unused-ignore]
-    name = "rule"
+# The sign-in sets these itself.
+_OWN_PARAMETER = re.compile("client_id|redirect_uri|response_type|scope|state|code_challenge.*")
 
+
+class _Repeated(click.ParamType):  # type: ignore[type-arg,unused-ignore]
     def split_envvar_value(self, rv: str) -> list[str]:
         return [text for text in re.split("[;\n]", rv) if text.strip()]
+
+
+class _ParameterType(_Repeated):
+    name = "name=value"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[str, str]:
+        name, equals, text = (part.strip() for part in value.partition("="))
+        if not (name and equals):
+            self.fail(f"{value!r}: write NAME=VALUE", param, ctx)
+        if _OWN_PARAMETER.fullmatch(name):
+            self.fail(f"the sign-in sets {name} itself", param, ctx)
+        return name, text
+
+
+class _RuleType(_Repeated):
+    name = "rule"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Rule:
         try:
@@ -59,6 +79,23 @@ oidc_options = together(
         metavar="CLAIM",
         help="The claim with the holder's groups, for those rules.",
     ),
+    option(
+        "--oidc-client-id",
+        metavar="ID",
+        help="Let people sign in to the dashboard at the provider, as this public client.",
+    ),
+    option(
+        "--oidc-scope",
+        default=OidcSettings.scope,
+        metavar="TEXT",
+        help="The scopes that the dashboard asks for.",
+    ),
+    option(
+        "--oidc-parameter",
+        type=_ParameterType(),
+        multiple=True,
+        help="More for its request to the provider, such as audience=tocsin. May be repeated.",
+    ),
 )
 
 
@@ -79,11 +116,15 @@ def take_oidc(options: dict[str, Any]) -> OidcSettings | None:
     for needed in ("--oidc-issuer", "--oidc-audience"):
         if needed not in given:
             raise click.UsageError(f"{next(iter(given))} needs {needed}")
+    for name in ("--oidc-scope", "--oidc-parameter"):
+        if name in given and "--oidc-client-id" not in given:
+            raise click.UsageError(f"{name} needs --oidc-client-id")
     if "--oidc-org" in given and "--oidc-org-claim" in given:
         raise click.UsageError("give --oidc-org or --oidc-org-claim, not both")
     fields = {name.removeprefix("--oidc-").replace("-", "_"): text for name, text in given.items()}
+    rules, parameters = fields.pop("rule", ()), fields.pop("parameter", ())
     try:
-        settings = OidcSettings(rules=fields.pop("rule", ()), **fields)
+        settings = OidcSettings(rules=rules, parameters=parameters, **fields)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--oidc-issuer") from None
     if source_of("issuer") is ParameterSource.DEFAULT:

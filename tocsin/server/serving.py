@@ -149,14 +149,17 @@ async def serving(
     runtime = Runtime(store, clock, settings.snapshot_after)
     actors = Actors(runtime, settings.limits, settings.issuer, settings.broker)
     actors.alerts.public_url = settings.public_url
-    oidc = None
+    oidc = sign_in = None
     if settings.oidc:
+        from tocsin.http.access.oidc.sign_in import SignIn
         from tocsin.http.access.oidc.verifier import Verifier  # loads cryptography
 
         oidc = Verifier(settings.oidc, clock)
+        sign_in = SignIn(settings.oidc) if settings.oidc.client_id else None
     capacity = Capacity(listening.connection_limit())
     cors = Cors(settings.cors_origins) if settings.cors_origins else None
     api = Api(actors, Gate(actors, oidc), settings.poll_wait, settings.ack_wait, capacity, cors)
+    api.sign_in = sign_in
     api.trusted_proxies = settings.trusted_proxies
     api.names_organizations = settings.metrics_name_organizations
     children = [Child("token use", api.gate.notice_each_hours_use)]

@@ -1,1 +1,1 @@
-"""Tokens that an OpenID Connect provider signed. Only `keys` and `verifier` load joserfc."""
+"""Tokens that an OpenID Connect provider signed. `settings` and `rules` load no joserfc."""

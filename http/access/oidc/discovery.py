@@ -1,5 +1,6 @@
-"""Asks a provider for its public keys."""
+"""Asks a provider for its endpoints and public keys."""
 
+import ssl
 import warnings
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -17,7 +18,7 @@ from tocsin.wire.proxies import proxy_for
 
 _Document = TypeVar("_Document")
 
-_FETCH_SECONDS = 10
+FETCH_SECONDS = 10
 _DOCUMENT_BYTES = 1024 * 1024
 _MOST_KEYS = 100
 _ASYMMETRIC = ("RSA", "EC", "OKP")
@@ -27,18 +28,23 @@ class FetchError(Exception):
     """It reads as one line for the operator."""
 
 
-class _Configuration(msgspec.Struct):
+class Configuration(msgspec.Struct):
     issuer: str
     jwks_uri: str
+    authorization_endpoint: str | None = None
+    token_endpoint: str | None = None
+    revocation_endpoint: str | None = None
+    response_modes_supported: tuple[str, ...] | None = None
+    authorization_response_iss_parameter_supported: bool | None = None
 
 
 class _KeySet(msgspec.Struct):
     keys: list[dict[str, Any]]
 
 
-def provider_client(settings: OidcSettings) -> httpx.AsyncClient:
+def provider_client(settings: OidcSettings, tls: ssl.SSLContext | None = None) -> httpx.AsyncClient:
     return httpx.AsyncClient(
-        verify=trusting_context(),
+        verify=tls or trusting_context(),
         proxy=proxy_for(settings.issuer),
         trust_env=False,
         timeout=None,
@@ -46,39 +52,48 @@ def provider_client(settings: OidcSettings) -> httpx.AsyncClient:
     )
 
 
+async def fetch_configuration(http: httpx.AsyncClient, settings: OidcSettings) -> Configuration:
+    url = f"{settings.name}/.well-known/openid-configuration"
+    found = await fetch_document(http, url, Configuration)
+    if not settings.is_issuer(found.issuer):
+        raise FetchError(f"it calls itself {found.issuer[:200]}; give that as --oidc-issuer")
+    return found
+
+
 async def fetch_keys(http: httpx.AsyncClient, settings: OidcSettings) -> list[Key]:
-    with trio.move_on_after(_FETCH_SECONDS):
-        found = await _get(
-            http, f"{settings.name}/.well-known/openid-configuration", _Configuration
-        )
-        if not settings.is_issuer(found.issuer):
-            raise FetchError(f"it calls itself {found.issuer[:200]}; give that as --oidc-issuer")
-        if not _is_protected(found.jwks_uri, settings):
-            raise FetchError("its jwks_uri is not an https:// URL")
-        published = (await _get(http, found.jwks_uri, _KeySet)).keys
+    with trio.move_on_after(FETCH_SECONDS):
+        url = protected(await fetch_configuration(http, settings), "jwks_uri", settings)
+        published = (await fetch_document(http, url, _KeySet)).keys
         if len(published) > _MOST_KEYS:
             raise FetchError(f"it has over {_MOST_KEYS} keys")
         return [key for each in published if (key := _signing_key(each))]
-    raise FetchError(f"no answer in {_FETCH_SECONDS} s")
+    raise FetchError(f"no answer in {FETCH_SECONDS} s")
 
 
-def _is_protected(url: str, settings: OidcSettings) -> bool:
+def protected(found: Configuration, endpoint: str, settings: OidcSettings) -> str:
+    """The endpoint's URL, if nobody on the way can read or change what goes there."""
+    url: str = getattr(found, endpoint) or ""
     with suppress(ValueError):
-        return url.startswith("https://") or (settings.on_loopback and is_loopback(url))
-    return False
+        is_local = settings.on_loopback and url.startswith("http://") and is_loopback(url)
+        if is_local or url.startswith("https://"):
+            return url
+    raise FetchError(f"its {endpoint} is not an https:// URL")
 
 
-async def _get(http: httpx.AsyncClient, url: str, type: type[_Document]) -> _Document:
+async def fetch_document(
+    http: httpx.AsyncClient, url: str, type: type[_Document], form: dict[str, str] | None = None
+) -> _Document:
+    """With a `form`, it is a POST, and OAuth's refusals are documents too."""
     body, shown = bytearray(), url.partition("?")[0][:200]
     try:
-        async with http.stream("GET", url) as response:
-            if response.status_code != 200:
+        async with http.stream("POST" if form else "GET", url, data=form) as response:
+            if response.status_code not in ((200, 400, 401, 403) if form else (200,)):
                 raise FetchError(f"{shown} answered {response.status_code}")
             async for piece in response.aiter_raw():
                 body += piece
                 if len(body) > _DOCUMENT_BYTES:
                     raise FetchError(f"{shown} is over {_DOCUMENT_BYTES} bytes")
-        return msgspec.json.decode(body, type=type)
+        return msgspec.json.decode(body, type=type, strict=False)  # some quote their numbers
     except (httpx.HTTPError, httpx.InvalidURL, OSError, OverflowError) as error:
         raise FetchError(f"{shown}: {_first_words(error)}") from None
     except (msgspec.DecodeError, ValueError, RecursionError) as error:

@@ -17,6 +17,9 @@ class OidcSettings:
     sources_claim: str = "sources"
     groups_claim: str = "groups"
     rules: tuple[Rule, ...] = ()
+    client_id: str | None = None  # the dashboard's; with none, it takes only pasted tokens
+    scope: str = "openid offline_access"
+    parameters: tuple[tuple[str, str], ...] = ()  # more for the provider's sign-in page
 
     def __post_init__(self) -> None:
         # Being a URL also keeps it apart from the issuer of local tokens and the server's own.
