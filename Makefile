@@ -16,7 +16,7 @@ cluster: $(VENV)/has-server need-nats-server
 test: $(VENV)/has-test need-nats-server need-nodejs
 	$(BIN)/pytest -n 2 $(ARGS)
 
-test-browser: $(VENV)/has-test $(VENV)/has-browser need-chromium
+test-browser: $(VENV)/has-test $(VENV)/has-browser need-chromium need-nats-server $(VENV)/provider/node_modules
 	$(BIN)/pytest -m browser $(ARGS)
 
 test-schema: $(VENV)/has-test $(VENV)/has-schema $(VENV)/generator/bin/openapi-python-client
@@ -68,6 +68,11 @@ $(VENV)/generator/bin/openapi-python-client: | $(BIN)/python
 $(VENV)/healthchecks/bin/borgmatic: | $(BIN)/python
 	$(PYTHON) -m venv $(VENV)/healthchecks
 	$(VENV)/healthchecks/bin/pip install --quiet healthchecks-io==0.4.4 borgmatic==2.1.10
+
+# The OpenID provider that the browser signs in at. Version 9 needs a newer Node.js than Debian's.
+$(VENV)/provider/node_modules: | $(BIN)/python need-npm
+	npm install --prefix $(VENV)/provider --silent --no-package-lock --ignore-scripts --no-audit \
+		oidc-provider@8.8.1
 
 need-%:
 	@scripts/need $* $(BIN)

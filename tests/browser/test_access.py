@@ -7,7 +7,7 @@ from tocsin.wire.admin import Tokens
 pytestmark = pytest.mark.browser
 
 
-def test_the_token_is_checked_kept_for_the_tab_and_forgotten(page, server, account, expect):
+def test_the_token_is_checked_kept_and_forgotten(page, server, account, expect):
     urls = []
     page.on("request", lambda request: urls.append(request.url))
     page.goto(server.url)
@@ -19,11 +19,32 @@ def test_the_token_is_checked_kept_for_the_tab_and_forgotten(page, server, accou
     sign_in(page, server.url, f" Bearer {account.token} ")
     page.reload()
     expect(page.locator("h1")).to_have_text("Watches")
-    assert page.evaluate("[localStorage.length, document.cookie]") == [0, ""]
+    assert page.evaluate("document.cookie") == ""
     assert not [url for url in urls if account.token in url or not url.startswith(server.url)]
     press(page, "Sign out")
     expect(page.get_by_label("Token")).to_be_focused()
-    assert page.evaluate("sessionStorage.length") == 0
+    assert page.evaluate("sessionStorage.length + localStorage.length") == 0
+
+
+def test_all_tabs_sign_in_and_out_together(page, server, account, expect):
+    waiting = page.context.new_page()
+    waiting.goto(f"{server.url}/ui/#alerts")
+    sign_in(page, server.url, account.token)
+    expect(waiting.locator("h1")).to_have_text("Alerts")
+    later = page.context.new_page()
+    later.goto(f"{server.url}/ui/#channels")
+    expect(later.locator("h1")).to_have_text("Channels")
+    press(later, "Sign out")
+    for tab in (page, waiting, later):
+        expect(tab.locator("h1")).to_have_text("Sign in")
+
+
+def test_a_browser_that_blocks_storage_signs_in_for_the_page(page, server, account, expect):
+    page.add_init_script("""for (const area of ["localStorage", "sessionStorage"])
+        Object.defineProperty(window, area, {get() { throw new Error("blocked"); }})""")
+    sign_in(page, server.url, account.token)
+    page.reload()
+    expect(page.locator("h1")).to_have_text("Sign in")
 
 
 def test_a_token_that_is_revoked_takes_the_page_with_it(page, server, account, expect):

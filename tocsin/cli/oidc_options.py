@@ -11,7 +11,6 @@ from tocsin.cli.options import option, together
 from tocsin.http.access.oidc.rules import FORM, Rule, read_rule
 from tocsin.http.access.oidc.settings import OidcSettings
 
-
 # The sign-in sets these itself.
 _OWN_PARAMETER = re.compile("client_id|redirect_uri|response_type|scope|state|code_challenge.*")
 

@@ -8,6 +8,7 @@ const TIMEOUT_MS = 60_000;
 const CLOCK_TOLERANCE_MS = 3_000;
 
 let clockOffsetMs = 0;
+let currentToken;
 
 /** `status` is 0 if there was no answer. */
 export class Refusal extends Error {
@@ -23,16 +24,23 @@ export const watchPath = (name) => `/v1/watches/${encodeURIComponent(name)}`;
 /** By the server's clock, which is the one that set every time shown. */
 export const now = () => Date.now() + clockOffsetMs;
 
+/** `source` gives the token for each call, and may renew it first. */
+export function takeTokensFrom(source) {
+  currentToken = source;
+}
+
 export async function call(method, path, options = {}) {
-  const { body, signal = AbortSignal.timeout(TIMEOUT_MS), token = session.token } = options;
-  const headers = { Authorization: `Bearer ${token}`, ...options.headers };
+  const { body, signal = AbortSignal.timeout(TIMEOUT_MS) } = options;
+  const { token = await currentToken() } = options;
+  const headers = { ...options.headers };
+  if (token) headers.Authorization = `Bearer ${token}`;
   if (session.organization) {
     // fetch sends one byte for each character, and the server reads UTF-8.
     const bytes = new TextEncoder().encode(session.organization.name);
     headers["X-EventCanon-Organization"] = String.fromCharCode(...bytes);
   }
   if (body) headers["Content-Type"] = "application/json";
-  const doubt = method === "GET" ? "" : " The change may have been made all the same.";
+  const doubt = method === "GET" || !token ? "" : " The change may have been made all the same.";
 
   let response;
   try {
@@ -54,7 +62,7 @@ export async function call(method, path, options = {}) {
 /** The refusal by which the server says that it cannot do its work, or null. Reads outlast that. */
 export async function serverFault(signal) {
   try {
-    return await call("GET", "/health/ready", { signal });
+    return await call("GET", "/health/ready", { signal, token: null });
   } catch (error) {
     return error.status === 503 ? error : null;
   }

@@ -3,6 +3,7 @@
 import { currentPlace, linkTo } from "./address.js";
 import { h, render } from "./dom.js";
 import { moment } from "./format.js";
+import { signOut } from "./renewal.js";
 import { session } from "./session.js";
 import { shape } from "./states.js";
 import { button } from "./widgets.js";
@@ -25,10 +26,16 @@ export function drawHeader(tabs, current, freshness, restart) {
     h("a", { href: linkTo(page), "aria-current": page === current && "page" }, label);
   render(document.getElementById("top"),
     h("span.brand", {}, h("img", { src: "bell.svg", alt: "", width: 24, height: 24 }), "Tocsin"),
-    session.identity && [
-      h("nav", { "aria-label": "Sections" }, tabs.map(tab)),
-      account(freshness, restart),
-    ]);
+    session.identity
+      ? [h("nav", { "aria-label": "Sections" }, tabs.map(tab)), account(freshness, restart)]
+      : restart && h("div.account", {}, signOutButton(restart)));
+}
+
+function signOutButton(restart) {
+  return button("Sign out", () => {
+    signOut();
+    restart();
+  }, "small");
 }
 
 function account(freshness, restart) {
@@ -42,17 +49,13 @@ function account(freshness, restart) {
     if (currentPlace().parameters.org) history.replaceState(null, "", linkTo("watches"));
     restart();
   };
-  const signOut = () => {
-    session.end();
-    restart();
-  };
   return h("div.account", {},
     h(`span.freshness.${tone}`, {}, shape(tone), word),
     organizations.length > 1
       ? h("select", { "aria-label": "Organization", onchange }, organizations.map(option))
       : h("span.organization", { title: "Organization" }, session.organization.name),
     h("span.who.quiet", { title: "Signed in as" }, subject),
-    button("Sign out", signOut, "small"));
+    signOutButton(restart));
 }
 
 /** Anything but "live" takes the colour out of the page: an old green must not look well. */

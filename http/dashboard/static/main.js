@@ -5,14 +5,17 @@
 // An address with `org` belongs to that organization.
 
 import { currentPlace, remember } from "./address.js";
+import { admin } from "./admin.js";
 import { alerts } from "./alerts.js";
-import { call } from "./api.js";
+import { call, takeTokensFrom } from "./api.js";
 import { channels } from "./channels.js";
 import { h, render } from "./dom.js";
 import { drawFreshness, drawHeader } from "./frame.js";
 import { Live } from "./live.js";
-import { canRead, session } from "./session.js";
-import { signInForm } from "./sign-in.js";
+import { takeAnswer } from "./provider.js";
+import { freshToken, keepRenewing } from "./renewal.js";
+import { canRead, followOtherTabs, session } from "./session.js";
+import { finishSignIn, signInForm } from "./sign-in.js";
 import { silences } from "./silences.js";
 import { watchDetail } from "./watch-detail.js";
 import { watchList } from "./watch-list.js";
@@ -24,6 +27,7 @@ const PAGES = new Map([
   ["silences", { open: silences, label: "Silences", allowed: () => session.mayReadWatches() }],
   ["channels", { open: channels, label: "Channels", allowed: () => session.may("inspect") }],
   ["alerts", { open: alerts, label: "Alerts", allowed: () => canRead(session.organization) }],
+  ["admin", { open: admin, label: "Admin", allowed: () => session.may("admin") }],
 ]);
 
 const SCROLL_REST_MS = 300;
@@ -35,7 +39,7 @@ let scrolling;
 function start(reason = "") {
   live?.stop();
   clearTimeout(scrolling);
-  document.querySelector("dialog")?.close();
+  for (const box of document.querySelectorAll("dialog")) box.close();
   main.replaceChildren();
   if (!session.token) askForToken(reason);
   else if (!session.identity) resumeSession();
@@ -51,9 +55,9 @@ function askForToken(reason) {
 }
 
 function resumeSession() {
-  drawHeader([]);
+  drawHeader([], null, "waiting", start);
   follow((signal) => call("GET", "/v1/whoami", { signal }), (identity) => {
-    session.begin(session.token, identity);
+    session.identify(identity);
     setTimeout(start);
   });
 }
@@ -133,4 +137,14 @@ addEventListener("keydown", (event) => {
     search.focus();
   }
 });
-start();
+
+takeTokensFrom(freshToken);
+keepRenewing();
+const answer = takeAnswer();
+if (answer) {
+  drawHeader([]);
+  main.replaceChildren(h("p.quiet", { role: "status" }, "Signing in…"));
+}
+const failure = answer ? await finishSignIn(answer) : "";
+followOtherTabs(start);
+start(failure);

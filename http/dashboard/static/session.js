@@ -1,41 +1,64 @@
-// Who is signed in. The token is kept for this tab alone, and goes when the tab is closed.
+// Who is signed in. All tabs share the sign-in, and each chooses its own organization.
 
-const TOKEN = "tocsin.token";
-const ORGANIZATION = "tocsin.organization";
+import { forAllTabs, forThisTab } from "./storage.js";
 
-// A browser that blocks storage throws on any use of it; the session then lasts until a reload.
-const storage = (() => {
-  try {
-    return window.sessionStorage;
-  } catch {
-    return null;
-  }
-})();
+// {id, token}, and from a provider {refreshToken, renewAt, expiresAt} too. A renewal keeps the id.
+const stored = forAllTabs("sign-in");
+const organization = forThisTab("organization");
+
+let ownId = stored.get()?.id;
+
+export const randomText = () => base64Url(crypto.getRandomValues(new Uint8Array(32)));
+
+export function base64Url(bytes) {
+  const text = btoa(String.fromCharCode(...bytes));
+  return text.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+}
 
 export const session = {
-  token: storage?.getItem(TOKEN) ?? null,
   identity: null,
   organization: null,
 
-  begin(token, identity) {
-    Object.assign(this, { token, identity });
-    storage?.setItem(TOKEN, token);
-    this.choose(storage?.getItem(ORGANIZATION));
+  /** Null also once another tab has signed in anew: this one still shows the old identity. */
+  get credentials() {
+    const credentials = stored.get();
+    return credentials?.id === ownId ? credentials : null;
+  },
+
+  get token() {
+    return this.credentials?.token ?? null;
+  },
+
+  begin(credentials, identity) {
+    ownId = randomText();
+    stored.set({ ...credentials, id: ownId });
+    this.identify(identity);
+  },
+
+  identify(identity) {
+    this.identity = identity;
+    this.choose(organization.get());
+  },
+
+  amend(changes) {
+    stored.set({ ...this.credentials, ...changes });
   },
 
   choose(name) {
     const all = this.identity.organizations;
     this.organization = all.find((each) => each.name === name) ?? all.find(canRead) ?? all[0];
-    storage?.setItem(ORGANIZATION, this.organization.name);
+    organization.set(this.organization.name);
   },
 
   end() {
-    Object.assign(this, { token: null, identity: null, organization: null });
-    storage?.removeItem(TOKEN);
-    storage?.removeItem(ORGANIZATION);
+    if (this.credentials) stored.set(null);
+    organization.set(null);
+    takeUpStored();
   },
 
+  /** `admin` is for the whole server, in whichever organization it was given. */
   may(permission) {
+    if (permission === "admin") return this.identity.organizations.some(canAdminister);
     return this.organization.permissions.includes(permission);
   },
 
@@ -48,4 +71,24 @@ export const session = {
 
 export function canRead({ permissions }) {
   return permissions.includes("watch") || permissions.includes("inspect");
+}
+
+export const canAdminister = ({ permissions }) => permissions.includes("admin");
+
+/** Calls `changed` when another tab has signed in or out. */
+export function followOtherTabs(changed) {
+  function look() {
+    if (stored.get()?.id === ownId) return;
+    takeUpStored();
+    changed();
+  }
+  addEventListener("storage", look);
+  // A page that the browser had put to sleep has missed that event.
+  addEventListener("pageshow", look);
+  document.addEventListener("visibilitychange", look);
+}
+
+function takeUpStored() {
+  ownId = stored.get()?.id;
+  Object.assign(session, { identity: null, organization: null });
 }

@@ -21,7 +21,7 @@ export function addTarget(done, first = null) {
       name: values.get("name").trim(),
       ...terms(values),
     };
-    saved("Added", await call("POST", TARGETS, { body }), done);
+    saved("Added", await save("POST", TARGETS, body), done);
   });
 }
 
@@ -29,7 +29,7 @@ export function changeTarget(target, done) {
   dialog(`Change ${target.name}`, termFields(target), "Save", async (values) => {
     const body = terms(values);
     if (body.report && target.report) delete body.report; // it keeps its own schedule
-    saved("Changed", await call("PUT", `${TARGETS}/${target.id}`, { body }), done);
+    saved("Changed", await save("PUT", `${TARGETS}/${target.id}`, body), done);
   });
 }
 
@@ -42,11 +42,15 @@ export function removeTarget({ id, name }, done) {
   }, "danger");
 }
 
-export function testTarget({ id, name }, done) {
-  return perform(`Sending a test to ${name}`, `${name} took the test message.`, async () => {
-    const { delivered, error } = await call("POST", `${TARGETS}/${id}/test`);
-    if (!delivered) throw new Error(`It was not taken: ${error}`);
+/** Says how it went, and gives that as {delivered, error} too. */
+export async function testTarget({ id, name }, done) {
+  let result;
+  await perform(`Sending a test to ${name}`, `${name} took the test message.`, async () => {
+    result = await call("POST", `${TARGETS}/${id}/test`)
+      .catch(({ message }) => ({ delivered: false, error: message }));
+    if (!result.delivered) throw new Error(`The reason: ${result.error}`);
   }, done);
+  return result;
 }
 
 function termFields({ tags, report }) {
@@ -64,6 +68,16 @@ function terms(values) {
     tags: values.get("tags").split(",").map((tag) => tag.trim()).filter(Boolean),
     report: values.has("report"),
   };
+}
+
+async function save(method, path, body) {
+  try {
+    return await call(method, path, { body });
+  } catch (error) {
+    // The server calls the URL "it". Given the field's name, the form points the field out.
+    if (error.code === "url_invalid") error.message = `url: ${error.message}`;
+    throw error;
+  }
 }
 
 function saved(verb, { name, secret, warnings }, done) {

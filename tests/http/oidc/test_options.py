@@ -59,6 +59,18 @@ def test_options_that_do_not_fit_together_are_refused():
     assert "not both" in run("https://id.example", *both).output
 
 
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        ("--oidc-scope openid", "needs --oidc-client-id"),
+        ("--oidc-client-id c --oidc-parameter audience", "NAME=VALUE"),
+        ("--oidc-client-id c --oidc-parameter code_challenge_method=plain", "itself"),
+    ],
+)
+def test_bad_options_for_signing_in_are_refused(more, cause):
+    assert cause in run("https://id.example", "--oidc-audience", "a", *more.split()).output
+
+
 async def test_a_real_process_accepts_a_jwt_and_logs_json(tmp_path, provider):
     token = provider.token(exp=time.time() + 600, org=None, scope="access publish subscribe")
     options = ["--oidc-issuer", provider.issuer, "--oidc-audience", "tocsin", "--oidc-org", "acme"]

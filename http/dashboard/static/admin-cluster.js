@@ -1,0 +1,62 @@
+// The cluster's members, as the one that answers sees them.
+
+import { named } from "./admin-parts.js";
+import { call } from "./api.js";
+import { h } from "./dom.js";
+import { counted, duration } from "./format.js";
+import { shape } from "./states.js";
+import { empty, table } from "./widgets.js";
+
+// Members speak several times a second.
+const SILENT_SECONDS = 2;
+
+const COLUMNS = [
+  ["Role", rolePill, "state"],
+  ["Member", (it) => named(it.url), "subject"],
+  ["Version", (it) => it.version],
+  ["Behind by", (it) => counted(it.lag, "commit"), "short"],
+  ["Last heard", ({ silent_seconds: s }) => (s < 1 ? "just now" : `${duration(s)} ago`), "short"],
+];
+
+export function cluster() {
+  return { summary: "One member leads, and the others stand by to take over.", load, view };
+}
+
+async function load(signal) {
+  try {
+    return await call("GET", "/v1/admin/cluster", { signal });
+  } catch (error) {
+    if (error.code === "no_cluster") return null;
+    throw error;
+  }
+}
+
+function view(seen) {
+  if (!seen) {
+    return empty("This server runs alone",
+      h("p", {}, "Servers that are started with ", h("code", {}, "--cluster"), " are listed here."));
+  }
+  const fault = faultOf(seen);
+  return [
+    fault && h("p.warning", {}, fault),
+    h("div.sheet", {}, table("Members", COLUMNS, seen.members, (it) => it.url, (it) => role(it)[0])),
+    h("p.quiet", {}, `As ${seen.seen_by} sees it, in term ${seen.term}.`),
+  ];
+}
+
+function faultOf({ leader, reaches_leader: reaches, seen_by: self, members }) {
+  if (!leader) return "No member leads: one is taking over, or the brokers have no quorum.";
+  if (leader !== self && !reaches) return `${self} cannot reach the leader.`;
+  return !members.some((it) => role(it)[1] === "standby") && "No member is ready to take over.";
+}
+
+function role(member) {
+  if (member.silent_seconds >= SILENT_SECONDS) return ["bad", "silent"];
+  if (member.leads) return ["good", "leader"];
+  return member.can_lead ? ["good", "standby"] : ["bad", "cannot lead"];
+}
+
+function rolePill(member) {
+  const [tone, word] = role(member);
+  return h(`span.pill.${tone}`, {}, shape(tone), word);
+}
