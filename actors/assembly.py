@@ -70,6 +70,7 @@ class Actors:
         self.watches = Watches(limits, runtime, self.keys, announcer, self.audit)
         self.keys.watchers = self.watches.by_key
         self.ping_keys = PingKeys(self.audit)
+        self.watches.ping_keys_of = lambda organization: self.ping_keys.of(organization).ping_keys
         self.deliveries = Deliveries(self.subscriptions)
         self.targets = Targets(self.deliveries, self.audit, self.revocations, runtime.clock.wall)
         self.silences = Silences(self.watches, self.audit, runtime.clock.wall)

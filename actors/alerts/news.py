@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import dropwhile, islice
 from urllib.parse import quote
 
@@ -32,7 +33,7 @@ class Writer:
     def __init__(
         self,
         clock: Clock,
-        without_keys: Callable[[str], str],
+        without_keys: Callable[[str, str], str],
         unknown_names: Callable[[Rules], tuple[str, ...]],
         site: str | None,
     ) -> None:
@@ -73,10 +74,11 @@ class Writer:
         if outcome != "failed":
             failure = output = None
         origin = (failure and failure.origin) or history.origin
+        shown = partial(self._without_keys, watch.organization)
         return Alert(
             watch.id,
-            self._without_keys(watch.name),
-            tuple(map(self._without_keys, rules.tags)),
+            shown(watch.name),
+            tuple(map(shown, rules.tags)),
             outcome,
             format_time(to_wall(since)),
             _reason(outcome, rules, failure),
@@ -85,10 +87,10 @@ class Writer:
             exit_code=failure.exit_code if failure else None,
             output=None if output is None else output.decode(),
             unknown_targets=self._unknown_names(rules),
-            description=rules.description and self._without_keys(rules.description),
+            description=rules.description and shown(rules.description),
             schedule=schedule_in_words(rules) or _without_a_schedule(rules),
             last_success=format_optional_time(history.success_ms and to_wall(history.success_ms)),
-            origin=self._without_keys(_origin_in_words(origin)) or None,
+            origin=shown(_origin_in_words(origin)) or None,
             url=self._site and _link(self._site, watch),
         )
 

@@ -47,7 +47,7 @@ async def report(
             belongs = {troubled: down, paused: status.paused, never_seen: status.signal_ms is None}
             for group in filter(belongs.get, belongs):
                 since = format_time(clock.to_wall(status.since_ms))
-                shown, uptime = watches.without_keys(name), _share(up, down)
+                shown, uptime = watches.without_keys(organization, name), _share(up, down)
                 group.add(ReportedWatch(watch.id, shown, status.state, since, uptime, down / 1000))
         await trio.lowlevel.checkpoint()
     since, until = (format_time(clock.to_wall(each)) for each in (now - _PERIOD, now))

@@ -180,7 +180,7 @@ class Silences(Kind[Silence, Message]):
         watch = self._watches.with_id(terms.watch or "")
         subject = f"tag {terms.tag}" if terms.tag else watch.name if watch else terms.watch or ""
         detail = f"{silence.id} {terms.when()}: {terms.reason}"
-        subject = self._watches.without_keys(subject)
+        subject = self._watches.without_keys(organization, subject)
         note = self._audit.note(
             by, f"silence.{verb}", organization, subject, detail, terms.watch or ""
         )

@@ -1,11 +1,12 @@
 """The reasons to refuse an edit that lie in the watch as it stands, or in other watches."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from tocsin.actors.refusals import Conflict, Invalid, Outdated
 from tocsin.actors.watches.lookups import WatchLookups
 from tocsin.actors.watches.messages import Condition
 from tocsin.actors.watches.output import mask_keys
+from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.state import Watch, address
 
 MOST_ANCESTORS = 2_000  # the search for a cycle must fit in a turn
@@ -28,9 +29,11 @@ def check_key_is_free(watches: WatchLookups, key: bytes) -> None:
         raise Conflict("key_watched", "another watch has this key; delete it, or use a new key")
 
 
-def check_shows_no_key(watches: WatchLookups, texts: Iterable[str], own: bytes) -> None:
-    shown = " ".join(texts)
-    if mask_keys(shown, lambda key: key == own or key in watches.by_key) != shown:
+def check_shows_no_key(
+    watches: WatchLookups, organization: str, name: str, rules: Rules, own: bytes
+) -> None:
+    shown = " ".join((name, *rules.tags, *(rules.alerts or ())))
+    if watches.without_keys(organization, mask_keys(shown, own.__eq__)) != shown:
         raise Invalid(
             "key_in_name", "names and tags appear in alerts and badges, so keep keys out of them"
         )

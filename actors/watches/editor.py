@@ -57,7 +57,7 @@ class Editor:
     def create(self, put: Put, now: int) -> Decision:
         key, most = put.key or put.identity.key, self._limits.of(put.organization).max_watches
         checks.check_condition(put.condition, None)
-        checks.check_shows_no_key(self._watches, (put.name, *put.rules.tags), key)
+        checks.check_shows_no_key(self._watches, put.organization, put.name, put.rules, key)
         checks.check_key_is_free(self._watches, key)
         if len(self._watches.directories.get(put.organization, ())) >= most:
             raise TooMany(
@@ -80,7 +80,7 @@ class Editor:
 
     def replace_rules(self, watch: Watch, put: Put, now: int) -> Decision:
         checks.check_condition(put.condition, watch)
-        checks.check_shows_no_key(self._watches, (put.name, *put.rules.tags), watch.key)
+        checks.check_shows_no_key(self._watches, put.organization, put.name, put.rules, watch.key)
         if put.key not in (None, watch.key):
             raise Conflict(
                 "key_fixed", "this watch has another key; leave key out, or rotate it with PATCH"
@@ -99,7 +99,7 @@ class Editor:
         except ValueError as error:
             raise Invalid("invalid_rules", str(error)) from None
         key, name = patch.key or watch.key, patch.changes.name or watch.name
-        checks.check_shows_no_key(self._watches, (name, *rules.tags), key)
+        checks.check_shows_no_key(self._watches, watch.organization, name, rules, key)
         if key != watch.key:
             checks.check_key_is_free(self._watches, key)
         rules = self._with_parents(rules, watch.organization, watch.name, body.depends_on)

@@ -1,11 +1,14 @@
 """The ways to find a watch other than by its address."""
 
+from collections.abc import Callable, Sequence
+
 from tocsin.actors.keys import Watcher
 from tocsin.actors.runtime.kind import Kind, discard
 from tocsin.actors.watches.directory import Directory
 from tocsin.actors.watches.messages import Message
 from tocsin.actors.watches.output import mask_keys
 from tocsin.actors.watches.state import Watch
+from tocsin.wire.output import MASK
 
 
 class WatchLookups(Kind[Watch, Message]):
@@ -13,6 +16,7 @@ class WatchLookups(Kind[Watch, Message]):
         super().__init__()
         self.directories: dict[str, Directory] = {}  # by organization
         self.by_key: dict[bytes, Watcher] = {}
+        self.ping_keys_of: Callable[[str], Sequence[str]] = lambda _: ()  # by organization
         self._addresses: dict[str, bytes] = {}  # by public id and by status id
         self._children: dict[str, set[bytes]] = {}  # addresses, by the public id that they name
 
@@ -46,8 +50,11 @@ class WatchLookups(Kind[Watch, Message]):
     def has_children(self, watch: Watch) -> bool:
         return watch.id in self._children
 
-    def without_keys(self, text: str) -> str:
+    def without_keys(self, organization: str, text: str) -> str:
         """A name may be older than the watch whose key it holds, and a description may hold any."""
+        # Only its own ping keys, or one organization could hide another's words by choosing them.
+        for key in self.ping_keys_of(organization):
+            text = text.replace(key, MASK)
         return mask_keys(text, self.by_key.__contains__)
 
     def index(self, id: bytes, old: Watch | None, new: Watch | None) -> None:

@@ -61,7 +61,9 @@ async def list_badges(api: Api, request: Request, member: Member) -> Response:
         after = None
         while tags := await runtime.read(partial(following, after)):
             shown = [
-                tag for tag in tags if tag != _ALL and api.actors.watches.without_keys(tag) == tag
+                tag
+                for tag in tags
+                if tag != _ALL and api.actors.watches.without_keys(organization, tag) == tag
             ]
             if shown:
                 yield b"," + encode_json({tag: _urls(site, secrets, tag) for tag in shown})[1:-1]

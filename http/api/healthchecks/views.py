@@ -2,7 +2,7 @@
 
 import hashlib
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from uuid import UUID
 
 from tocsin.actors.alerts.targets import MOST_TARGETS, Target
@@ -54,7 +54,9 @@ class Viewer:
     def check(self, stored: Watch) -> Check:
         watch = self._watches.up_to_date(stored)
         rules, status, history, key = watch.rules, watch.status, watch.history, key_text(watch)
-        shown = str if self._with_secrets else self._watches.without_keys
+        shown = (
+            str if self._with_secrets else partial(self._watches.without_keys, watch.organization)
+        )
         last_ms = _last_finish(watch)
         word = self._status(status, last_ms)
         check = Check(
@@ -74,9 +76,9 @@ class Viewer:
             methods="POST" if rules.post_only else "",
             subject="",
             subject_fail="",
-            start_kw=",".join(rules.start_keywords),
-            success_kw=",".join(rules.success_keywords),
-            failure_kw=",".join(rules.failure_keywords),
+            start_kw=shown(",".join(rules.start_keywords)),
+            success_kw=shown(",".join(rules.success_keywords)),
+            failure_kw=shown(",".join(rules.failure_keywords)),
             filter_subject=False,
             filter_body=False,
             filter_http_body=rules.filters_by_keyword,

@@ -1,6 +1,7 @@
 """One organization's watches, for Prometheus. The text is made as it is sent."""
 
 from collections.abc import AsyncGenerator, Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import trio
@@ -75,14 +76,14 @@ async def scrape(api: Api, request: Request, member: Member) -> Response:
     tag = single_values(request.query, ["tag"]).get("tag") or None
     organization = member.owner.organization
     watches = [watch async for some in walk(api.actors, organization, tag) for watch in some]
-    return Download(_EXPOSITION, _exposition(api.actors, watches, sees_secrets(member))), b""
+    shown = str if sees_secrets(member) else partial(api.actors.watches.without_keys, organization)
+    return Download(_EXPOSITION, _exposition(api.actors, watches, shown)), b""
 
 
 async def _exposition(
-    actors: Actors, watches: Sequence[Watch], with_secrets: bool
+    actors: Actors, watches: Sequence[Watch], shown: Callable[[str], str]
 ) -> AsyncGenerator[bytes]:
     clock = actors.runtime.clock
-    shown = str if with_secrets else actors.watches.without_keys
     for name, help, sample in _GAUGES:
         yield f"# HELP {name} {help}\n# TYPE {name} gauge\n".encode()
         for some in slices(watches, _LINES_AT_ONCE):

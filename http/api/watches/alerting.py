@@ -1,5 +1,6 @@
 """Silences and acknowledgements, as the API takes and shows them."""
 
+from functools import partial
 from unicodedata import category
 
 from tocsin.actors.alerts.handling import Acknowledgement
@@ -10,21 +11,22 @@ from tocsin.wire import watches as wire
 from tocsin.wire.times import format_optional_time, format_time
 
 
-def remark(actors: Actors, text: str) -> str:
+def remark(actors: Actors, organization: str, text: str) -> str:
     """A reason or a note, as one line that may go to the log and to anyone who may inspect."""
     printable = "".join(each for each in " ".join(text.split()) if category(each) != "Cc")
-    return actors.watches.without_keys(printable)
+    return actors.watches.without_keys(organization, printable)
 
 
 def alerting_view(actors: Actors, watch: Watch) -> wire.Alerting:
     handling = actors.handlings.of(watch.id)
     obstacles = actors.handlings.obstacles(watch, actors.runtime.clock.now())
     taken = handling.acknowledgement
+    shown = partial(actors.watches.without_keys, watch.organization)
     return wire.Alerting(
         targets=tuple(each.name for each in actors.targets.told_of(watch)),
         acknowledged=_acknowledgement(taken) if taken else None,
         silences=tuple(silence_view(actors, each) for each in obstacles.silences),
-        waiting_on=tuple(actors.watches.without_keys(each.name) for each in obstacles.parents),
+        waiting_on=tuple(shown(each.name) for each in obstacles.parents),
         withheld=handling.wait is not None and handling.wait.alerted != watch.status.announced,
     )
 
@@ -37,10 +39,11 @@ def silence_view(actors: Actors, silence: Silence) -> wire.Silence:
     terms, again, wall = silence.terms, silence.terms.recurrence, actors.runtime.clock.wall()
     watch = actors.watches.with_id(terms.watch or "")
     opens, closes = terms.window(wall) or (None, None)
+    shown = partial(actors.watches.without_keys, silence.organization)
     return wire.Silence(
         id=silence.id,
-        tag=terms.tag and actors.watches.without_keys(terms.tag),
-        watch=actors.watches.without_keys(watch.name) if watch else None,
+        tag=terms.tag and shown(terms.tag),
+        watch=shown(watch.name) if watch else None,
         start=format_time(terms.start or silence.created_at),
         until=format_optional_time(terms.end),
         cron=again.cron if again else None,

@@ -81,7 +81,7 @@ async def acknowledge(api: Api, request: Request, member: Member) -> Response:
 
     Its reminders stop, until it recovers or turns to other trouble.
     """
-    note = remark(api.actors, _ACKNOWLEDGE.of(request).note)
+    note = remark(api.actors, member.owner.organization, _ACKNOWLEDGE.of(request).note)
     return await _set_acknowledgement(api, request, member, note)
 
 

@@ -77,7 +77,7 @@ async def list_watches(api: Api, request: Request, member: Member) -> Response:
     search = values.get("search", "")
     if len(search.split()) > _MOST_WORDS:
         raise Invalid("parameter_invalid", f"search takes {_MOST_WORDS} words at most")
-    shown = None if with_secrets else watches.without_keys
+    shown = None if with_secrets else partial(watches.without_keys, organization)
     wanted = Filter(_states(values.get("state", "")), values.get("tag") or None, search, shown)
     if target := values.get("target"):
         wanted = wanted._replace(keeps=partial(_names_target, watches, organization, target))
@@ -120,13 +120,13 @@ async def list_watches(api: Api, request: Request, member: Member) -> Response:
 async def list_tags(api: Api, request: Request, member: Member) -> Response:
     """List the tags of an organization's watches."""
     values = single_values(request.query, ("prefix", "limit", "after"))
-    watches, limit = api.actors.watches, _limit(values)
+    watches, organization, limit = api.actors.watches, member.owner.organization, _limit(values)
 
     def look() -> wire.TagPage:
-        directory = watches.directory(member.owner.organization)
+        directory = watches.directory(organization)
         tags = directory.tags(values.get("after") or None, values.get("prefix", ""))
         if not sees_secrets(member):
-            tags = (tag for tag in tags if watches.without_keys(tag) == tag)
+            tags = (tag for tag in tags if watches.without_keys(organization, tag) == tag)
         found = []
         for tag in islice(tags, limit + 1):
             counts = directory.counts(tag)
@@ -177,7 +177,7 @@ def _states(text: str) -> tuple[wire.State, ...]:
 
 
 def _write_place(place: Place, watches: Watches, organization: str) -> str:
-    if (masked := watches.without_keys(place.name)) != place.name:
+    if (masked := watches.without_keys(organization, place.name)) != place.name:
         watch = watches.get(address(organization, place.name))
         place = place._replace(name=watch.id if watch else masked, by_id=watch is not None)
     return base64.urlsafe_b64encode(encode_json(place)).decode().rstrip("=")

@@ -47,7 +47,8 @@ async def status(api: Api, request: Request) -> Response:
 async def badge(api: Api, request: Request) -> Response:
     """A badge with a watch's name and state."""
     watch = await _find(api, request)
-    return SVG, draw(api.actors.watches.without_keys(watch.name), watch.status.state).encode()
+    name = api.actors.watches.without_keys(watch.organization, watch.name)
+    return SVG, draw(name, watch.status.state).encode()
 
 
 async def _find(api: Api, request: Request) -> Watch:

@@ -113,7 +113,7 @@ def _wanted(
 ) -> Silence:
     wall = actors.runtime.clock.wall()
     try:
-        terms = _terms(body, remark(actors, body.reason), wall)
+        terms = _terms(body, remark(actors, organization, body.reason), wall)
         terms.window(wall)
     except ValueError as error:
         raise Invalid("invalid_silence", str(error)) from None

@@ -1,5 +1,6 @@
 """Operations on one watch."""
 
+from functools import partial
 from itertools import islice
 from typing import Any, Literal
 
@@ -142,7 +143,7 @@ async def history(api: Api, request: Request, member: Member) -> Response:
 async def audit(api: Api, request: Request, member: Member) -> Response:
     """Read who changed, paused, acknowledged or silenced a watch."""
     actors, watch = api.actors, await _read(api, request, member)
-    masked = actors.watches.without_keys
+    masked = partial(actors.watches.without_keys, watch.organization)
 
     def look() -> list[wire.Act]:
         entries = actors.audit.about_watch(watch.organization, watch.id, watch.rules.tags)

@@ -1,5 +1,6 @@
 """A watch and its history as the API shows them."""
 
+from functools import partial
 from itertools import islice
 from typing import overload
 from uuid import UUID
@@ -36,10 +37,11 @@ def watch_view(
     fields = request_fields(rules, [parent.name for parent in watches.parents(watch)])
     fields["name"] = watch.name
     if not with_secrets:
+        shown = partial(watches.without_keys, watch.organization)
         for name in "name", "description", "slug":
-            fields[name] = fields[name] and watches.without_keys(fields[name])
+            fields[name] = fields[name] and shown(fields[name])
         for name in "tags", "depends_on", "start_keywords", "success_keywords", "failure_keywords":
-            fields[name] = tuple(map(watches.without_keys, fields[name]))
+            fields[name] = tuple(map(shown, fields[name]))
     open_runs = sorted(status.runs, key=lambda run: run.began_ms)
     plain = history.without_output()
     failure, output = next((history if with_output else plain).failures(), (None, None))
