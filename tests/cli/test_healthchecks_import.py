@@ -125,11 +125,22 @@ def test_channels_become_the_targets_of_the_same_names(take, client, server, tmp
     file = tmp_path / "channels.json"
     file.write_text(json.dumps({"channels": [{"id": id, "name": it} for it, id in ids.items()]}))
     checks = [check("a", channels=ids["pager"]), check("b", channels=",".join(ids.values()))]
+    checks.append(check("c", channels=ids["gone"]))
     assert "--channels" in take(checks)["a"]
-    assert take(checks, "--channels", file) == {
-        "b": "no target is named gone, so it alerts every target"
-    }
-    assert [watch.alerts for watch in client.list_watches()] == [("pager",), None]
+    notes = take(checks, "--channels", file)
+    assert notes.pop("c").startswith("no target is named gone; until one is, it alerts the targets")
+    assert notes == {"b": "no target is named gone; until one is, it alerts only pager"}
+
+    def told():
+        return [watch.alerting.targets for watch in client.list_watches()]
+
+    def add(name):
+        administer(server.data, "POST", "/v1/admin/targets", target | {"name": name}, reply=dict)
+
+    add("other")
+    assert told() == [("pager",), ("pager",), ("other", "pager")]
+    add("gone")
+    assert [set(each) for each in told()] == [{"pager"}, {"pager", "gone"}, {"gone"}]
 
 
 def test_a_check_that_cannot_come_is_named_and_the_others_do(take, client):

@@ -24,6 +24,7 @@ from tocsin.wire.notifications import UUID_FORM
 
 _UUID = re.compile(UUID_FORM, re.IGNORECASE)
 _NOT_AN_EXPORT = "it is not the JSON of Healthchecks' list-checks API"
+_FALLBACK = "it alerts the targets that have no tags or one of its own"
 
 
 class _Check(CheckSettings, frozen=True, kw_only=True):
@@ -164,7 +165,7 @@ class _Reader:
         return fields | {"initial": msgspec.to_builtins(self._initial(check))}
 
     def _route(self, check: _Check, fields: dict[str, Any]) -> Iterator[str]:
-        """Rather than lose alerts, a watch whose channels have no targets here alerts them all."""
+        """A name is kept though no target has it yet, so that adding the target is enough."""
         ids = None if check.channels is None else channel_names(check.channels)
         if ids is None:
             return
@@ -173,13 +174,15 @@ class _Reader:
             fields["alerts"] = ()
             yield "has no channels, so it alerts nobody"
         elif any(map(_UUID.fullmatch, names)):
-            yield "its channels are known only by id (see --channels), so it alerts every target"
+            yield f"its channels are known only by id (see --channels), so {_FALLBACK}"
         elif not _fits(names, wire.TargetNames):
-            yield "its channels are too many or oddly named, so it alerts every target"
-        elif lacking := [name for name in names if not self._has_target(name)]:
-            yield f"no target is named {', '.join(lacking)}, so it alerts every target"
+            yield f"its channels are too many or oddly named, so {_FALLBACK}"
         else:
             fields["alerts"] = tuple(names)
+            if lacking := [name for name in names if not self._has_target(name)]:
+                others = ", ".join(name for name in names if name not in lacking)
+                meanwhile = f"it alerts only {others}" if others else _FALLBACK
+                yield f"no target is named {', '.join(lacking)}; until one is, {meanwhile}"
 
     def _initial(self, check: _Check) -> wire.Initial:
         last, due = _in_utc(check.last_ping), _in_utc(check.next_ping)
