@@ -1,10 +1,11 @@
 import json
+import subprocess
 import time
 import uuid
 
 import pytest
 
-from tests.support.processes import ROOT, wait_until
+from tests.support.processes import ROOT, TOCSIN, wait_until
 from tocsin.client import WatchRules, new_key
 
 CHECKS = ROOT / "tests/client/data/healthchecks.json"
@@ -154,3 +155,29 @@ def test_cron_needs_a_zone_on_a_machine_that_is_not_on_utc(cli, name, zone, code
             assert "cron @daily (Europe/Oslo), grace 90m" in shown
     finally:
         time.tzset()
+
+
+def test_a_run_as_a_log_is_shown_and_changes_no_state(cli, client, name):
+    key = client.set_watch(name, WatchRules(every="1d")).key
+    command = [*TOCSIN, "run", "--url", client.url, "--key", key, "--as-log", "--"]
+    done = subprocess.run([*command, "sh", "-c", "echo halfway; exit 4"], capture_output=True)
+    assert (done.returncode, done.stdout) == (4, b"halfway\n")
+    assert client.get_watch(name).state == "new"
+    assert "  halfway\n  exit code 4" in cli("watch", "show", name).stdout
+
+
+def test_show_says_how_the_alerts_stand(cli, client, name):
+    parent = client.set_watch(f"{name} host", WatchRules(expire="1d"))
+    watch = client.set_watch(name, WatchRules(expire="1d", depends_on=(parent.name,), alerts=()))
+    for each in parent, watch:
+        client.finish(each.key, 1)
+    client.silence(watch=name, duration="1h", reason="new disks")
+    client.acknowledge_watch(name, "restoring")
+    lines = cli("watch", "show", name).stdout.splitlines()
+    rows = {label: text.strip() for label, _, text in (line.partition("  ") for line in lines)}
+    assert [rows[it] for it in ("Waiting on", "Silenced", "Note")] == [
+        parent.name,
+        "new disks",
+        "restoring",
+    ]
+    assert rows["Acknowledged"].startswith("by ") and "Withheld" in rows

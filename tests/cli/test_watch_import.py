@@ -144,3 +144,11 @@ def test_timers_are_read_with_their_drop_ins(take, client, host, tmp_path):
         (tmp_path / path).write_text(text)
     again = take(tmp_path)
     assert (again.stdout, again.stderr.count("is unchanged")) == ("", 2)
+
+
+def test_a_paused_import_waits_for_each_jobs_first_run(take, client, host):
+    printed = take("-", "--paused", input="@daily uname\n@daily whoami\n").stdout
+    assert as_cron(printed.splitlines()[0])[0] == 0
+    take("-", "--paused", input=printed)
+    states = [(it.name.split()[0], it.state) for it in client.list_watches(tag=host)]
+    assert states == [("uname", "idle"), ("whoami", "paused")]
