@@ -17,16 +17,18 @@ from tocsin.wire.notifications import (
 
 MOST_POLLED = 100  # subscriptions in one poll
 LONGEST_DELAY_SECONDS = 3_600
+LONGEST_TIMEOUT_SECONDS = 2**31 - 1
 RESET_CAUSE_HEADER = "Tocsin-Reset-Cause"
 
-Delay = Annotated[float, Meta(ge=0, le=LONGEST_DELAY_SECONDS)]
+_DurationText = Annotated[str, Meta(description="A duration such as 90s, 5m or 1h30m")]
+Delay = Annotated[float, Meta(ge=0, le=LONGEST_DELAY_SECONDS)] | _DurationText
 ListenerHealth = Literal["reset_required", "forbidden", "unavailable", "reconciling", "ready"]
 KeyState = Literal["missing", "expired", "retirable", "normal"]
-_Timeout = Annotated[float, Meta(ge=0, le=2**31 - 1)]
+_Timeout = Annotated[float, Meta(ge=0, le=LONGEST_TIMEOUT_SECONDS)] | _DurationText
 
 
 class Nack(Body, frozen=True):
-    """Gives an event back, to come again after `delay` seconds."""
+    """Gives an event back, to come again after `delay`."""
 
     receipt: Receipt
     delay: Delay

@@ -7,11 +7,11 @@ from typing import Any
 
 from tocsin.actors.keys import EXPIRED, MISSING, YEAR_ONE, Check, CheckMany
 from tocsin.actors.refusals import Invalid, Refusal
-from tocsin.actors.runtime.clock import SECOND
 from tocsin.actors.runtime.system import Runtime
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
 from tocsin.http.api.batches import among_refusals, prepared
+from tocsin.http.api.durations import milliseconds
 from tocsin.http.api.keys.inputs import any_key, key_query
 from tocsin.http.decoding import BatchBody
 from tocsin.http.exchange import BATCH_BYTES, Api, Request
@@ -53,8 +53,7 @@ def check_all(api: Api, request: Request, holder: Principal) -> None:
     body, texts = _CHECKS.with_items(request)
     if key_query(request.query).check != Check():  # ignoring it would leave every key green
         raise Invalid("parameter_invalid", "give expire and retire in the body")
-    timeouts = body.expire, body.retire
-    check = Check(*(None if each is None else round(each * SECOND) for each in timeouts))
+    check = Check(_timeout("expire", body.expire), _timeout("retire", body.retire))
     ids, items = _all_ids(texts), None
     if ids is None:
         items = prepared(texts, lambda text: any_key(text.encode()))
@@ -63,6 +62,10 @@ def check_all(api: Api, request: Request, holder: Principal) -> None:
     request.render = lambda replies: _results(runtime, check, items, replies[0])
     message = api.actors.keys, ids[0] if ids else bytes(16), CheckMany(ids, check)
     runtime.send_all([message], request, holder.sender)
+
+
+def _timeout(field: str, given: float | str | None) -> int | None:
+    return None if given is None else milliseconds(field, given, 0, wire.LONGEST_TIMEOUT_SECONDS)
 
 
 def _all_ids(texts: Sequence[Any]) -> list[bytes] | None:

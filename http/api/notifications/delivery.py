@@ -11,6 +11,7 @@ from tocsin.actors.runtime.clock import SECOND
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.api.batches import among_refusals, prepared, results
+from tocsin.http.api.durations import milliseconds
 from tocsin.http.api.notifications.subscriptions import (
     ID,
     MISSING,
@@ -204,4 +205,5 @@ def give_back(api: Api, request: Request, member: Member) -> None:
 
 
 def as_nack(nack: fleets.Nack) -> tuple[bytes, int]:
-    return nack.receipt[5:].encode(), round(nack.delay * SECOND)
+    delay = milliseconds("delay", nack.delay, 0, fleets.LONGEST_DELAY_SECONDS)
+    return nack.receipt[5:].encode(), delay

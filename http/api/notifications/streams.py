@@ -13,13 +13,13 @@ from tocsin.actors.streams.tickets import Ticket, new_ticket
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.access.permits import Permit
+from tocsin.http.api.durations import milliseconds
 from tocsin.http.api.notifications.subscriptions import SUBSCRIBER
 from tocsin.http.decoding import JsonBody, parameters, single_values
 from tocsin.http.exchange import BATCH_BYTES, Api, Request
 from tocsin.http.replies import EVENTS, JSON_CREATED, Live, Response, encode_json
 from tocsin.http.routing import PUBLIC, Routes
 from tocsin.wire import streams as wire
-from tocsin.wire.durations import to_seconds
 from tocsin.wire.notifications import Organization, Scope
 
 ROUTES = Routes()
@@ -46,23 +46,14 @@ async def create_ticket(api: Api, request: Request, member: Member) -> Response:
     """
     body = _TICKET_REQUEST.of(request)
     runtime, principal = api.actors.runtime, member.principal
-    expires_at = int(min(runtime.clock.wall() + _lifetime(body.expires), principal.expires_at))
+    lifetime = milliseconds("expires", body.expires, 1, DAY // SECOND)
+    expires_at = int(min(runtime.clock.wall() + lifetime, principal.expires_at))
     scopes = tuple(map(StoredScope.of, dict.fromkeys(body.scopes)))
     for scope in scopes:
         member.check_scope(scope, "subscribe")
     text, ticket = new_ticket(), Ticket(member.owner, principal.credential, scopes, expires_at)
     await runtime.ask(api.actors.tickets, hash_token(text.encode()), ticket)
     return JSON_CREATED, encode_json(wire.Ticket(text))
-
-
-def _lifetime(expires: float | str) -> int:
-    try:
-        lifetime = to_seconds(expires) * SECOND
-    except ValueError as error:
-        raise Invalid("value_invalid", f"expires: {error}") from None
-    if not SECOND <= lifetime <= DAY:
-        raise Invalid("value_invalid", "expires must be from 1s to 1d")
-    return round(lifetime)
 
 
 def _come_back(refusal: Refusal) -> Response:

@@ -57,3 +57,13 @@ async def test_silence_during_an_outage_can_be_told_from_a_death(tmp_path, mock_
         ("expired", True),
         ("expired", None),
     ]
+
+
+async def test_a_timeout_may_be_written_with_units(server, acme, mock_clock):
+    key = str(uuid.uuid4())
+    await server.http.post(f"/{key}", content=b"")
+    await skip(mock_clock, 10)
+    [result] = body(await check(acme, [key], expire="1 min", retire="PT9S"))["results"]
+    assert result["state"] == "retirable"
+    for bad in "soon", "1M", "30000d":
+        assert refusal(await check(acme, [key], expire=bad)) == (400, "value_invalid")

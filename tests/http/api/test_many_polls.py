@@ -160,6 +160,7 @@ async def test_bad_input_fails_it_whole_and_changes_nothing(acme):
         ([good, good], (400, "value_invalid")),
         ([good, {"id": others[0]["id"]}], (422, "field_invalid")),
         ([good, giving_back(others[0], delivery, 3601)], (400, "value_invalid")),
+        ([good, giving_back(others[0], delivery, "2h")], (400, "value_invalid")),
         ([good, acking(others[0], [delivery] * 1000)], (413, "batch_too_large")),
     ]:
         assert refusal(await acme.poll_many(*parts)) == expected
@@ -199,7 +200,7 @@ async def test_the_delay_and_the_count_outlast_a_restart(tmp_path, mock_clock):
         subscription = await acme.subscription(events=2)
         bad, _ = await take(acme, subscription)
         await take(acme, giving_back(subscription, bad, 0))
-        await take(acme, giving_back(subscription, bad, 100))
+        await take(acme, giving_back(subscription, bad, "1m 40s"))
     async with running_server(tmp_path) as server:
         acme = User(server.account())
         assert revisions(await take(acme, subscription, lease=3600)) == [1]
