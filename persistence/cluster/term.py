@@ -246,11 +246,14 @@ class Term:
 
     async def _tend_the_stream(self) -> None:
         while True:
-            self._untrimmed, base = trio.Event(), self._tip.base
+            self._untrimmed, base, end = trio.Event(), self._tip.base, self._tip.sequence
             with suppress(LinkError):
                 bounds = await self._link.bounds()
                 if bounds.first < base:
-                    await self._link.trim(base)
+                    # A purge has no fence. In a stream that was rolled back it would remove a
+                    # successor's entries, or pass the end, after which no fence ever holds.
+                    if bounds.last >= end and self.within_lease:
+                        await self._link.trim(base)
                 elif bounds.first > self._tip.base or bounds.has_holes:
                     self.want_snapshot()  # somebody else has removed entries
                 await self._link.add_replicas()
