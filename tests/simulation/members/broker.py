@@ -30,7 +30,8 @@ class Broker:
             link.deliver(self.last, message)
 
     def trim(self, before):
-        self.first = max(self.first, min(before, self.last + 1))
+        assert before <= self.last + 1, "after a purge past its end, a real stream is unusable"
+        self.first = max(self.first, before)
         self.messages = {at: each for at, each in self.messages.items() if at >= self.first}
         self.tally["trims"] += 1
 

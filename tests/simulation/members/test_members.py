@@ -5,6 +5,7 @@ import logging
 import pytest
 import trio
 
+from tests.simulation.members.broker import Link
 from tests.simulation.members.nodes import simulated_cluster, until
 from tests.support.driving import epoch_of, key_of, revisions_of, scope_of
 from tocsin.actors.access.audit import Author
@@ -17,6 +18,7 @@ from tocsin.persistence.cluster import entries
 from tocsin.persistence.cluster.entries import Codec, Entry, Sort
 from tocsin.persistence.cluster.history import Position
 from tocsin.persistence.cluster.sealing import Seal
+from tocsin.persistence.jetstream.errors import LinkError
 
 
 def refusal_of(node):
@@ -259,6 +261,26 @@ async def test_the_member_that_has_most_puts_back_what_the_broker_took_back(auto
         await leader.wipe()
         await lagging.wipe()
         assert revisions_of(await (await cluster.leader()).driver.poll(0)) == [1, 2, 3]
+
+
+async def test_a_leader_does_not_trim_a_stream_that_has_lost_its_entries(
+    autojump_clock, monkeypatch
+):
+    async with simulated_cluster(snapshot_after=2_000) as cluster:
+        leader, broker = (await cluster.start())[0], cluster.broker
+        for number in range(20):
+            await leader.driver.beat(number)
+        await until(lambda: broker.first > 2)
+
+        async def unanswered(*_):  # so that the leader looks at the stream before it is fenced
+            raise LinkError("no answer")
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Link, "append", unanswered)
+            broker.roll_back(0)
+            await trio.sleep(5)
+        await cluster.settled()
+        assert await (await cluster.leader()).driver.finding(19) == NORMAL
 
 
 async def test_without_the_last_leader_what_is_put_back_may_lack_something(autojump_clock, caplog):
