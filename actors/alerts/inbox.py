@@ -73,7 +73,7 @@ class Waiting:
             del self.by_watch[id]
 
     def put_last(self, position: int) -> None:
-        """So that an alert that the receiver keeps refusing holds up only its own watch."""
+        """Move a refused alert's watch to the back, so that it holds up no other watch."""
         id = self.held[position].watch.id
         self._refused.pop(id, None)
         self._refused[id] = None
@@ -110,7 +110,7 @@ class Inbox:
         self.waiting, self.roster, self.largest_digest = Waiting(), roster, sources.largest_digest
         self.runtime, self.clock = sources.runtime, sources.runtime.clock
         self.watches = sources.watches
-        self.writer = news.Writer(
+        self.writer = news.AlertWriter(
             self.clock, self.watches.without_keys, lambda it: roster.routing.unknown_names(it), site
         )
         self._id, self._name = target.id.encode(), target.name
@@ -139,7 +139,7 @@ class Inbox:
         return self.writer.of_event(watch, outcome, revision, at)
 
     async def collect(self, ring: Callable[[], None]) -> None:
-        """Goes on while the target is slow or dead, so that healthy runs can't overflow it."""
+        """Keep polling, even while the target is down, or routine events would overflow it."""
         await self._take_up_leases()
         ring()
         while True:
@@ -159,7 +159,7 @@ class Inbox:
                 await trio.sleep(0.05)  # no poll waits while the server stops
 
     async def _take_up_leases(self) -> None:
-        """What an earlier courier in this process was handed would not come again for an hour."""
+        """Take over the events leased to an earlier courier, which would else wait an hour."""
         state, now = self.subscription, self.clock.now()
         channel = self._subscriptions.channels.get(state.channel)
         if channel is not None and any(until > now for until in state.leases.values()):
@@ -213,7 +213,7 @@ class Inbox:
             self.waiting.remove(position)
 
     async def commit(self, *messages: Addressed) -> None:
-        """Insist while the disk takes no writes. A reset or a removal is noticed elsewhere."""
+        """Send these, and retry while writes are refused. A reset or removal is seen elsewhere."""
         while messages:
             try:
                 for reply in await self.runtime.ask_all(messages):

@@ -1,7 +1,7 @@
 """What there is to say about watches: alerts read from their histories, and notices of those."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import dropwhile, islice
 from urllib.parse import quote
@@ -12,6 +12,7 @@ from tocsin.actors.keys import Origin
 from tocsin.actors.notifications.names import digest
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.watches.entries import HistoryEntry
+from tocsin.actors.watches.history import Told
 from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.state import Watch
 from tocsin.actors.watches.wording import schedule_in_words
@@ -24,10 +25,8 @@ from tocsin.wire.watches import TROUBLE
 MOST_LISTED = 100
 _EXCERPT_CHARACTERS = 200
 
-_Told = Iterator[tuple[HistoryEntry, bytes | None]]
 
-
-class Writer:
+class AlertWriter:
     """Makes the alerts of one organization's watches."""
 
     def __init__(
@@ -115,12 +114,12 @@ def _link(site: str, watch: Watch) -> str:
 
 
 def _in_a_link(name: str) -> str:
-    """With nothing left that a chat service would read as markup, or as a sentence's end."""
+    """Percent-encode a name, including what a chat service reads as markup or a full stop."""
     return quote(name, safe="").translate({ord(each): f"%{ord(each):X}" for each in "_~."})
 
 
 def repeats_a_failure(watch: Watch, revision: int) -> bool:
-    """Such a failure is no news: that is what `remind` is for."""
+    """Whether the watch had failed already. That gets no new alert, only reminders."""
     return _trouble_before(islice(_events_up_to(watch, revision), 1, 2))[0] == "failed"
 
 
@@ -143,7 +142,10 @@ def last_outage(watch: Watch, ended_after: int) -> tuple[int, int] | None:
 
 
 def raised_by(watch: Watch, time: int) -> bool:
-    """Whether its present trouble had been raised by then. A pause moves `since`, and is silent."""
+    """Whether its present trouble had been raised by then.
+
+    `since_ms` alone can't tell, because a pause moves it without an event.
+    """
     if watch.status.since_ms <= time:
         return True
     entry, _ = next(_events(watch), (None, None))
@@ -175,15 +177,15 @@ def _last_line(output: str | None) -> str | None:
     return lines[-1][-_EXCERPT_CHARACTERS:] if lines else None
 
 
-def _events(watch: Watch) -> _Told:
+def _events(watch: Watch) -> Told:
     return (each for each in watch.history.entries() if each[0].event is not None)
 
 
-def _events_up_to(watch: Watch, revision: int) -> _Told:
+def _events_up_to(watch: Watch, revision: int) -> Told:
     return dropwhile(lambda each: each[0].revision > revision, _events(watch))
 
 
-def _trouble_before(told: _Told) -> tuple[str | None, int | None]:
+def _trouble_before(told: Told) -> tuple[str | None, int | None]:
     """The last trouble in an unbroken stretch of it, and the first time that the history has."""
     last = began = None
     for entry, _ in told:

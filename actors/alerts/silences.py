@@ -120,7 +120,7 @@ class Silences(Kind[Silence, Message]):
         return [each for each in self._stored(organization) if not self._is_over(each)]
 
     def covering(self, watch: Watch) -> list[Silence]:
-        """Whether or not a window is open."""
+        """The silences for this watch or its tags, whether or not they apply just now."""
         organization = watch.organization
         if organization not in self.by_organization:
             return []
@@ -141,7 +141,7 @@ class Silences(Kind[Silence, Message]):
             case Put(wanted, replacing):
                 if state is not None and not replacing:
                     return (), (False, state)
-                return self._save(id, state, replace(wanted, terms=self._by_id(wanted)))
+                return self._save(state, replace(wanted, terms=self._by_id(wanted)))
             case Remove(organization, by):
                 if state is None or state.organization != organization:
                     raise NotFound("silence_not_found", "there is no such silence; list them")
@@ -159,7 +159,7 @@ class Silences(Kind[Silence, Message]):
             raise NotFound("watch_not_found", "the organization has no watch of this name")
         return replace(wanted.terms, watch=watch.id)
 
-    def _save(self, id: bytes, old: Silence | None, new: Silence) -> Decision:
+    def _save(self, old: Silence | None, new: Silence) -> Decision:
         if old is not None and old.terms == new.terms:
             return (), (False, old)
         if old is not None:

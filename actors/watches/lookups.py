@@ -51,7 +51,10 @@ class WatchLookups(Kind[Watch, Message]):
         return watch.id in self._children
 
     def without_keys(self, organization: str, text: str) -> str:
-        """A name may be older than the watch whose key it holds, and a description may hold any."""
+        """The text with every watched key masked, and the organization's ping keys.
+
+        A description may hold any key, and a name one that got its watch only later.
+        """
         # Only its own ping keys, or one organization could hide another's words by choosing them.
         for key in self.ping_keys_of(organization):
             text = text.replace(key, MASK)

@@ -1,6 +1,6 @@
-"""What the batch routes share: a result for each item."""
+"""What the routes for many items share: slices, and a result for each item."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from tocsin.actors.refusals import Refusal
@@ -10,6 +10,10 @@ from tocsin.http.replies import JSON_OK, STATUS_OF, Response, encode_json
 from tocsin.wire.notifications import Result, Results
 
 _Item = TypeVar("_Item")
+
+
+def slices(items: Sequence[_Item], size: int) -> Iterator[Sequence[_Item]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def prepared(items: Iterable[_Item | Refusal], prepare: Callable[[_Item], Any]) -> list[Any]:
@@ -25,7 +29,7 @@ def prepared(items: Iterable[_Item | Refusal], prepare: Callable[[_Item], Any]) 
 
 def send_batch(
     send: Callable[[Slices, Request], None],
-    slices: Slices,
+    batch: Slices,
     request: Request,
     success: Callable[[Any], Result],
 ) -> None:
@@ -42,7 +46,7 @@ def send_batch(
         return results(replies, success)
 
     request.render = render
-    send(slices.then(sendable), request)
+    send(batch.then(sendable), request)
 
 
 def among_refusals(items: Iterable[Any], replies: Iterable[Any]) -> list[Any]:

@@ -24,7 +24,7 @@ _PUMP_SECONDS = 1
 Duties = Callable[[], AbstractAsyncContextManager[object]]
 
 
-class Membership:
+class ClusterRole:
     """Make it before the actors are loaded."""
 
     def __init__(
@@ -38,10 +38,10 @@ class Membership:
         self.hand_over = self._member.hand_over
 
     @staticmethod
-    def of(actors: Actors, settings: ClusterSettings, snapshot_after: int | None) -> "Membership":
+    def of(actors: Actors, settings: ClusterSettings, snapshot_after: int | None) -> "ClusterRole":
         seal = Seal(stretch(settings.secret, settings.name))
         link = JetStreamLink(settings, seal.fingerprint)
-        return Membership(actors, link, seal, settings.advertise, snapshot_after)
+        return ClusterRole(actors, link, seal, settings.advertise, snapshot_after)
 
     @asynccontextmanager
     async def running(self, duties: Duties) -> AsyncIterator[None]:

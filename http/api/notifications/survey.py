@@ -13,6 +13,7 @@ from tocsin.actors.notifications.names import StoredScope
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.runtime.kind import Kind, State
 from tocsin.http.access.gate import Gate
+from tocsin.http.api.batches import slices
 from tocsin.wire.fleets import ListenerHealth
 from tocsin.wire.notifications import Health
 
@@ -28,14 +29,13 @@ def turn_of(organization: str) -> trio.Lock:
 async def read_each(
     actors: Actors, kind: Kind[State], ids: Iterable[bytes], use: Callable[[bytes, State], None]
 ) -> None:
-    def look(start: int) -> None:
-        for id in listed[start : start + _SLICE]:
+    def look(some: Iterable[bytes]) -> None:
+        for id in some:
             if (state := kind.get(id)) is not None:
                 use(id, state)
 
-    listed = list(ids)
-    for start in range(0, len(listed), _SLICE):
-        await actors.runtime.read(partial(look, start))
+    for some in slices(list(ids), _SLICE):
+        await actors.runtime.read(partial(look, some))
 
 
 def may_read(gate: Gate, organization: str, scope: StoredScope) -> bool:

@@ -12,7 +12,7 @@ from tocsin.actors.watches.state import Watch
 from tocsin.http import description as doc
 from tocsin.http.access.api_keys import by_api_key
 from tocsin.http.access.gate import Member
-from tocsin.http.api.watches.bulk import slices
+from tocsin.http.api.batches import slices
 from tocsin.http.api.watches.inputs import sees_secrets
 from tocsin.http.api.watches.walking import walk
 from tocsin.http.decoding import single_values

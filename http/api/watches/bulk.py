@@ -1,6 +1,6 @@
 """Operations on many watches, a slice to a commit so that heartbeats go on in between."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ from tocsin.actors.watches.messages import Message, Pause, Resume
 from tocsin.actors.watches.state import Watch, address
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
-from tocsin.http.api.batches import among_refusals, prepared
+from tocsin.http.api.batches import among_refusals, prepared, slices
 from tocsin.http.api.watches.inputs import (
     WRITER,
     patch_message,
@@ -26,7 +26,6 @@ from tocsin.http.replies import JSON_OK, STATUS_OF, Response, encode_json
 from tocsin.http.routing import Routes
 from tocsin.wire import watches as wire
 
-_Item = TypeVar("_Item")
 _Named = TypeVar("_Named", wire.NamedWatchRules, wire.NamedPatch)
 
 ROUTES = Routes()
@@ -37,10 +36,6 @@ _PATCHES = BatchBody(wire.PatchBatch, "watches", wire.NamedPatch)
 _PAUSE = JsonBody(wire.PauseTagged)
 _RESUME = JsonBody(wire.ResumeTagged)
 _MATCHED = {200: doc.json(wire.Matched, "How many watches have the tag.")}
-
-
-def slices(items: Sequence[_Item], size: int = _SLICE) -> Iterator[Sequence[_Item]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 @ROUTES.add(
@@ -116,7 +111,7 @@ async def _ask_each(
         return api.actors.watches, address(organization, body.name), message(body)
 
     replies: list[Any] = []
-    for some in slices(bodies):
+    for some in slices(bodies, _SLICE):
         items = prepared(some, addressed)
         sent = [it for it in items if not isinstance(it, Refusal)]
         replies += among_refusals(items, await api.actors.runtime.ask_all(sent))
@@ -155,7 +150,8 @@ async def resume_tagged(api: Api, request: Request, member: Member) -> Response:
 async def _tell_tagged(api: Api, organization: str, tag: str, message: Pause | Resume) -> Response:
     watches, matched = api.actors.watches, 0
     directory = watches.directory(organization)
-    for names in slices(await directory.find(Filter(tag=tag), None, len(directory))):
+    tagged = await directory.find(Filter(tag=tag), None, len(directory))
+    for names in slices(tagged, _SLICE):
         messages = [(watches, address(organization, name), message) for name in names]
         for reply in await api.actors.runtime.ask_all(messages):
             if not isinstance(reply, Refusal):

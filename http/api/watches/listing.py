@@ -15,10 +15,10 @@ from tocsin.actors.watches.directory import Directory, Filter
 from tocsin.actors.watches.state import address
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
-from tocsin.http.api.watches.bulk import slices
+from tocsin.http.api.batches import slices
 from tocsin.http.api.watches.inputs import READER, sees_secrets
 from tocsin.http.api.watches.views import watch_view
-from tocsin.http.decoding import single_values, whole_number
+from tocsin.http.decoding import query_of, whole_number
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_OK, Response, encode_json
 from tocsin.http.routing import Routes
@@ -71,7 +71,7 @@ class Place(NamedTuple):
 )
 async def list_watches(api: Api, request: Request, member: Member) -> Response:
     """List watches."""
-    values = single_values(request.query, [each.name for each in _PARAMETERS])
+    values = query_of(request)
     runtime, watches = api.actors.runtime, api.actors.watches
     organization, with_secrets = member.owner.organization, sees_secrets(member)
     search = values.get("search", "")
@@ -119,7 +119,7 @@ async def list_watches(api: Api, request: Request, member: Member) -> Response:
 )
 async def list_tags(api: Api, request: Request, member: Member) -> Response:
     """List the tags of an organization's watches."""
-    values = single_values(request.query, ("prefix", "limit", "after"))
+    values = query_of(request)
     watches, organization, limit = api.actors.watches, member.owner.organization, _limit(values)
 
     def look() -> wire.TagPage:

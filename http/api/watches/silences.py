@@ -97,7 +97,7 @@ async def remove(api: Api, request: Request, member: Member) -> Response:
 def put_named(
     actors: Actors, organization: str, name: str, body: wire.SilenceTerms, by: Author
 ) -> Addressed:
-    """For a file, which must mean the same whenever it is applied."""
+    """The message for a silence in a file, which must mean the same whenever it is applied."""
     if body.cron is None and body.start is None and body.duration is not None:
         raise Invalid("invalid_silence", "in a file, duration needs from or cron")
     wanted = _wanted(actors, _id(organization, "named", name), organization, body, by)

@@ -31,7 +31,7 @@ def key_text(watch: Watch) -> str:
 def watch_view(
     actors: Actors, watch: Watch, *, with_secrets: bool, with_output: bool = True
 ) -> wire.Watch:
-    """Of all outputs it can have only the latest failure's."""
+    """A watch as the API shows it. The only output in it is the latest failure's."""
     clock, watches = actors.runtime.clock, actors.watches
     rules, status, history, now = watch.rules, watch.status, watch.history, clock.now()
     fields = request_fields(rules, [parent.name for parent in watches.parents(watch)])
@@ -133,7 +133,7 @@ def _origin(origin: Origin | None, with_secrets: bool) -> wire.Origin | None:
 
 
 def _coming(stamp: int | None, clock: Clock) -> str | None:
-    """None too for a calendar that has run out."""
+    """A time to come, as text; None if there is none, or the calendar has run out."""
     return _time(stamp, clock) if stamp and clock.to_wall(stamp) < NEVER else None
 
 

@@ -20,7 +20,7 @@ from tocsin.actors.runtime.system import Runtime
 from tocsin.persistence.cluster.sealing import Seal
 from tocsin.persistence.errors import StorageError
 from tocsin.persistence.store import Store
-from tocsin.server.membership import Membership
+from tocsin.server.membership import ClusterRole
 
 _NODE = contextvars.ContextVar("node", default=None)
 
@@ -100,7 +100,7 @@ class Node:
                 runtime = Runtime(self.store(), self.clock(), cluster.snapshot_after)
                 self.actors = Actors(runtime, cluster.limits)
                 link, seal = Link(cluster.broker, self), Seal(bytes(32))
-                member = Membership(self.actors, link, seal, self.url, cluster.snapshot_after)
+                member = ClusterRole(self.actors, link, seal, self.url, cluster.snapshot_after)
                 async with self.actors.loaded(), member.running(self.duties):
                     self.standing = member.standing
                     await self._stopping.wait()
