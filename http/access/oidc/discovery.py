@@ -101,7 +101,7 @@ async def fetch_document(
 
 
 def _first_words(error: BaseException) -> str:
-    """On Trio, a refused certificate arrives wrapped in errors that say nothing."""
+    """The first message along the chain of causes. Trio wraps a TLS error in empty ones."""
     cause = error.__cause__ or error.__context__
     return str(error) or (_first_words(cause) if cause else type(error).__name__)
 
