@@ -11,7 +11,10 @@ _OPERATORS_PATHS = ("/v1/admin", "/metrics")
 Fields = list[tuple[bytes, bytes]]
 
 _VARY: Fields = [(b"vary", b"origin")]
-_EXPOSED = b"access-control-expose-headers", b"retry-after, tocsin-version, www-authenticate, etag"
+_EXPOSED = (
+    b"access-control-expose-headers",
+    b"retry-after, tocsin-version, www-authenticate, etag, tocsin-reset-cause, tocsin-watched",
+)
 
 
 class Cors:

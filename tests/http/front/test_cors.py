@@ -46,6 +46,9 @@ async def test_replies_and_preflights(tmp_path, express, origins, origin, allowe
         for reply in replies:
             assert reply.headers.get(ALLOW) == allowed, reply.url
             assert reply.headers.get("vary") == ("origin" if origins else None)
+        if allowed:
+            readable = replies[0].headers["access-control-expose-headers"].split(", ")
+            assert {"etag", "retry-after", "tocsin-reset-cause", "tocsin-watched"} <= set(readable)
         for method in "GET", "OPTIONS":
             for path in "/v1/admin/tokens", "/metrics":
                 assert (
