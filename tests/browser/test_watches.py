@@ -55,6 +55,8 @@ def test_a_watch_from_creation_to_deletion(page, server, account, expect):
     assert account.expect(200, "GET", path("backup"))["paused_until"]
     press(page, "Resume")
     expect(state).to_have_text("idle")
+    shell(copied(page, "Heartbeat, at least every 45m"))
+    expect(state).to_have_text("running")
     press(page, "Delete…")
     press(page, "Delete")
     expect(page.get_by_text("No watches yet")).to_be_visible()
