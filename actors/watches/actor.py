@@ -91,7 +91,7 @@ class Watches(WatchLookups):
             return self._shift(watch, message, now), None
         if self._is_behind_the_clock(watch):
             step = corrections.follow_skew(watch.rules, self._status(watch), now, self._clock.skew)
-            change = Stepped(now, *step)
+            change = _corrected(watch, step, now)
             further, reply = self.decide(id, stepped(watch, change), message, now)
             return (*self.effects_of(watch, change), *further), reply
         if type(message) is Ping:
@@ -210,7 +210,10 @@ class Watches(WatchLookups):
     def _shift(self, watch: Watch, message: Shift, now: int) -> list[Effect]:
         step = corrections.shift(watch.rules, watch.status, message, now, self._clock.skew)
         shifted = Shifted(now, message.after, message.by)
-        return [shifted, *self.effects_of(state.shifted(watch, shifted), Stepped(now, *step))]
+        return [
+            shifted,
+            *self.effects_of(state.shifted(watch, shifted), _corrected(watch, step, now)),
+        ]
 
     def effects_of(self, watch: Watch, change: Stepped) -> list[Effect]:
         effects: list[Effect] = [change, *self._announcer.announce(watch, change.entry)]
@@ -239,3 +242,9 @@ class Watches(WatchLookups):
                 part, size = [], 0
         if part:
             yield to_plain(part)
+
+
+def _corrected(watch: Watch, step: Step, now: int) -> Stepped:
+    """An outage that began with other trouble than the one now withdrawn was real."""
+    withdrawn = not step.status.trouble and watch.history.flips.went_down_at(watch.status.since_ms)
+    return Stepped(now, *step, withdrawn=withdrawn)

@@ -66,6 +66,14 @@ class Flips(Value, frozen=True):
         flips = Flips(self.records[over * _SIZE :] + record, max(0, self.thinned - over))
         return flips._thinner() if flips._count() - flips.thinned > MOST_FLIPS else flips
 
+    def went_down_at(self, time_ms: int) -> bool:
+        last = self._count() - 1
+        return last > 0 and self.records[-1] == _DOWN and self._at(last).time_ms == time_ms
+
+    def without_last_outage(self, now_ms: int) -> "Flips":
+        """It keeps its flip, since people were told of it, and loses its length."""
+        return Flips(self.records[:-_SIZE], self.thinned).following("missed", now_ms)
+
     def _thinner(self) -> "Flips":
         oldest = self.thinned
         block = self._at(oldest).time_ms // _BLOCK_MS

@@ -74,6 +74,7 @@ class Stepped(Event, frozen=True, tag="watch.stepped"):
     output: bytes | None = None
     ending: Ending | None = None
     same_origin: bool = False  # as the last one, so the entry does not repeat it
+    withdrawn: bool = False  # the outage that it ends came from a wrong clock
 
 
 @final
@@ -142,7 +143,11 @@ def stepped(watch: Watch, change: Stepped) -> Watch:
     entry, ending = change.entry, change.ending
     if entry is not None and change.same_origin:
         entry = replace(entry, origin=watch.history.origin)
-    history = watch.history if entry is None else watch.history.adding(entry, change.output)
+    history = watch.history
+    if change.withdrawn:
+        history = replace(history, flips=history.flips.without_last_outage(change.at))
+    if entry is not None:
+        history = history.adding(entry, change.output)
     ended = watch.ended if ending is None else watch.ended.adding(ending, change.at)
     return replace(watch, written_at=change.at, status=change.status, history=history, ended=ended)
 

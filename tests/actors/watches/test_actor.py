@@ -185,6 +185,23 @@ async def test_a_start_under_a_wrong_clock_leaves_nothing_behind(tmp_path, autoj
         assert watch.status.slot_ms == pytest.approx(before.status.slot_ms, abs=1)
         times = [entry.time_ms for entry, _ in watch.history.entries()]
         assert actors.runtime.clock.now() > times[0] >= times[1] > times[2]
+        assert watch.history.flips.uptime(0, actors.runtime.clock.now()) == 1
+
+
+@pytest.mark.parametrize("failed", [False, True])
+async def test_only_a_miss_that_is_withdrawn_costs_no_uptime(tmp_path, autojump_clock, failed):
+    error = 0
+    clock = Clock(lambda: NEW_YEAR + error + trio.current_time(), trio.current_time)
+    async with running_actors(tmp_path, clock=clock) as actors:
+        await create(actors, Rules(cron="@monthly"))
+        await signal(actors, Delete(failed, run="a"))
+        error = 365 * 86_400
+        await trio.sleep(400)
+        error = 0
+        events = await events_after(actors, 100)
+        assert events == (["failed"] if failed else ["finished", "missed", "recovered"])
+        _, down_ms = (await describe(actors)).history.flips.spent(0, clock.now())
+        assert down_ms == pytest.approx(500_000 if failed else 0, abs=1_000)
 
 
 async def test_past_the_limit_the_oldest_failures_lose_their_output(tmp_path, autojump_clock):
