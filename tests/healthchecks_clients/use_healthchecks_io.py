@@ -43,8 +43,7 @@ def manage_and_ping(client, reader):
     pings = client.get_check_pings(check.uuid)
     assert [it.type for it in pings] == ["fail", "success", "start"]
     assert pings[1].duration is not None and pings[0].user_agent.startswith("py-healthchecks.io")
-    with raises(TypeError):  # it expects a bare list, which Healthchecks does not send either
-        client.get_check_flips(check.uuid, seconds=600)
+    assert [it.up for it in client.get_check_flips(check.uuid, seconds=600)] == [0, 1]
     assert httpx.get(client.get_badges()["db"].json_url).json()["status"] == "down"
 
     [seen] = reader.get_checks()

@@ -32,6 +32,8 @@ _FLIP_FILTERS = (
     doc.query("start", doc.number(0, _LATEST_TIME), "Only those from this Unix time on."),
     doc.query("end", doc.number(0, _LATEST_TIME), "Only those before this Unix time."),
 )
+# These releases read the flips as a bare list, as Healthchecks' manual has them.
+_READS_A_BARE_LIST = b"py-healthchecks.io/0."
 
 
 @ROUTES.under_api(
@@ -114,7 +116,8 @@ async def flips(api: Api, request: Request, member: Member) -> Response:
         for stamp, standing in changes
         if start <= (wall_ms := clock.to_wall(stamp)) < end
     ]
-    return JSON_OK, encode_json(wire.CheckFlips(found))
+    is_bare = request.headers.get(b"user-agent", b"").startswith(_READS_A_BARE_LIST)
+    return JSON_OK, encode_json(found if is_bare else wire.CheckFlips(found))
 
 
 @ROUTES.under_api(
