@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncGenerator, Hashable, Sequence
-from contextlib import AbstractContextManager, ExitStack, aclosing, suppress
+from contextlib import AbstractContextManager, ExitStack, aclosing, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import quart
 import trio
 from quart.wrappers.response import IterableBody
 from quart_trio import QuartTrio
+from quart_trio.asgi import TrioASGIHTTPConnection
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from werkzeug.routing import BaseConverter, MapAdapter
 
@@ -55,7 +56,19 @@ class _AnyText(BaseConverter):
     regex, part_isolating = r"[\s\S]+", False
 
 
+class _Exchange(TrioASGIHTTPConnection):
+    """Without Quart's two tasks for each request: the link feeds the upload, and cancels."""
+
+    async def __call__(self, receive: Any, send: Any) -> None:
+        response = await self.app.handle_request(self._create_request_from_scope(send))
+        is_streamed = isinstance(response.response, IterableBody)  # each piece has its own time
+        with nullcontext() if is_streamed else trio.move_on_after(SEND_SECONDS):
+            await self._send_response(send, response)
+
+
 class _App(QuartTrio):
+    asgi_http_class = _Exchange
+
     def __init__(self, cors: Cors | None) -> None:
         super().__init__("tocsin", static_folder=None)
         self.cors = cors
@@ -67,7 +80,6 @@ class _App(QuartTrio):
     async def asgi_app(self, scope: Any, receive: Any, send: Any) -> None:
         """A target may be a whole URL, or any text at all, and Quart fails on some."""
         scope["path"] = _ORIGIN.sub("/", scope["path"])
-        upload = scope["upload"] = Upload(receive)
         peer: Peer = scope["state"]["peer"]
 
         async def send_to_peer(message: Any) -> None:
@@ -76,12 +88,8 @@ class _App(QuartTrio):
             with peer.held_up():
                 await send(message)
 
-        with (
-            peer.working(),
-            trio.CancelScope() as scope["task"],
-            ExitStack() as scope["until_sent"],
-        ):
-            await super().asgi_app(scope, upload.receive, send_to_peer)
+        with peer.working(), ExitStack() as scope["until_sent"]:
+            await super().asgi_app(scope, receive, send_to_peer)
 
     def create_url_adapter(self, request: Any) -> MapAdapter | None:
         """No route depends on the Host header, so no value of it is a reason to fail."""
@@ -96,7 +104,6 @@ class _App(QuartTrio):
 
 def create_app(api: Api, routes: Sequence[Route]) -> QuartTrio:
     app = _App(api.cors)
-    app.config.update(RESPONSE_TIMEOUT=SEND_SECONDS)
     app.url_map.merge_slashes = app.url_map.strict_slashes = False  # never redirect
     app.url_map.converters["any_text"] = _AnyText
     for route in routes:
@@ -234,6 +241,8 @@ def _hold(share: AbstractContextManager[None]) -> None:
 
 
 async def _read_body(upload: Upload, peer: Peer) -> bytes | None:
+    if upload.is_over:
+        return upload.so_far()
     deadline = min(peer.request_deadline, trio.current_time() + SEND_SECONDS)
     with peer.held_up(), trio.move_on_at(deadline):
         return await upload.read()
@@ -291,10 +300,10 @@ def _downloaded(download: Download) -> AsyncGenerator[bytes]:
 def _for_quart(response: Response) -> quart.Response:
     head, body = response
     converted = quart.current_app.response_class(body, head.status, head.fields)
-    if isinstance(head, Download):  # each piece has its own time to be read
-        converted.response, converted.timeout = IterableBody(_downloaded(head)), None
+    if isinstance(head, Download):
+        converted.response = IterableBody(_downloaded(head))
     elif isinstance(head, Live):
-        converted.response, converted.timeout = IterableBody(_started(head, body).pieces()), None
+        converted.response = IterableBody(_started(head, body).pieces())
     if "content-type" not in head.fields:
         del converted.headers["content-type"]
     if not head.has_length:

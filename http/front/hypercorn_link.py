@@ -13,7 +13,6 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import trio
-from hypercorn.app_wrappers import ASGIWrapper
 from hypercorn.config import Config
 from hypercorn.events import Closed, Event, RawData, Updated
 from hypercorn.trio.task_group import TaskGroup
@@ -25,6 +24,7 @@ from tocsin.http.exchange import KEEP_ALIVE_SECONDS, SEND_SECONDS
 from tocsin.http.front.hypercorn_protocols import Http1, Protocols
 from tocsin.http.front.sockets import Socket, SocketStream, address_of, limit_unsent
 from tocsin.http.front.tls import TlsSocket
+from tocsin.http.front.upload import Upload
 from tocsin.http.replies import VERSION_FIELD
 
 log = logging.getLogger(__name__)
@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 Serve = Callable[[trio.abc.Stream], Awaitable[None]]
 
 _LINGER_SECONDS = 2
+_SMALL_BYTES = 4 * 1024  # sent without giving other tasks a turn
 _KERNEL_UNSENT_BYTES = 16 * 1024  # few, so that on HTTP/2 a reply does not queue behind another
 _BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError, OSError)
 
@@ -86,9 +87,42 @@ class _Config(Config):
         return [*super().response_headers(protocol), VERSION_FIELD]
 
 
+class _Tasks(TaskGroup):
+    """ASGI's `receive` would take a queue and a task to listen to it, a fifth of a request's time.
+
+    In its place the scope has the request's `upload`, and its `task` is cancelled if the client
+    leaves.
+    """
+
+    async def spawn_app(self, app: Any, config: Config, scope: Any, send: Any) -> Any:
+        upload = scope["upload"] = Upload()
+        cancel_scope = scope["task"] = trio.CancelScope()
+        task = None
+
+        async def run() -> None:
+            nonlocal task
+            task = trio.lowlevel.current_task()
+            try:
+                with cancel_scope:
+                    await app(scope, None, send)
+            except Exception:
+                log.exception("a request failed")
+            finally:
+                await send(None)
+
+        async def put(message: Any) -> None:
+            if message["type"] == "http.request":
+                upload.put(message["body"], is_last=not message["more_body"])
+            elif trio.lowlevel.current_task() is not task:  # else the reply has just ended
+                cancel_scope.cancel()
+
+        self.spawn(run)
+        return put
+
+
 class Hypercorn:
     def __init__(self, app: Any) -> None:
-        self.app = ASGIWrapper(app)
+        self.app = app
         # Given a connection's first bytes: what serves it instead, if it is another member's.
         self.divert: Callable[[bytes], Serve | None] = lambda _: None
         self.context = WorkerContext(None)
@@ -96,8 +130,6 @@ class Hypercorn:
             errorlog=log,
             include_server_header=False,
             keep_alive_max_requests=math.inf,
-            # Quart empties this queue at once; a bound can deadlock a reply that comes early.
-            max_app_queue_size=math.inf,
         )
 
 
@@ -143,7 +175,7 @@ class Link:
 
     async def _converse(self, data: bytes) -> None:
         hypercorn, tls = self._hypercorn, self._tls
-        async with TaskGroup() as tasks:
+        async with _Tasks() as tasks:
             protocol = None
             with self._reading, suppress(*_BROKEN):
                 state = ConnectionState({"peer": self._peer})
@@ -212,10 +244,15 @@ class Link:
     async def _write(self, data: bytes) -> None:
         if not data:
             return
+        rest = memoryview(data)
+        if len(data) <= _SMALL_BYTES and not self._writing.locked():
+            with suppress(OSError):  # it is met again below
+                if not (rest := self._stream.offer(rest)):
+                    return
         # Shielded: on HTTP/2, one cancelled request must not cut a frame that others follow.
         with trio.move_on_after(SEND_SECONDS, shield=True), suppress(*_BROKEN):
             async with self._writing:
-                await self._stream.send_all(data)
+                await self._stream.send_all(rest)
             return
         self.close()
 

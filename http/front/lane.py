@@ -148,7 +148,7 @@ class Lane:
             if self.tls:
                 handshake = Handshake(self, sock, self.tls, self.midway)
                 self._clients.add(handshake)
-                self.watch(handshake, READABLE)
+                self.take_turn(handshake)
             else:
                 self.welcome(sock, self.midway)
 
