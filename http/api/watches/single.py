@@ -216,7 +216,7 @@ async def _ask(api: Api, request: Request, member: Member, message: Message) -> 
 
 
 async def _read(api: Api, request: Request, member: Member) -> Any:
-    """An id outlasts a rename, and serves a reader to whom the name is not shown whole."""
+    """The watch with this name or, for a link or a masked name, with this id."""
     watches, organization, name = api.actors.watches, member.owner.organization, watch_name(request)
     id, by_id = address(organization, name), watches.with_id(name)
     if by_id and by_id.organization == organization and watches.get(id) is None:
