@@ -81,6 +81,17 @@ async def test_the_largest_batch_keeps_its_order(start):
         assert await server.take(subscription) == list(range(1000))
 
 
+async def test_results_keep_their_places_when_whole_slices_of_a_batch_are_bad(start):
+    async with start() as server:
+        subscription = await server.subscribe()
+        good = [0, *range(100, 150, 7)]
+        results = await server.publish_all([n if n in good else 2**64 for n in range(250)])
+        assert [each["status"] for each in results] == [
+            201 if n in good else 400 for n in range(250)
+        ]
+        assert await server.take(subscription) == good
+
+
 async def test_a_restart_keeps_epochs_backlogs_and_keys_and_repeats_nothing(start):
     async with start() as server:
         subscription = await server.subscribe()
