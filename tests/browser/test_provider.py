@@ -46,14 +46,11 @@ def stored(page):
     return json.loads(page.evaluate("Object.values(localStorage)[0]"))
 
 
-def make_due(page, **times):
-    page.evaluate(
-        """(times) => {
-            const [[key, text]] = Object.entries(localStorage);
-            localStorage[key] = JSON.stringify({...JSON.parse(text), ...times});
-        }""",
-        {"renewAt": 0, **times},
-    )
+def making_due(**more):
+    """A script that makes the stored token due for renewal."""
+    changes = json.dumps({"renewAt": 0, **more})
+    return f"""for (const [key, text] of Object.entries(localStorage))
+        localStorage[key] = JSON.stringify({{...JSON.parse(text), ...{changes}}})"""
 
 
 def wait_for_another_token(page, token):
@@ -170,9 +167,8 @@ def test_several_tabs_renew_in_time_and_use_each_refresh_token_once(page, tmp_pa
 def test_a_token_that_has_expired_in_a_closed_browser_is_renewed_first(page, both, expect):
     log_in(page, f"{both[1].url}/ui/#alerts")
     expect(page.locator("h1")).to_have_text("Alerts")
-    page.goto(f"{both[1].url}/ui/bell.svg")
-    make_due(page, token="spent", expiresAt=0)
-    page.goto(f"{both[1].url}/ui/#alerts")
+    page.add_init_script(making_due(token="spent", expiresAt=0))
+    page.reload()
     expect(page.get_by_text("Live", exact=True)).to_be_visible()
 
 
@@ -190,6 +186,6 @@ def test_a_standby_signs_people_in_and_shows_the_members(page, tmp_path, expect)
             expect(rows.filter(has_text=leader.url)).to_contain_text("silent")
             expect(page.get_by_text("No member is ready to take over.")).to_be_visible()
             token = stored(page)["token"]
-            make_due(page)
+            page.evaluate(making_due())
             wait_for_another_token(page, token)
             page.goto("about:blank")

@@ -48,5 +48,6 @@ export function audit(parameters, refresh) {
 }
 
 function author({ by }) {
-  return [by.subject, h("code.id", {}, by.token ?? by.issuer)];
+  const origin = by.token ?? (by.issuer.includes("://") ? "(provider)" : by.issuer);
+  return [by.subject, h("code.id", { title: by.issuer }, origin)];
 }

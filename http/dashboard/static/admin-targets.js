@@ -42,7 +42,7 @@ export function targets(parameters, refresh, redraw) {
       ["Target", (it) => named(it.name), "subject"],
       ["Organization", (it) => it.organization],
       ["Kind", (it) => it.kind, "short"],
-      ["Gets", audience],
+      ["Gets", audience, "long"],
       ["Your test", testResult, "long"],
       ["Actions", actions, "act"],
     ],
