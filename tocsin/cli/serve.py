@@ -136,7 +136,7 @@ def _public_url(_context: click.Context, _option: click.Parameter, text: str | N
 def serve(no_express: bool, **options: Any) -> None:
     """Run the server.
 
-    Every option is also TOCSIN_<NAME> in the environment. A duration is seconds, or 90s, 5m, 2h
+    Every option is also TOCSIN_<NAME> in the environment. A duration is seconds, or 90s, 5m, 1h30m
     or 35d.
     """
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # while starting and stopping; between, a reload

@@ -8,7 +8,7 @@ import click
 from tocsin.cli.display import local_time, print_table, printable
 from tocsin.wire.durations import format_duration
 from tocsin.wire.watch_edits import rules_of
-from tocsin.wire.watches import History, Origin, Run, Watch, WatchRules
+from tocsin.wire.watches import History, Origin, Run, Watch, WatchRules, format_uptime
 
 _RUNS_SHOWN = 10
 _LOGS_SHOWN = 5
@@ -211,5 +211,4 @@ def _origin(origin: Origin | None) -> str | None:
 
 
 def _percent(share: float | None) -> str | None:
-    """Rounded down, so that 100% means no trouble at all."""
-    return None if share is None else f"{int(round(share * 10_000, 6)) / 100:g}%"
+    return None if share is None else format_uptime(share)

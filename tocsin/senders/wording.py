@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from tocsin.senders.notices import Notice
 from tocsin.wire.alerts import Alert, Report, ReportedWatch
 from tocsin.wire.durations import format_duration
+from tocsin.wire.watches import format_uptime
 
 _MOST_LINES = 30
 _OUTPUT_HEADING_ROOM = 50
@@ -201,8 +202,7 @@ def _since(watch: ReportedWatch) -> str:
 
 
 def _percent(share: float | None) -> str:
-    """Rounded down, so that any trouble shows."""
-    return "unknown" if share is None else f"{int(share * 10_000) / 100:g}%"
+    return "unknown" if share is None else format_uptime(share)
 
 
 def _shown(text: str, quote: Quote) -> str:

@@ -444,3 +444,8 @@ class Matched(_Reply, frozen=True):
     """How many watches have the tag."""
 
     matched: int
+
+
+def format_uptime(share: float) -> str:
+    """Rounded down, so that 100% means no trouble at all."""
+    return f"{int(round(share * 10_000, 6)) / 100:g}%"
