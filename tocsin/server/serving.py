@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _DRAIN_SECONDS = 3
-_STOP_SECONDS = 4.5
+_STOP_SECONDS = 4.2
 
 
 async def serve_until_signalled(settings: Settings) -> None:
