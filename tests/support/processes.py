@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import deque
 from pathlib import Path
 
 import httpx
@@ -15,6 +16,7 @@ from tests.support.accounts import Account, issue_token
 
 TOCSIN = [sys.executable, "-m", "tocsin"]
 ROOT = Path(__file__).parents[2]
+_recent_ports = deque(maxlen=256)
 
 
 def environment(**more):
@@ -24,9 +26,14 @@ def environment(**more):
 
 
 def unused_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """The system may offer a port again before whoever got it first has bound it."""
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        if port not in _recent_ports:
+            _recent_ports.append(port)
+            return port
 
 
 def wait_until(condition, seconds=30):
