@@ -8,7 +8,7 @@ const REDIRECT_URI = new URL(".", import.meta.url).href;
 const attempt = forThisTab("attempt");
 
 export async function goToProvider() {
-  if (!isSecureContext) throw new Error("Signing in there needs this page to be on https://.");
+  if (!isSecureContext) throw new Error("Signing in there needs this page to be served over HTTPS.");
   const { url, issuer, names_issuer: namesIssuer } =
     await call("GET", "/v1/sign-in/authorization", { token: null });
   const [state, verifier] = [randomText(), randomText()];
