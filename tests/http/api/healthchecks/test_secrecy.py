@@ -1,7 +1,7 @@
 """A ping key reaches every watch, so it is kept as close as their keys."""
 
 from tests.http.api.healthchecks.conftest import PING_KEY, Project
-from tocsin.actors.alerts.news import Writer
+from tocsin.actors.alerts.news import AlertWriter
 
 LATER_KEY = "a-name-that-became-the-key"
 
@@ -16,7 +16,7 @@ async def test_no_key_reaches_a_reader_an_alert_or_the_audit_trail(team, project
     await team.expect(201, "POST", "/v1/silences", silence)
 
     reader, actors = team.colleague(allow=["inspect"]), team.server.lane.api.actors
-    writer = Writer(actors.runtime.clock, actors.watches.without_keys, lambda _: (), None)
+    writer = AlertWriter(actors.runtime.clock, actors.watches.without_keys, lambda _: (), None)
     seen = repr(
         [
             await reader.page(),
