@@ -16,6 +16,7 @@ from tocsin.client import (
     AsyncClient,
     Client,
     Refused,
+    Scope,
     TocsinError,
     Unreachable,
     new_key,
@@ -151,7 +152,13 @@ def test_a_malformed_url_is_refused_without_being_echoed(url):
         (lambda client: client.get_watch(".."), "not a watch name"),
         (lambda client: client.publish(None, "a", "b", 1, "a b"), "idempotency key"),
         (
-            lambda client: client.listen(None, name="a", on_event=print, reconcile=None, lease=0.5),
+            lambda client: client.listen(
+                Scope("shop", "acme", resource("store", 1)),
+                name="a",
+                on_event=print,
+                reconcile=None,
+                lease=0.5,
+            ),
             "whole seconds",
         ),
     ],

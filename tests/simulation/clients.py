@@ -85,21 +85,23 @@ class Cell:
     """The values that one actor may have: the last that was confirmed, and any sent since."""
 
     def __init__(self, name):
-        self._name, self._possible = name, {0: None}
+        self._name, self._values = name, {0: None}
+        self._known_at = [0]  # the moments at which its value is certain
 
     def sent(self, moment, value):
-        self._possible[moment] = value
+        self._values[moment] = value
 
     def confirmed(self, moment):
-        self._possible = {at: value for at, value in self._possible.items() if at >= moment}
+        self._known_at.append(moment)
 
     def declined(self, moment):
-        self._possible.pop(moment, None)
+        self._values.pop(moment, None)
 
     def seen(self, moment, value, settled):
-        """By a read that was sent at this moment."""
-        earlier = [each for at, each in self._possible.items() if at < moment]
-        assert value in earlier, f"{self._name} is {value}, and should be one of {earlier}"
+        """By a read that was sent at this moment. A later read may have been answered first."""
+        since = max(at for at in self._known_at if at < moment)
+        possible = [each for at, each in self._values.items() if since <= at < moment]
+        assert value in possible, f"{self._name} is {value}, and should be one of {possible}"
         if settled:
-            later = {at: each for at, each in self._possible.items() if at > moment}
-            self._possible = {moment: value, **later}
+            self._values[moment] = value
+            self.confirmed(moment)

@@ -7,8 +7,10 @@ import click
 from tocsin.cli.options import option
 
 
-def _origins(_context: click.Context, _option: click.Parameter, given: Sequence[str]) -> list[str]:
-    return [_origin(text) for each in given for text in each.replace(",", " ").split()]
+def _origins(
+    _context: click.Context, _option: click.Parameter, given: Sequence[str]
+) -> tuple[str, ...]:
+    return tuple(_origin(text) for each in given for text in each.replace(",", " ").split())
 
 
 def _origin(text: str) -> str:
