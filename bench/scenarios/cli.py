@@ -21,7 +21,7 @@ def run(bench: Bench) -> Iterator[Row]:
         "TOCSIN_URL": tocsin.address.url,
         "TOCSIN_TOKEN": tocsin.api.token,
         "TOCSIN_ORG": ORGANIZATION,
-        "TOCSIN_KEY": new_key(),
+        "TOCSIN_KEY": (key := new_key()),
     }
 
     def milliseconds(*command: str, lines: int | None = None) -> float:
@@ -42,6 +42,7 @@ def run(bench: Bench) -> Iterator[Row]:
         httpx=lambda: milliseconds(sys.executable, "-c", "import httpx; httpx.Client()"),
     )
     yield Row("Command: key beat", "ms", ours, peer, "starting httpx alone")
+    milliseconds(*TOCSIN, "watch", "set", "job-0", "--every", "1d", "--key", key)
     yield row("run true", "run", "true")
     megabytes = bench.size(1_000, 50)
     yield row(

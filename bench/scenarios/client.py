@@ -13,6 +13,7 @@ from tocsin.client import (
     Client,
     Notification,
     StopListening,
+    WatchRules,
     change,
     new_key,
     resource,
@@ -24,11 +25,13 @@ _TASKS = 8
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    tocsin = Tocsin(bench)
+    tocsin = Tocsin(bench, allow="publish,subscribe,inspect,watch")
     url = tocsin.address.url
     client = bench.cleanup.enter_context(Client(url, tocsin.api.token, ORGANIZATION))
     calls, many = bench.size(500, 100), bench.size(50_000, 2_000)
     keys = [new_key() for _ in range(many)]
+    watched = new_key()
+    client.set_watch("job", WatchRules(every="1d", key=watched))
     unheard = client.scope("bench", resource("unheard"))
 
     def beat() -> None:
@@ -44,10 +47,10 @@ def run(bench: Bench) -> Iterator[Row]:
             await asyncio.gather(*map(task, range(_TASKS)))
 
     def job() -> None:
-        for key in keys[:calls]:
-            with client.job(key):
+        for _ in range(calls):
+            with client.job(watched):
                 pass
-        require(client.check(keys[calls - 1]).state == "missing", "a job did not finish")
+        require(client.check(watched).state == "missing", "a job did not finish")
 
     def publish() -> None:
         for number in range(calls):

@@ -60,6 +60,7 @@ class _Stored:
         for body in ask_all(tocsin.address, batches, 200, connections=4):
             check_results(body, 201, BATCH_ITEMS)
         tocsin.process.kill()
+        (tocsin.data / "control.sock").unlink()  # which cannot be copied
         self._killed = shutil.copytree(tocsin.data, bench.folder("killed") / "data")
         tocsin.start()
         tocsin.process.stop()

@@ -46,7 +46,7 @@ class Check(Struct, gc=False):
     channels: str | UnsetType = UNSET
 
 
-class Checks(Struct):
+class CheckList(Struct):
     checks: list[Check]
 
 

@@ -35,7 +35,7 @@ from tocsin.http.api.watches.walking import first_of, named, walk
 from tocsin.http.decoding import parameters
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON, JSON_CREATED, JSON_OK, Download, Response, encode_json
-from tocsin.wire.healthchecks import Check, Checks
+from tocsin.wire.healthchecks import Check, CheckList
 from tocsin.wire.watches import WatchPatch, WatchRules
 
 ROUTES = ApiRoutes()
@@ -55,7 +55,7 @@ class NewCheck(CheckSettings, frozen=True, kw_only=True):
     "GET checks",
     "listChecks",
     READER,
-    {200: doc.json(Checks, "All that match, by name.")},
+    {200: doc.json(CheckList, "All that match, by name.")},
     [
         doc.query("tag", list[str], "Only checks with all these tags."),
         doc.query("slug", str, "Only checks with this slug."),
@@ -71,7 +71,7 @@ async def list_checks(api: Api, request: Request, member: Member) -> Response:
         checks += map(viewer.check, watches)
         if len(checks) > _MOST_LISTED_AT_ONCE:
             return Download(JSON, _long_list(checks, slices, viewer)), b""
-    return JSON_OK, encode_json(Checks(checks))
+    return JSON_OK, encode_json(CheckList(checks))
 
 
 async def _matching(
@@ -95,7 +95,7 @@ async def _matching(
 async def _long_list(
     first: list[Check], rest: AsyncGenerator[list[Watch]], viewer: Viewer
 ) -> AsyncGenerator[bytes]:
-    yield encode_json(Checks(first)).removesuffix(b"]}")
+    yield encode_json(CheckList(first)).removesuffix(b"]}")
     async for watches in rest:
         if watches:
             yield b"," + encode_json(list(map(viewer.check, watches)))[1:-1]
