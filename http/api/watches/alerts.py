@@ -3,8 +3,11 @@
 import heapq
 from operator import attrgetter
 
+import msgspec
+
 from tocsin.actors.alerts import handling, reports
 from tocsin.actors.alerts.courier import TargetStatistics
+from tocsin.actors.refusals import Invalid
 from tocsin.actors.watches.messages import Describe
 from tocsin.actors.watches.state import address
 from tocsin.http import description as doc
@@ -118,6 +121,10 @@ async def _set_acknowledgement(
 async def report(api: Api, request: Request, member: Member) -> Response:
     """Read the last seven days: uptime, and the watches that were down, are paused or unseen."""
     actors, tag = api.actors, single_values(request.query, ["tag"]).get("tag")
+    try:
+        msgspec.convert(tag, Tag | None)
+    except msgspec.ValidationError:
+        raise Invalid("parameter_invalid", "give one tag, or leave tag out") from None
     found = await reports.report(
         actors.watches,
         actors.runtime.clock,

@@ -20,20 +20,28 @@ _JOINED_RULES = ("retire", "every", "cron", "timezone", "grace", "remind")
 
 # Answers that the document gives in words, as no schema can: by kind of failure and operation.
 _AS_DOCUMENTED = {
-    ("RejectedPositiveData", "putWatch"): r'400 {"error":"invalid_rules',
+    ("RejectedPositiveData", "explainSchedule"): r'400 {"error":"invalid_rules',
+    ("RejectedPositiveData", "createSilence"): r'400 {"error":"invalid_silence',
     ("RejectedPositiveData", "pauseWatch"): r'400 {"error":"invalid_pause',
     ("RejectedPositiveData", "pauseTagged"): r'400 {"error":"invalid_pause',
     ("RejectedPositiveData", "listWatches"): r'400 {"error":"parameter_invalid: after',
     ("RejectedPositiveData", "publish"): r'400 {"error":"value_invalid: revision must be',
     ("RejectedPositiveData", "subscribe"): r'400 {"error":"parameter_invalid: ttl',
-    ("RejectedPositiveData", "pollMany"): r'400 {"error":"value_invalid: a subscription is named',
     ("AcceptedNegativeData", "checkKeys"): r'200 .*"state":"invalid"',
     ("RejectedPositiveData", "createTicket"): r'400 {"error":"value_invalid: expires',
     ("RejectedPositiveData", "stream"): r'400 {"error":"(parameter|organization)_invalid',
     ("ServerError", "getStatus"): rf"503 ({'|'.join(TROUBLE)})\n",
 }
-for _id in ("publishBatch", "beatKeys", "acknowledgeBatch", "putWatches"):
+for _id in ("publishBatch", "beatKeys", "acknowledgeBatch", "putWatches", "patchWatches"):
     _AS_DOCUMENTED["AcceptedNegativeData", _id] = r'200 .*"status":(400|422)'
+for _id in ("putWatch", "patchWatch", "deleteWatch"):
+    _AS_DOCUMENTED["RejectedPositiveData", _id] = (
+        r'400 {"error":"invalid_rules|412 {"error":"watch_(exists|changed|gone)'
+    )
+for _id in ("checkKeys", "giveBack", "pollMany"):
+    _AS_DOCUMENTED["RejectedPositiveData", _id] = (
+        r'400 {"error":"value_invalid: (expire|retire|delay|a subscription is named)'
+    )
 for _id in ("createCheck", "updateCheck"):
     _AS_DOCUMENTED["RejectedPositiveData", _id] = "400 "  # rules, channels and limits
 for _method in ("Get", "Post", "Put", "Patch", "Delete"):
@@ -56,6 +64,8 @@ schemathesis.hooks.unregister(conformance.before_call)
 @schemathesis.hook
 def filter_failure(context, failure, case, response):
     kind = type(failure).__name__, case.operation.definition.raw["operationId"]
+    if kind[0] == "UseAfterFree" and "DELETE /ping/" in failure.message:
+        return False  # that is a ping like any other, and deletes nothing
     answer = _AS_DOCUMENTED.get(kind)
     return not (answer and re.match(answer, f"{response.status_code} {response.text}"))
 

@@ -65,10 +65,10 @@ def test_it_has_every_operation_and_can_drive_the_server(tmp_path, monkeypatch):
         call("delete_key", 200, key)
 
         key = as_acme("put_watch", 201, "job", body=models.WatchRules(every="1h")).key
-        call("ping_start_by_get", 200, key)
+        call("ping_signal_by_get", 200, key, "start")
         assert as_acme("get_watch", 200, "job").state == "running"
         assert call("ping_success_by_post", 200, key) == "OK"
-        call("ping_exit_by_put", 200, key, 3, body=types.File(io.BytesIO(b"disk full")))
+        call("ping_signal_by_put", 200, key, "3", body=types.File(io.BytesIO(b"disk full")))
         runs = as_acme("get_watch_history", 200, "job").runs
         assert [(run.exit_code, run.output) for run in runs] == [(3, "disk full"), (None, None)]
 
