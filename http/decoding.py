@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Any, Generic, TypeVar, get_args, get_type_hints
 from urllib.parse import unquote_plus
@@ -127,6 +128,9 @@ class BatchBody(JsonBody[_Body], Generic[_Body, _Item]):
         return items
 
     def read(self, items: Sequence[msgspec.Raw]) -> list[_Item | Refusal]:
+        with suppress(Refusal):  # only after a refusal is each item worth a reading of its own
+            together = self.parse(b'{"%b":[%b]}' % (self._field.encode(), b",".join(items)))
+            return list(getattr(together, self._field))
         read: list[_Item | Refusal] = []
         for item in items:
             try:

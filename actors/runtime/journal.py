@@ -37,7 +37,7 @@ class Commit:
         self.undo: list[Undo] = []
         self.actions: list[Callable[[], object]] = []
         self.replies: list[tuple[Caller, Any]] = []
-        self.hurried = False  # it has the reply to a single request
+        self.hurried = False  # it has a reply for somebody other than a long batch
         self._changed: set[bytes] = set()
         self._noted = 0
 
@@ -111,7 +111,7 @@ class Journal:
         else:
             self._settled.append((caller, reply))
 
-    def commit(self, *, only_if_awaited: bool = False) -> None:
+    def commit(self, *, only_if_hurried: bool = False) -> None:
         """Write `next` and send its replies: now if that is quick, and otherwise once it is."""
         if self._settled:
             settled, self._settled = self._settled, []
@@ -122,7 +122,7 @@ class Journal:
         commit = self.next
         if self._in_flight is not None or not (commit.replies or commit.undo or commit.actions):
             return
-        if only_if_awaited and not commit.replies:
+        if only_if_hurried and not commit.hurried:
             return
         if self._awaited_replies:
             if len(commit.replies) < self._awaited_replies:

@@ -12,7 +12,8 @@ Whoever queues work calls `wake`, and a round follows on the scheduler's task. `
 one on the caller's task instead, because a switch of tasks takes as long as a request.
 
 A long batch gets one slice of a round, and only on the scheduler's task, so that a request waits
-for half a millisecond of it. Its commit is put off until it ends or somebody else needs one.
+for half a millisecond of it. Long batches that follow each other share a commit, unless somebody
+else needs one.
 """
 
 import logging
@@ -56,7 +57,7 @@ class Scheduler:
         self._dated_at = 0
         self._clock, self._journal = clock, self.turns.journal
         self._bell = Doorbell()
-        self._in_a_round = self._amid_a_batch = False
+        self._in_a_round = self._amid_batches = False
         self._next_timer = math.inf
         self._rounds_since_a_slice = 0
 
@@ -80,12 +81,12 @@ class Scheduler:
 
     def round_after(self, send: Callable[[], object], own_task: bool = False) -> None:
         """Call `send`, which queues messages, and then do a round."""
-        self._in_a_round, self._amid_a_batch = True, False
+        self._in_a_round, self._amid_batches = True, False
         try:
             send()
             if not self.paused:
                 self._take_turns(self._clock.now(), own_task)
-            self._journal.commit(only_if_awaited=self._amid_a_batch)
+            self._journal.commit(only_if_hurried=self._amid_batches)
         finally:
             self._in_a_round = False
         if not self.paused and self._has_work():
@@ -151,17 +152,17 @@ class Scheduler:
             batch = self.batches.first()
             if not batch.is_long:
                 turns_left -= len(batch.slices.items) + 1
+                self._journal.next.hurried = True
             elif own_task and self._slice_is_due():
                 turns_left = 0
             else:
-                self._amid_a_batch = batch.done > 0
-                return
+                break
             reply = self._run_slice(batch, now)
             self.batches.move_on(finished=reply is not None)
-            if reply is None:
-                self._amid_a_batch = len(self._journal.next.records) < _MOST_UNWRITTEN_RECORDS
-            else:
+            if reply is not None:
                 self._journal.next.replies.append((batch.caller, reply))
+        has_room = len(self._journal.next.records) < _MOST_UNWRITTEN_RECORDS
+        self._amid_batches = has_room and bool(self.batches)
 
     def _slice_is_due(self) -> bool:
         self._rounds_since_a_slice += 1
@@ -222,6 +223,7 @@ class Scheduler:
                 self.stash.remove(parked)
                 # Answer the poll before the publisher: the poll's latency is the one that counts.
                 self._journal.next.replies.insert(0, (parked.caller, reply))
+                self._journal.next.hurried = True
 
     def _note_timer(self, due: int) -> None:
         if due < self._next_timer:

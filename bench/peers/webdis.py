@@ -84,6 +84,7 @@ class Webdis:
         queues = [f"queue{number}" for number in range(_QUEUES)]
         requests = [self.command("LPUSH", queue, peer_message(1)) for queue in queues]
         outcome = wrk.run(self._bench, wrk.Load(self.address, requests, containing=b'{"LPUSH":'))
+        self._bench.settle()  # or Webdis may give a closed connection's last reply to a new one
         lengths = (self.address.ask(self.command("LLEN", queue)).expect(200) for queue in queues)
         held = sum(json.loads(length)["LLEN"] for length in lengths)
         require(held >= outcome.replies, f"{outcome.replies} messages pushed, {held} held")

@@ -31,7 +31,7 @@ KEY_REUSED = doc.error("The idempotency key was used with another body.")
 _PUBLISHER = in_organization("publish")
 _IDEMPOTENCY_KEY = re.compile(wire.IDEMPOTENCY_KEY_FORM.encode()).fullmatch
 _PUBLISH = JsonBody(wire.Publish)
-_EVENTS_PER_SLICE = 36
+_EVENTS_PER_SLICE = 50
 _EVENTS = BatchBody(wire.EventBatch, "events", wire.KeyedPublish)
 
 
