@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from tocsin.http.exchange import HEAD_BYTES, Route
@@ -53,24 +54,23 @@ def request_lines(routes: Sequence[Route]) -> RequestLines:
     return lines
 
 
+@cache
+def _values_of(name: bytes) -> Callable[[bytes], list[bytes]]:
+    """The names come from our code, never from a client."""
+    return re.compile(rb"\n(?i:%b):[ \t]*+([^\r]*[^\r \t]|)" % re.escape(name)).findall
+
+
 class HeaderLines(Mapping[bytes, bytes]):
     """A well-formed head. A header is looked for only when it is asked for, as few ever are."""
 
-    __slots__ = ("_head", "_lowered")
+    __slots__ = ("_head",)
 
     def __init__(self, head: bytes) -> None:
-        self._head, self._lowered = head, b""
+        self._head = head
 
     def get(self, name: bytes, default: Any = None) -> Any:
-        lowered = self._lowered = self._lowered or self._head.lower()
-        opening = b"\n%b:" % name
-        start = lowered.find(opening)
-        if start < 0:
-            return default
-        if lowered.rfind(opening) != start:
-            return self[name]  # a repeat
-        start += len(opening)
-        return self._head[start : lowered.find(b"\r", start)].strip()
+        values = _values_of(name)(self._head)
+        return b"\n".join(values) if values else default
 
     def __getitem__(self, name: bytes) -> bytes:
         return self.copy()[name]
