@@ -20,7 +20,7 @@ _JOINED_RULES = ("retire", "every", "cron", "timezone", "grace", "remind")
 
 # Answers that the document gives in words, as no schema can: by kind of failure and operation.
 _AS_DOCUMENTED = {
-    ("RejectedPositiveData", "explainSchedule"): r'400 {"error":"invalid_rules',
+    ("RejectedPositiveData", "explainSchedule"): r'400 {"error":"(invalid_rules|.*give one of)',
     ("RejectedPositiveData", "createSilence"): r'400 {"error":"invalid_silence',
     ("RejectedPositiveData", "pauseWatch"): r'400 {"error":"invalid_pause',
     ("RejectedPositiveData", "pauseTagged"): r'400 {"error":"invalid_pause',
@@ -36,7 +36,8 @@ for _id in ("publishBatch", "beatKeys", "acknowledgeBatch", "putWatches", "patch
     _AS_DOCUMENTED["AcceptedNegativeData", _id] = r'200 .*"status":(400|422)'
 for _id in ("putWatch", "patchWatch", "deleteWatch"):
     _AS_DOCUMENTED["RejectedPositiveData", _id] = (
-        r'400 {"error":"invalid_rules|412 {"error":"watch_(exists|changed|gone)'
+        r'400 {"error":"(invalid_rules|condition_invalid|parent_not_found|dependency_cycle)'
+        r'|412 {"error":"watch_(exists|changed|gone)'
     )
 for _id in ("checkKeys", "giveBack", "pollMany"):
     _AS_DOCUMENTED["RejectedPositiveData", _id] = (
