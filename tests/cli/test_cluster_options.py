@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support.processes import unused_port
-from tocsin.cli.serve import serve
+from tocsin.cli.serve.command import serve
 
 JOINING = "--cluster URL --advertise http://127.0.0.1:1"
 

@@ -13,7 +13,7 @@ import pytest
 from tests.support.accounts import Account, any_scope
 from tests.support.processes import ROOT, Server, tocsin, wait_until
 from tocsin.actors.runtime.clock import DAY, HOUR
-from tocsin.cli.serve import serve
+from tocsin.cli.serve.command import serve
 from tocsin.server.settings import Settings
 
 OPTIONS = {each.opts[0]: each for each in serve.params}
@@ -28,7 +28,7 @@ def settings_from(monkeypatch, tmp_path):
         started.append(settings)
 
     monkeypatch.setattr("tocsin.server.serving.serve_until_signalled", note)
-    monkeypatch.setattr("tocsin.cli.serve.configure_logging", lambda *_, **__: None)
+    monkeypatch.setattr("tocsin.cli.serve.command.configure_logging", lambda *_, **__: None)
 
     def run(*arguments):
         serve.main(["--data", str(tmp_path), *arguments], standalone_mode=False)

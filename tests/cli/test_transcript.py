@@ -1,6 +1,6 @@
 import pytest
 
-from tocsin.cli.transcript import Transcript
+from tocsin.cli.jobs.transcript import Transcript
 
 
 def text_of(*chunks):

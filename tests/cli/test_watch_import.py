@@ -8,7 +8,7 @@ import uuid
 import pytest
 
 from tests.support.processes import ROOT, TOCSIN
-from tocsin.cli.schedulers.job import program_name
+from tocsin.cli.importing.job import program_name
 
 CRONTAB = r"""# nightly
 MAILTO = "ops@example.com"

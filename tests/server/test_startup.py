@@ -22,7 +22,7 @@ runpy.run_module("tocsin", run_name="__main__")
 
 
 def test_a_plain_server_loads_no_library_that_it_has_no_use_for():
-    script = "import sys, tocsin.cli.serve, tocsin.server.serving; print(*sys.modules)"
+    script = "import sys, tocsin.cli.serve.command, tocsin.server.serving; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], env=environment(), text=True)
     assert "tocsin.server.serving" in loaded.split()
     assert LOADED_ON_DEMAND.isdisjoint(loaded.split())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import httpx
 
-from tocsin.cli.admin import Admin
+from tocsin.cli.admin.connection import Admin
 from tocsin.wire.admin import PERMISSIONS, NewToken
 
 ALL_BUT_ADMIN = tuple(name for name in PERMISSIONS if name != "admin")

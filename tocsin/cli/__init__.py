@@ -6,32 +6,22 @@ import click
 
 from tocsin import __version__
 
-# Command -> its module. Loaded on use, so that `tocsin key beat` never imports the server.
-_MODULES = {
-    "serve": "serve",
-    "token": "access",
-    "grant": "access",
-    "alert": "alert",
-    "apply": "apply",
-    "cluster": "cluster",
-    "verify": "storage",
-    "repair": "storage",
-    "backup": "storage",
-    "restore": "storage",
-    "journal": "storage",
-    "prune": "storage",
-    "run": "run",
-    "key": "key",
-    "publish": "events",
-    "tail": "events",
-    "inspect": "events",
-    "listeners": "events",
-    "watch": "watch",
-    "silence": "oncall",
-    "ack": "oncall",
-    "report": "oncall",
-    "ping-key": "ping_key",
+# Each module's commands. It is loaded on use, so that `tocsin key beat` never imports the server.
+_COMMANDS = {
+    "serve.command": ["serve"],
+    "admin.access": ["token", "grant"],
+    "admin.alert": ["alert"],
+    "admin.apply": ["apply"],
+    "admin.cluster": ["cluster"],
+    "admin.storage": ["verify", "repair", "backup", "restore", "journal", "prune"],
+    "jobs.run": ["run"],
+    "jobs.key": ["key"],
+    "events": ["publish", "tail", "inspect", "listeners"],
+    "watches.commands": ["watch"],
+    "watches.oncall": ["silence", "ack", "report"],
+    "watches.ping_key": ["ping-key"],
 }
+_MODULES = {command: module for module, commands in _COMMANDS.items() for command in commands}
 
 
 class _Commands(click.Group):

@@ -1,10 +1,11 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from tocsin.wire.durations import format_duration, parse_duration
 
@@ -30,6 +31,28 @@ def together(*options: Decorator) -> Decorator:
         return command
 
     return add_all
+
+
+def parsed_by(parse: Callable[[Any], object]) -> Callable[..., object]:
+    """An option's callback. A `ValueError` of `parse` becomes an error that names the option."""
+
+    def callback(_context: click.Context, _option: click.Parameter, given: object) -> object:
+        try:
+            return None if given is None else parse(given)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback
+
+
+def listed(texts: Sequence[str]) -> list[str]:
+    """The words of a repeated option, whose values may each be a list with commas or spaces."""
+    return ",".join(texts).replace(",", " ").split()
+
+
+def is_given(name: str) -> bool:
+    """Whether the running command got this option, as an argument or from the environment."""
+    return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
 
 
 class Duration(click.ParamType):  # type: ignore[type-arg,unused-ignore]

@@ -9,7 +9,7 @@ from tests.support.accounts import any_scope
 from tests.support.calls import User
 from tests.support.in_process import running_server
 from tests.support.streams import streaming, ticket_for
-from tocsin.cli.cors_options import cors_option
+from tocsin.cli.serve.addresses import cors_option
 
 APP, ALLOW = "https://app.example.org", "access-control-allow-origin"
 

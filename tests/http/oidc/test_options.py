@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from tests.support.accounts import Account, any_scope
 from tests.support.processes import Server
-from tocsin.cli.oidc_options import oidc_options, take_oidc
+from tocsin.cli.serve.oidc import oidc_options, take_oidc
 
 
 @click.command()

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from tests.support.accounts import any_scope
 from tests.support.calls import body, refusal
 from tocsin.actors.refusals import Unauthenticated
-from tocsin.cli.oidc_options import oidc_options, take_oidc
+from tocsin.cli.serve.oidc import oidc_options, take_oidc
 from tocsin.http.access.oidc.claims import check_use, read_rights
 from tocsin.http.access.oidc.rules import read_rule
 from tocsin.http.access.oidc.settings import OidcSettings

@@ -19,7 +19,7 @@ from tocsin.server.control_socket import MOST_BODY_BYTES, Answer, Call, call_ser
 from tocsin.wire.notifications import Error
 
 if TYPE_CHECKING:
-    from tocsin.cli.admin_http import AdminOverHttp
+    from tocsin.cli.admin.over_http import AdminOverHttp
 
 _Reply = TypeVar("_Reply")
 
@@ -123,7 +123,7 @@ def with_admin(*, creates: bool = False) -> Decorator:
             if url is None or _prefers_data(data, token):
                 _refuse_absent_default(data)
                 return command(Admin(data, creates=creates), **arguments)
-            from tocsin.cli.admin_http import AdminOverHttp  # loads httpx
+            from tocsin.cli.admin.over_http import AdminOverHttp  # loads httpx
 
             with AdminOverHttp(url, token or "") as http:
                 return command(Admin(None, http), **arguments)

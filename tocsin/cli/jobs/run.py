@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from tocsin.cli.child import ChildProcess
 from tocsin.cli.display import printable
+from tocsin.cli.jobs.child import ChildProcess
+from tocsin.cli.jobs.transcript import Transcript
 from tocsin.cli.options import Duration, option
 from tocsin.cli.remote import connect, connection_options
-from tocsin.cli.transcript import Transcript
 from tocsin.client import Client, TocsinError
 from tocsin.client.caller import log
 from tocsin.client.job import DEFAULT_BEAT_SECONDS

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from tocsin.cli.schedulers.job import Job, Setting, program_name, shell_words
+from tocsin.cli.importing.job import Job, Setting, program_name, shell_words
 
 _LONGEST_COMMAND = 998  # of Debian's cron
 _VARIABLE = re.compile(r"""\s*(["']?)([^\s=#"']+)\1\s*=\s*(["']?)(.*?)\3\s*""")

@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from tocsin.cli import watch_display
 from tocsin.cli.display import print_json, printable
 from tocsin.cli.options import json_option
 from tocsin.cli.remote import with_client
-from tocsin.cli.watch_difference import between, difference, outcome
-from tocsin.cli.watch_file import editable_text, read_edited
-from tocsin.cli.watch_options import require_zone, with_rules
+from tocsin.cli.watches import views
+from tocsin.cli.watches.difference import between, difference, outcome
+from tocsin.cli.watches.options import require_zone, with_rules
+from tocsin.cli.watches.toml_file import editable_text, read_edited
 from tocsin.client import Client, Refused, Watch, WatchPatch, WatchRules
 from tocsin.client.keys import checked_key
 from tocsin.client.watches import checked_name
@@ -38,7 +38,7 @@ def set_watch(client: Client, name: str, key: str | None, rules: Fields, as_json
     new = client.set_watch(name, WatchRules(key=key, **without_defaults(rules)))
     changed = between(rules_of(old or new), rules_of(new))
     if reset := [
-        f"{rule} (was {watch_display.value(before)})"
+        f"{rule} (was {views.value(before)})"
         for rule, (before, _) in changed.items()
         if before is not None and rule not in rules
     ]:
@@ -47,7 +47,7 @@ def set_watch(client: Client, name: str, key: str | None, rules: Fields, as_json
     if as_json:
         print_json(new)
     else:
-        watch_display.print_watch(new, client.url)
+        views.print_watch(new, client.url)
 
 
 def _find(client: Client, name: str) -> Watch | None:
@@ -113,7 +113,7 @@ def edit(
         print_json(new)
     else:
         changed = between(_with_name(old), _with_name(new))
-        click.echo("\n".join(watch_display.difference_lines(changed)) or "Nothing changed.")
+        click.echo("\n".join(views.difference_lines(changed)) or "Nothing changed.")
 
 
 def _with_name(watch: Watch) -> Fields:
@@ -138,7 +138,7 @@ def _save(client: Client, old: Watch, changes: Fields) -> Watch:
     theirs = between(_with_name(old), _with_name(present))
     if outcome(theirs) == patch:  # our own, and only the reply was lost
         return present
-    lines = "".join(f"\n  {line}" for line in watch_display.difference_lines(theirs))
+    lines = "".join(f"\n  {line}" for line in views.difference_lines(theirs))
     raise click.ClickException(
         f"{old.name!r} was changed by someone else meanwhile, so nothing was saved{lines}"
     )

@@ -8,13 +8,13 @@ from pathlib import Path
 import click
 
 from tocsin.cli.display import print_json, printable
-from tocsin.cli.schedulers.crontab import has_users, read_crontab
-from tocsin.cli.schedulers.importing import plan_jobs
-from tocsin.cli.schedulers.job import Job, Setting
-from tocsin.cli.schedulers.timers import read_timer
-from tocsin.cli.schedulers.units import Unit, find_unit, is_listing, is_of_a_user, split_listing
-from tocsin.cli.watch_display import difference_lines
-from tocsin.cli.watch_plan import Step, carry_out
+from tocsin.cli.importing.crontab import has_users, read_crontab
+from tocsin.cli.importing.job import Job, Setting
+from tocsin.cli.importing.matching import plan_jobs
+from tocsin.cli.importing.timers import read_timer
+from tocsin.cli.importing.units import Unit, find_unit, is_listing, is_of_a_user, split_listing
+from tocsin.cli.watches.plan import Step, carry_out
+from tocsin.cli.watches.views import difference_lines
 from tocsin.client import Client
 from tocsin.wire.watches import Initial
 

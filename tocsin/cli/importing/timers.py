@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from tocsin.cli.schedulers.job import Job, Setting, shell_words
-from tocsin.cli.schedulers.units import Unit, span_seconds
+from tocsin.cli.importing.job import Job, Setting, shell_words
+from tocsin.cli.importing.units import Unit, span_seconds
 from tocsin.wire.watch_edits import Fields
 
 _INTERVALS = ("OnUnitActiveSec", "OnUnitInactiveSec")

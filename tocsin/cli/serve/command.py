@@ -1,7 +1,6 @@
 """`tocsin serve`."""
 
 import dataclasses
-import re
 import signal
 from collections.abc import Callable
 from typing import Any
@@ -11,17 +10,14 @@ import trio
 
 from tocsin.actors.limits import Limits
 from tocsin.actors.refusals import Unavailable
-from tocsin.cli.admin_token_options import admin_token_options, take_admin_token
-from tocsin.cli.cluster_options import cluster_options, take_cluster
-from tocsin.cli.cors_options import cors_option
 from tocsin.cli.errors import one_line
-from tocsin.cli.heartbeat_options import heartbeat_options
-from tocsin.cli.log_options import log_options
-from tocsin.cli.nats_options import nats_options, take_broker
-from tocsin.cli.oidc_options import oidc_options, take_oidc
-from tocsin.cli.options import EXISTING_FILE, Duration, data_option, option
-from tocsin.cli.proxy_options import proxy_option
-from tocsin.server.logs import configure_logging
+from tocsin.cli.options import Duration, data_option, option, parsed_by
+from tocsin.cli.serve.addresses import address_options
+from tocsin.cli.serve.admin_token import admin_token_options, take_admin_token
+from tocsin.cli.serve.cluster import cluster_options, take_cluster
+from tocsin.cli.serve.nats import nats_options, take_broker
+from tocsin.cli.serve.oidc import oidc_options, take_oidc
+from tocsin.server.logs import FORMATS, LEVELS, configure_logging
 from tocsin.server.settings import Settings, SettingsError
 from tocsin.wire.durations import format_duration
 
@@ -42,7 +38,7 @@ def _duration(
         name,
         type=Duration(least, most),
         default=format_duration(_default(name) / 1000),
-        callback=lambda _context, _option, seconds: round(seconds * 1000),
+        callback=parsed_by(lambda seconds: round(seconds * 1000)),
         help=help,
     )
 
@@ -51,18 +47,11 @@ def _count(name: str, help: str) -> Callable[[Any], Any]:
     return option(name, type=click.IntRange(1), default=_default(name), metavar="N", help=help)
 
 
-def _address(_context: click.Context, _option: click.Parameter, text: str) -> tuple[str, int]:
-    host, _, port = text.rpartition(":")
-    if not (host and "/" not in host and port.isascii() and port.isdigit() and int(port) < 65_536):
-        raise click.BadParameter(f"{text!r} is not HOST:PORT, as in 127.0.0.1:8470 or [::]:8470")
-    return host.removeprefix("[").removesuffix("]"), int(port)
+def _heartbeat_url(text: str) -> str:
+    from tocsin.senders.endpoint import check_http_url  # loads httpx
 
-
-def _public_url(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
-    url = (text or "").strip().rstrip("/").removesuffix("/ui")
-    if url and not re.fullmatch(r"(?ai)https?://[\w.:\[\]-]{1,260}(/[\w./~%-]{0,200})?", url):
-        raise click.BadParameter("write it as https://HOST[:PORT][/PATH], with no user or query")
-    return url or None
+    check_http_url(text.strip())
+    return text.strip()
 
 
 @click.command()
@@ -72,23 +61,7 @@ def _public_url(_context: click.Context, _option: click.Parameter, text: str | N
     is_flag=True,
     help="The directory was rolled back, as to a volume's snapshot: every subscription must reset.",
 )
-@option(
-    "--bind",
-    default="{}:{}".format(*_default("bind")),
-    callback=_address,
-    metavar="HOST:PORT",
-    help="Where to listen.",
-)
-@option(
-    "--public-url",
-    callback=_public_url,
-    metavar="URL",
-    help="Where people reach this server, for the links in alerts.",
-)
-@option("--certfile", type=EXISTING_FILE, help="A certificate chain, in PEM: serve TLS and HTTP/2.")
-@option("--keyfile", type=EXISTING_FILE, help="Its private key, in PEM.")
-@cors_option
-@proxy_option
+@address_options
 @nats_options
 @cluster_options
 @_duration("--drain", "How long to go on answering after SIGTERM, with ready at 503.", 0, 600)
@@ -129,10 +102,27 @@ def _public_url(_context: click.Context, _option: click.Parameter, text: str | N
     metavar="BYTES",
     help="Log between snapshots.  [default: 16 MiB, or the snapshots' size]",
 )
-@heartbeat_options
+@option(
+    "--heartbeat-url",
+    callback=parsed_by(_heartbeat_url),
+    metavar="URL",
+    help="POST to this URL while the server is ready.",
+)
+@_duration("--heartbeat-every", "The time between those POSTs.", 0.1, _DAY)
 @admin_token_options
 @oidc_options
-@log_options
+@option(
+    "--log-format",
+    type=click.Choice(FORMATS, case_sensitive=False),
+    default="text",
+    help="The form of the log's lines, on standard error.",
+)
+@option(
+    "--log-level",
+    type=click.Choice(LEVELS, case_sensitive=False),
+    default="info",
+    help="The lowest level that is logged.",
+)
 def serve(no_express: bool, **options: Any) -> None:
     """Run the server.
 
@@ -140,9 +130,7 @@ def serve(no_express: bool, **options: Any) -> None:
     or 35d.
     """
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # while starting and stopping; between, a reload
-    from tocsin.server.serving import (
-        serve_until_signalled,  # half a second that --help can do without
-    )
+    from tocsin.server.serving import serve_until_signalled  # slow, and --help needs none of it
 
     configure_logging(options.pop("log_format"), options.pop("log_level"))
     names = options.keys() & {each.name for each in dataclasses.fields(Limits)}

@@ -16,7 +16,7 @@ import click
 from tocsin.cli.options import json_option
 from tocsin.cli.remote import with_client
 from tocsin.cli.text_file import read_text
-from tocsin.cli.watch_apply import is_json
+from tocsin.cli.watches.apply import is_json
 from tocsin.client import Client
 
 
@@ -61,7 +61,7 @@ def import_watches(
     """
     files = list(_read_all(paths))
     if format == "healthchecks" or (format is None and any(is_json(text) for _, text in files)):
-        from tocsin.cli.healthchecks_import import import_checks
+        from tocsin.cli.importing.healthchecks import import_checks
 
         if len(files) != 1:
             raise click.UsageError("import Healthchecks' checks from one file, by themselves")
@@ -70,8 +70,8 @@ def import_watches(
         return
     if channels is not None:
         raise click.UsageError("--channels goes with Healthchecks' checks")
-    from tocsin.cli.schedulers.files import import_jobs, read_jobs
-    from tocsin.cli.schedulers.job import Setting
+    from tocsin.cli.importing.job import Setting
+    from tocsin.cli.importing.schedulers import import_jobs, read_jobs
 
     setting = Setting(
         host=host or socket.gethostname().partition(".")[0],
@@ -127,7 +127,7 @@ def _own_zone() -> str:
 
 def _checked_zone(name: str) -> str:
     """The zone's proper name. A bad one is one error here, and not one for every job."""
-    from tocsin.cli.watch_difference import difference
+    from tocsin.cli.watches.difference import difference
 
     return str(difference(None, {"cron": "@daily", "timezone": name})["timezone"][1])
 

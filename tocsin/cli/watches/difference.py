@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from tocsin.cli.watch_options import require_zone
+from tocsin.cli.watches.options import require_zone
 from tocsin.wire.watch_edits import RULES, Fields, completed, rules_of, without_defaults
 from tocsin.wire.watches import Watch, WatchRules
 

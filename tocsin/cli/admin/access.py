@@ -6,7 +6,7 @@ from typing import Any
 import click
 import msgspec
 
-from tocsin.cli.admin import Admin, segment, with_admin
+from tocsin.cli.admin.connection import Admin, segment, with_admin
 from tocsin.cli.display import print_json, print_table
 from tocsin.cli.options import Duration, json_option, option
 from tocsin.wire import admin as wire

@@ -2,7 +2,7 @@
 
 import click
 
-from tocsin.cli.admin import Admin, with_admin
+from tocsin.cli.admin.connection import Admin, with_admin
 from tocsin.cli.display import print_json, print_table, printable
 from tocsin.cli.options import json_option
 from tocsin.wire.cluster import Cluster, ClusterMember

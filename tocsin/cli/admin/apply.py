@@ -6,7 +6,7 @@ from typing import IO
 
 import click
 
-from tocsin.cli.admin import Admin, with_admin
+from tocsin.cli.admin.connection import Admin, with_admin
 from tocsin.cli.display import counted, print_json, print_table, printable
 from tocsin.cli.options import json_option, option
 from tocsin.cli.text_file import read_text

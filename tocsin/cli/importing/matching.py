@@ -7,8 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tocsin.cli.schedulers.job import USUAL_GRACE_SECONDS, Job
-from tocsin.cli.watch_plan import Step, step_for
+from tocsin.cli.importing.job import USUAL_GRACE_SECONDS, Job
+from tocsin.cli.watches.plan import Step, step_for
 from tocsin.client import Watch, new_key
 from tocsin.client.settings import KEY_FORM
 from tocsin.client.watches import checked_name

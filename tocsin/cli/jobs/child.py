@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import FrameType
 
-from tocsin.cli.relay import OutputRelay, pipes_to_open
+from tocsin.cli.jobs.relay import OutputRelay, pipes_to_open
 
 _FROM_TERMINAL = {signal.SIGINT, signal.SIGQUIT, signal.SIGWINCH}
 _FROM_PROGRAMS = {"SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGABRT", "SIGPWR"}

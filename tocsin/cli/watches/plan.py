@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
-from tocsin.cli.watch_difference import Difference, difference, outcome
-from tocsin.cli.watch_file import check_each
+from tocsin.cli.watches.difference import Difference, difference, outcome
+from tocsin.cli.watches.toml_file import check_each
 from tocsin.client import BatchRefused, Client, Refused, Watch, WatchPatch, WatchRules
 from tocsin.wire.watch_edits import OTHER_KEY, Fields, to_prune
 from tocsin.wire.watches import Initial, WatchResult

@@ -11,13 +11,13 @@ from typing import IO
 
 import click
 
-from tocsin.cli import watch_display
 from tocsin.cli.display import counted, print_json, print_table
 from tocsin.cli.options import json_option
 from tocsin.cli.remote import with_client
 from tocsin.cli.text_file import read_text
-from tocsin.cli.watch_file import exported_text, read_watches
-from tocsin.cli.watch_plan import Step, carry_out, plan
+from tocsin.cli.watches import views
+from tocsin.cli.watches.plan import Step, carry_out, plan
+from tocsin.cli.watches.toml_file import exported_text, read_watches
 from tocsin.client import Client
 
 is_json = re.compile(r"\s*(\[\s*)?\{").match
@@ -50,7 +50,7 @@ def apply(
     try:
         text = read_text(file)
         if is_json(text) and not prune:
-            from tocsin.cli.healthchecks_import import import_checks
+            from tocsin.cli.importing.healthchecks import import_checks
 
             import_checks(client, text, paused=False, dry_run=dry_run, as_json=as_json)
             return
@@ -78,10 +78,8 @@ def apply(
 def print_differences(steps: list[Step]) -> None:
     for step in steps:
         if step.result != "unchanged":
-            click.echo(f"{watch_display.value(step.name)}: would be {step.result}")
-            for line in (
-                [step.error] if step.error else watch_display.difference_lines(step.changes)
-            ):
+            click.echo(f"{views.value(step.name)}: would be {step.result}")
+            for line in [step.error] if step.error else views.difference_lines(step.changes):
                 click.echo(f"  {line}")
     counts = Counter(step.result for step in steps)
     summary = ", ".join(f"{count:,} {result}" for result, count in counts.items())

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 import click
 from click.core import ParameterSource
 
-from tocsin.cli.nats_options import broker_addresses, broker_name, connection_settings
 from tocsin.cli.options import option, together
+from tocsin.cli.serve.nats import broker_addresses, broker_name, connection_settings
 from tocsin.persistence.cluster.settings import DEFAULT_NAME, ClusterSettings
 
 log = logging.getLogger(__name__)

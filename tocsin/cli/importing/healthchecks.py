@@ -5,8 +5,8 @@ from typing import Any
 import click
 import msgspec
 
-from tocsin.cli import watch_display
 from tocsin.cli.display import print_json, print_table, printable
+from tocsin.cli.watches import views
 from tocsin.client import BatchRefused, Client, Watch, WatchRules
 from tocsin.http.api.healthchecks.export import Imported, read_channels, read_checks
 from tocsin.http.api.healthchecks.translation import marked_name
@@ -38,7 +38,7 @@ def import_checks(
     watches = _laid_over(checks, client.list_watches())
     taken = len(watches)
     if dry_run:
-        (print_json if as_json else watch_display.print_rules)(watches)
+        (print_json if as_json else views.print_rules)(watches)
     elif watches:
         taken = _apply(client, watches, as_json)
     if taken < len(checks):

@@ -6,7 +6,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from tocsin.cli.access import ORGANIZATION
+from tocsin.cli.admin.access import ORGANIZATION
 from tocsin.cli.options import option, together
 from tocsin.http.access.oidc.rules import FORM, Rule, read_rule
 from tocsin.http.access.oidc.settings import OidcSettings

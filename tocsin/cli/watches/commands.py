@@ -6,13 +6,13 @@ from typing import Any, get_args
 import click
 import msgspec
 
-from tocsin.cli import watch_display
 from tocsin.cli.display import counted, print_json, print_table, printable
+from tocsin.cli.importing.command import import_watches
 from tocsin.cli.options import Duration, json_option
 from tocsin.cli.remote import with_client
-from tocsin.cli.watch_apply import apply, export
-from tocsin.cli.watch_editing import edit, rename, rotate_key, set_watch
-from tocsin.cli.watch_import import import_watches
+from tocsin.cli.watches import views
+from tocsin.cli.watches.apply import apply, export
+from tocsin.cli.watches.editing import edit, rename, rotate_key, set_watch
 from tocsin.client import Client, Watch
 from tocsin.wire.watches import STATES, Order
 
@@ -41,7 +41,7 @@ def list_watches(client: Client, order: Order, as_json: bool, **filters: Any) ->
     if as_json:
         print_json(watches)
     elif watches:
-        watch_display.print_watches(watches)
+        views.print_watches(watches)
     else:
         hint = " match" if any(filters.values()) else " yet: `tocsin watch set` makes one"
         click.echo(f"No watches{hint}.", err=True)
@@ -57,8 +57,8 @@ def show(client: Client, name: str, as_json: bool) -> None:
     if as_json:
         print_json(msgspec.structs.asdict(found) | {"history": history})
     else:
-        watch_display.print_watch(found, client.url)
-        watch_display.print_recent(history)
+        views.print_watch(found, client.url)
+        views.print_recent(history)
 
 
 @watch.command()
@@ -67,7 +67,7 @@ def show(client: Client, name: str, as_json: bool) -> None:
 @with_client()
 def history(client: Client, name: str, as_json: bool) -> None:
     """Show a watch's changes, runs and outages, newest first."""
-    (print_json if as_json else watch_display.print_history)(client.watch_history(name))
+    (print_json if as_json else views.print_history)(client.watch_history(name))
 
 
 @watch.command()
@@ -80,7 +80,7 @@ def logs(client: Client, name: str, as_json: bool) -> None:
     if as_json:
         print_json(found.pings[::-1])
     else:
-        watch_display.print_log(found)
+        views.print_log(found)
 
 
 @watch.command()
@@ -160,7 +160,7 @@ def _report(verb: str, result: Watch | int, as_json: bool) -> None:
     elif isinstance(result, int):
         click.echo(f"{verb} {counted(result, 'watch', 'watches')}.")
     else:
-        click.echo(f"{verb} {printable(result.name)}: {watch_display.state(result)}.")
+        click.echo(f"{verb} {printable(result.name)}: {views.state(result)}.")
 
 
 @watch.command()

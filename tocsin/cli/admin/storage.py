@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from tocsin.cli.admin import Admin, with_admin
+from tocsin.cli.admin.connection import Admin, with_admin
 from tocsin.cli.display import counted, print_json, printable
 from tocsin.cli.errors import one_line
 from tocsin.cli.options import Duration, data_option

@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from tocsin.cli.access import ORGANIZATION, Checked
-from tocsin.cli.admin import Admin, segment, with_admin
+from tocsin.cli.admin.access import ORGANIZATION, Checked
+from tocsin.cli.admin.connection import Admin, segment, with_admin
 from tocsin.cli.display import print_json, print_table, printable
 from tocsin.cli.options import json_option, option
 from tocsin.wire.alerts import ListedTarget, ListedTargets, NewTarget, SavedTarget, TestResult

@@ -1,0 +1,1 @@
+"""`tocsin watch import`: watches for cron jobs, systemd timers and Healthchecks' checks."""

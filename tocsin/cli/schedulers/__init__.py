@@ -1,1 +1,0 @@
-"""Watches for the jobs of cron and systemd."""

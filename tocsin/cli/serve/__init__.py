@@ -1,0 +1,1 @@
+"""`tocsin serve` and its options."""
