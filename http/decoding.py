@@ -16,6 +16,7 @@ from msgspec import inspect
 from tocsin.actors.refusals import Invalid, Refusal
 from tocsin.http.exchange import Request
 from tocsin.http.replies import NotJson, TooLarge, Unprocessable
+from tocsin.wire import numbers
 from tocsin.wire.notifications import MOST_BATCH_ITEMS
 
 _Body = TypeVar("_Body")
@@ -63,7 +64,13 @@ class JsonBody(Generic[_Body]):
 
     def parse(self, body: bytes) -> _Body:
         try:
-            value, quotes = self._decode(body), self._quotes
+            try:
+                value = self._decode(body)
+            except msgspec.ValidationError as error:
+                if ", got `float`" not in str(error):
+                    raise
+                value = numbers.convert(msgspec.json.decode(body), self.type)
+            quotes = self._quotes
             for name, each in self._quotes_per_item:
                 quotes += each * len(getattr(value, name))
             # msgspec keeps the last of a repeated field. A body with no quote to spare has none,

@@ -12,7 +12,10 @@ from tests.support.calls import body, refusal
 from tocsin.actors.refusals import Refusal
 from tocsin.http.decoding import JsonBody
 from tocsin.http.replies import STATUS_OF
+from tocsin.wire.admin import OrganizationLimits
+from tocsin.wire.configuration import Configuration
 from tocsin.wire.notifications import AckBatch, EventBatch, Publish, matching
+from tocsin.wire.watches import WatchBatch, WatchPatch, WatchRules
 
 SCOPE = any_scope()
 GOOD = change(SCOPE)
@@ -78,6 +81,38 @@ def test_a_pattern_that_has_a_description_is_explained_by_that():
     word = Annotated[str, matching(r"[^\s']+"), Meta(description="one word")]
     body = defstruct("Words", [("words", list[word] | None)])
     assert refused(body, '{"words": ["a b"]}') == (400, "Expected one word - at `$.words[0]`")
+
+
+@pytest.mark.parametrize("number", ["38.0", "38.000", "3.8e1", "380E-1"])
+def test_a_whole_number_may_be_written_with_a_fraction_or_an_exponent(number):
+    for type, text in [
+        (WatchPatch, '{"tolerate": N, "grace": N, "description": "38.0"}'),
+        (WatchBatch, '{"watches": [{"name": "a", "tolerate": N, "initial": {"pings": N}}]}'),
+        (OrganizationLimits, '{"max_watches": N, "publish_rate": N}'),
+        (Configuration, '{"limits": [{"organization": "a", "max_backlog": N}]}'),
+    ]:
+        read, clean = (JsonBody(type).parse(text.replace("N", n).encode()) for n in (number, "38"))
+        assert repr(read) == repr(clean)
+
+
+@pytest.mark.parametrize(
+    ("fields", "status", "named"),
+    [
+        ('"tolerate": 38.5', 422, "tolerate"),
+        ('"tolerate": "38"', 422, "tolerate"),
+        ('"tolerate": true', 422, "tolerate"),
+        ('"tolerate": 101.0', 400, "<= 100"),
+        ('"tolerate": 1e300', 400, "<= 100"),
+        ('"tolerate": 3.0, "on_demand": 1.0', 422, "on_demand"),
+        ('"tolerate": 3.0, "initial": {"pings": "3"}', 422, "pings"),
+        ('"tolerate": 3.0, "tolerate": 4', 422, "repeated"),
+        ('"tolerate": 3.0, "grace": 1e999', 422, "out of range"),
+        ('"tolerate": 3.0, ', 400, "JSON"),
+    ],
+)
+def test_nothing_else_passes_for_a_whole_number(fields, status, named):
+    found, advice = refused(WatchRules, f"{{{fields}}}")
+    assert found == status and named in advice
 
 
 def test_quotes_within_a_value_are_no_repeat():
