@@ -116,14 +116,14 @@ class Follower:
 
     async def _look(self) -> bool:
         """Find where the stream starts and ends. Gives whether entries are missing in between."""
-        bounds, now = await self._link.bounds(), self._steady()
+        bounds, tip = await self._link.bounds(), self.tip
+        replaced = tip.sequence >= bounds.first and await tip.was_replaced(self._link, self._codec)
+        now = self._steady()
         self._end, self._must_look = bounds.last, False
         # A broker that has just taken over the stream may be behind for a moment.
-        self._short_since = (
-            min(self._short_since, now) if self._end < self.tip.sequence else math.inf
-        )
-        rolled_back = now - self._short_since >= _QUIET_SECONDS
-        if self._scanning_to is None or rolled_back or bounds.first > self.tip.sequence + 1:
+        self._short_since = min(self._short_since, now) if self._end < tip.sequence else math.inf
+        rolled_back = replaced or now - self._short_since >= _QUIET_SECONDS
+        if self._scanning_to is None or rolled_back or bounds.first > tip.sequence + 1:
             self.tip, self.heard_at = Tip(max(bounds.first - 1, 0)), now
             self._scanning_to, self._short_since = self._end, math.inf
             self._waiting.clear()

@@ -114,11 +114,24 @@ class JetStreamLink:
         try:
             stored = await self._answer(self._send(f"{self._prefix}.log", message, fence))
         except Refused as refusal:
-            if refusal.code == _WRONG_SEQUENCE:
-                raise Fenced from None
-            raise
+            if refusal.code != _WRONG_SEQUENCE:
+                raise
+            fence_at = str(refusal).rpartition(" ")[2]
+            if after is not None and fence_at.isdecimal() and int(fence_at) < after:
+                await self._delete_if_overpurged(int(fence_at), after)
+            raise Fenced from None
         if after is not None and stored.get("seq") != after + 1:
             raise Fenced  # it is sealed for another sequence, so nobody can read it
+
+    async def _delete_if_overpurged(self, fence_at: int, end: int) -> None:
+        """A purge past the end moves the sequences on, and nats-server 2.9 leaves the fence behind.
+
+        No entry is left in such a stream, and none can be added. `bounds` makes a new one.
+        """
+        bounds = await self.bounds()
+        if bounds.last == end and bounds.first > fence_at:
+            log.warning("stream %s was purged past its end; making it anew", self._settings.stream)
+            await self._ask("DELETE")
 
     async def bounds(self) -> Bounds:
         if not self._tried.is_set():

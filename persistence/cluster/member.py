@@ -3,7 +3,8 @@
 JetStream agrees on the order of the stream's entries. All else follows from these rules:
 
 1. The fence. Every append names the sequence that it must follow. So a claim is stored only if
-   its sender has read everything, and from then on no append of the old leader is.
+   its sender has read everything, and from then on no append of the old leader is. A rollback
+   reuses sequences, so a member without the lease also checks which entry has that one.
 2. The lease. The leader answers from its own state only for LEASE_SECONDS after it *sent* an
    append that was stored. A standby claims only TAKEOVER_SECONDS after it *read* the last entry,
    which is later and longer. So two members never answer at once, whatever their clocks show and
@@ -144,7 +145,8 @@ class Member:
         if self._follower.in_step and mine:
             if self._steady() < self._disk_failed_at + 2 * TAKEOVER_SECONDS:
                 return 2 * TAKEOVER_SECONDS, owed  # a member with a better disk goes first
-            no_lease = tip.resigned or mine.last.id == self._own_claim
+            # Without a base the stream has a break, and another leader may lie before it.
+            no_lease = tip.base and (tip.resigned or mine.last.id == self._own_claim)
             return (0 if no_lease else TAKEOVER_SECONDS), owed
         if mine is None:
             owed = "restored" if replica.restored else ""

@@ -28,7 +28,7 @@ _ENVELOPE_BYTES = 1024
 _LEAST_LOG_BYTES = 4 * 2**20
 
 
-class _Deposed(Exception):
+class _Deposed(Fenced):
     pass
 
 
@@ -102,9 +102,9 @@ class Term:
     async def claim(self) -> None:
         """Raises Fenced if somebody has appended since the tip, and LinkError if in doubt."""
         entry, sent_at = self._entry(Sort.CLAIM, history=self._history), self._steady()
-        await self._link.append(
-            self._codec.encode(entry, self._tip.sequence + 1), self._tip.sequence
-        )
+        after = self._tip.sequence
+        await self._link.append(self._codec.encode(entry, after + 1), after)
+        await self._check_the_tip()
         self._tip.read(entry)
         self._renewed_at = sent_at
 
@@ -201,11 +201,13 @@ class Term:
         message, first_sent_at = self._codec.encode(entry, after + 1), sent_at
         while True:
             try:
+                await self._check_the_tip()  # so as not to disturb a successor
                 try:
                     await self._link.append(message, after)
                 except Fenced:
                     await self._explain_the_fence(message, entry, tried_before=trouble is not None)
                     sent_at = first_sent_at
+                await self._check_the_tip()
                 break
             except LinkError as error:
                 trouble = error
@@ -221,6 +223,14 @@ class Term:
             self._replica.note_delay()
         self._renewed_at = sent_at
         self._publish_the_lease()
+
+    async def _check_the_tip(self) -> None:
+        """The fence compares only sequences, and a stream that was rolled back reuses them.
+
+        While the lease lasts no other member has written, so there is nothing to check.
+        """
+        if not self.within_lease and await self._tip.was_replaced(self._link, self._codec):
+            raise _Deposed("the stream was rolled back, and another member has written to it")
 
     async def _explain_the_fence(self, message: bytes, entry: Entry, tried_before: bool) -> None:
         """Return if what is in the way is an earlier try of this very append."""

@@ -1,7 +1,8 @@
-"""What the entries that have been read say of the cluster. No I/O."""
+"""What the entries that have been read say of the cluster."""
 
-from tocsin.persistence.cluster.entries import ROLLED_BACK, Entry, Sort
+from tocsin.persistence.cluster.entries import ROLLED_BACK, Codec, Entry, Sort
 from tocsin.persistence.cluster.history import History, Position
+from tocsin.persistence.cluster.ports import Link
 
 # To read an entry takes about as long as to read this many bytes more.
 _ENTRY_WEIGHT = 512
@@ -19,23 +20,29 @@ class Tip:
         self.resigned = False
         self._snapshot_start = self._snapshot_offset = 0
         self._parts = bytearray()
+        self._last_entry: Entry | None = None
 
     @property
     def in_a_snapshot(self) -> bool:
         return self._snapshot_start != 0
+
+    async def was_replaced(self, link: Link, codec: Codec) -> bool:
+        """Whether the stream now has another entry at this sequence, after a rollback."""
+        [message] = await link.fetch(self.sequence, self.sequence)
+        return message is not None and codec.decode(message, self.sequence) != self._last_entry
 
     def continues_with(self, entry: Entry) -> bool:
         return entry.sort is Sort.LOSS or entry.before == self.at
 
     def skip(self, *, missing: bool = False) -> None:
         """Pass what is not a member's entry, or one that has been deleted."""
-        self.sequence += 1
+        self.sequence, self._last_entry = self.sequence + 1, None
         if missing:  # it may have been the last commit; a later entry tells
             self.reset_owed = ROLLED_BACK
 
     def read(self, entry: Entry) -> bytes | None:
         """Gives the commit that the entry completes, if all its parts were there."""
-        self.sequence += 1
+        self.sequence, self._last_entry = self.sequence + 1, entry
         self.weight_since_snapshot += _ENTRY_WEIGHT
         if entry.sort is Sort.LOSS:
             self.reset_owed = ROLLED_BACK

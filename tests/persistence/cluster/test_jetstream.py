@@ -1,6 +1,6 @@
 """What the protocol expects of its link, from a real broker."""
 
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 
 import pytest
 import trio
@@ -54,6 +54,21 @@ async def test_an_append_is_stored_only_right_behind_the_sequence_that_it_names(
         await until(lambda: other.stored[-2:] == [(end + 1, b"first"), (end + 2, b"\xff\0")])
         await one.trim(end + 2)
         assert await other.bounds() == Bounds(end + 2, end + 2)
+
+
+@pytest.mark.parametrize("past_the_end", [2, 50])
+@pytest.mark.parametrize("leader_was_there", [False, True])
+async def test_a_stream_that_was_purged_past_its_end_takes_fenced_appends_again(
+    broker, past_the_end, leader_was_there
+):
+    async with linked(broker.url, f"purged-{past_the_end}-{leader_was_there}") as link:
+        end = (await eventually(link.bounds)).last
+        await link.trim(end + past_the_end)
+        with suppress(Fenced):
+            await link.append(b"entry", end) if leader_was_there else None
+        with suppress(Fenced):
+            await link.append(b"claim", (await link.bounds()).last)
+        await link.append(b"claim", (await link.bounds()).last)
 
 
 async def test_clusters_on_one_broker_hear_nothing_of_each_other(broker):

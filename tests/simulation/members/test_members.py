@@ -1,6 +1,7 @@
 """One story each, on the simulated broker and disks."""
 
 import logging
+import math
 
 import pytest
 import trio
@@ -309,6 +310,35 @@ async def test_a_member_that_comes_back_with_lost_commits_makes_subscriptions_re
         driver = (await cluster.settled())[0].driver
         assert (await driver.describe(0)).lost == "log rolled back"
         assert "the cluster went on without them" in caplog.text
+
+
+@pytest.mark.parametrize("role", ["leader", "standby"])
+async def test_a_stream_that_was_rolled_back_and_has_grown_to_its_old_end_is_read_again(
+    autojump_clock, role
+):
+    async with simulated_cluster() as cluster:
+        broker, nodes = cluster.broker, await cluster.start()
+        broker.delay = lambda: 0
+        await trio.sleep(5.03)
+        sleeper = nodes.pop(0 if role == "leader" else 1)
+        sleeper.freeze()
+        store, old_end = broker.store, broker.last
+
+        def store_up_to_the_old_end(message, after):
+            store(message, after)
+            if broker.last == old_end:
+                for node in nodes:
+                    node.cut_off_until = math.inf
+
+        broker.roll_back(0)
+        broker.store = store_up_to_the_old_end
+        await trio.sleep(1)
+        await (await cluster.leader()).driver.beat(1)
+        await until(lambda: broker.last == old_end)
+        await trio.sleep(3)
+        sleeper.thaw()
+        await until(lambda: sleeper.leads)
+        assert await sleeper.driver.finding(1) == NORMAL
 
 
 @pytest.mark.parametrize("removal", ["all", "one"])
