@@ -144,7 +144,8 @@ class Editor:
         if tag is not None and tag not in watch.rules.tags:
             step, action = Step(status), ""  # it has lost the tag since it was looked up
         elif type(message) is Pause:
-            step = machine.pause(watch.rules, status, message.until, now, tag, message.until_signal)
+            kept = replace(status, runs=()) if message.forgets_runs else status
+            step = machine.pause(watch.rules, kept, message.until, now, tag, message.until_signal)
             action = "watch.paused"
         elif type(message) is Resume and message.afresh:
             step, action = machine.resume_afresh(watch.rules, status, now), "watch.resumed"

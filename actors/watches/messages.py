@@ -79,6 +79,7 @@ class Pause(Value, frozen=True):
     tag: str | None = None  # if it is for all the watches that have this tag
     by: Author | None = None
     until_signal: bool = False
+    forgets_runs: bool = False  # the open ones, which then raise no alarm after the pause
 
 
 @final

@@ -101,6 +101,7 @@ def test_a_check_stands_as_it_stood(take, client):
         ({"filter_http_body": True}, ["failed", "failed"], "no success keyword"),
         ({}, ["failed", "idle"], "other pings count as sent"),
         ({"filter_http_body": False}, ["idle", "idle"], "kept but not used"),
+        ({"filter_subject": False, "filter_body": False}, ["idle", "idle"], "kept but not used"),
         ({"filter_subject": True}, ["idle", "idle"], "by email"),
     ],
 )
@@ -116,6 +117,14 @@ def test_a_cutovers_pause_ends_with_a_ping_and_a_manual_one_does_not(take, clien
     take([moved, held], "--paused")
     assert {watch.state for watch in client.list_watches()} == {"paused"}
     assert (ping(client, moved), ping(client, held)) == ("idle", "paused")
+
+
+def test_a_run_that_is_open_at_a_cutover_does_not_make_the_next_one_overdue(take, client, server):
+    job = check("job", status="up", started=True, last_ping=ago(2 * DAY), next_ping=ago(DAY))
+    take([job], "--paused")
+    server.http.post(f"/ping/{job['uuid']}/start")
+    [run] = client.get_watch("job").open_runs
+    assert datetime.fromisoformat(run.started_at).timestamp() == pytest.approx(time.time(), abs=60)
 
 
 def test_channels_become_the_targets_of_the_same_names(take, client, server, tmp_path):

@@ -76,9 +76,8 @@ async def list_badges(api: Api, request: Request, member: Member) -> Response:
 
 def _urls(site: str, secrets: Secrets, tag: str) -> wire.BadgeUrls:
     signed = f"{site}/badge/{secrets.badge_id}/{_signature(secrets, tag)}"
-    file = quote(
-        quote(tag, safe="")
-    )  # twice, since a path's %2F is a slash by the time it is routed
+    # Twice, since a path's %2F is a slash by the time it is routed.
+    file = quote(quote(tag, safe=""))
     return wire.BadgeUrls(
         *(
             f"{signed}{states}/{file}.{format}"

@@ -41,7 +41,7 @@ from tocsin.wire.watches import WatchPatch, WatchRules
 ROUTES = ApiRoutes()
 
 _MOST_LISTED_AT_ONCE = 500  # a longer list is made as it is sent
-_MOST_TWINS = 100  # of a name, among which `unique` looks
+_MOST_TWINS = 100  # how many checks of one name `unique` compares
 _CHECK = {200: doc.json(Check, "As it stands.")}
 
 
@@ -169,7 +169,7 @@ async def _unique(api: Api, organization: str, check: NewCheck) -> Watch | None:
     def fits(watch: Watch) -> bool:
         return all(tests[field](watch) for field in fields)
 
-    if "name" in fields:  # those that bear a mark follow it in the directory
+    if "name" in fields:  # checks that repeat a name get a suffix, so they sort right after it
         name, directory = title or translation.UNNAMED, api.actors.watches.directory(organization)
         names = [name, *await directory.find(Filter(), name, _MOST_TWINS)]
         return next(filter(fits, named(api.actors, organization, names)), None)
@@ -215,9 +215,9 @@ def _changes(
 
 def _alerts(api: Api, organization: str, channels: str) -> tuple[str, ...] | None:
     wanted, targets = translation.channel_names(channels), api.actors.targets.of(organization)
-    if wanted is None:  # a watch that names none misses the targets that are for other tags
+    if wanted is None:  # all; a target that is limited to tags is used only if it is named
         return tuple(it.name for it in targets) if any(it.tags for it in targets) else None
-    names = {it.name: it.name for it in targets} | {channel_id(it): it.name for it in targets}
+    names = {it.name: it.name for it in targets} | {channel_id(it.id): it.name for it in targets}
     for each in wanted:
         if each not in names:
             cause = (
@@ -238,10 +238,11 @@ def _converted(convert: Callable[[dict[str, Any]], Any], fields: dict[str, Any])
 async def pause(api: Api, request: Request, member: Member) -> Response:
     """Pause a check.
 
-    A ping ends the pause, unless the check has `manual_resume`.
+    Its open runs are forgotten. A ping ends the pause, unless the check has `manual_resume`.
     """
     watch = await check_of(api, request, member)
-    return _shown(api, request, member, await _ask(api, watch, Pause(by=member.author)))
+    message = Pause(by=member.author, forgets_runs=not watch.status.paused)
+    return _shown(api, request, member, await _ask(api, watch, message))
 
 
 @ROUTES.under_api(

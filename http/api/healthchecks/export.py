@@ -35,8 +35,8 @@ class _Check(CheckSettings, frozen=True, kw_only=True):
     last_ping: datetime | None = None
     next_ping: datetime | None = None
     n_pings: int = 0
-    filter_subject: bool = False
-    filter_body: bool = False
+    filter_subject: bool | None = None
+    filter_body: bool | None = None
 
     @property
     def key(self) -> str:
@@ -188,15 +188,16 @@ class _Reader:
         last, due = _in_utc(check.last_ping), _in_utc(check.next_ping)
         if last is None and check.status in ("up", "grace"):
             last = due - timedelta(seconds=check.timeout) if due and check.timeout else self._now
-        started = None
-        if (check.started or check.status == "started") and check.status not in ("down", "paused"):
-            started = min(due or self._now, self._now)  # a running check's next_ping is its start
         was_paused = check.status == "paused"
-        paused = was_paused or self._paused
+        paused, down = was_paused or self._paused, check.status == "down"
+        # In a cutover, a run that is open now reports its end to Healthchecks and never here.
+        is_running = (check.started or check.status == "started") and not (down or paused)
+        # A running check's next_ping is the time from which its grace counts.
+        started = min(due or self._now, self._now) if is_running else None
         return wire.Initial(
             last_signal=None if last is None else min(last, self._now).isoformat(),
             run_started_at=None if started is None else started.isoformat(),
-            down=check.status == "down",
+            down=down,
             paused=paused,
             until_signal=paused and not (was_paused and check.manual_resume),
             pings=check.n_pings,
@@ -230,11 +231,13 @@ def _settle_filters(check: _Check, fields: dict[str, Any]) -> Iterator[str]:
     if check.filter_http_body:
         if not (fields.get("success_keywords") or check.filter_default_fail):
             yield "has no success keyword, so no ping counts as a success, as none did"
-    elif check.filter_http_body is None and has_keywords and not by_email:
-        fields |= {"use_keywords": True, "unmatched": "accept"}
-        yield "does not say what its keywords filter: they apply, and other pings count as sent"
     elif has_keywords and not by_email:
-        yield "its keywords are kept but not used, since filter_http_body is off"
+        # A Healthchecks from before `filter_http_body` has the other two, and filters only email.
+        if {check.filter_http_body, check.filter_subject, check.filter_body} == {None}:
+            fields |= {"use_keywords": True, "unmatched": "accept"}
+            yield "does not say what its keywords filter: they apply, and other pings count as sent"
+        else:
+            yield "its keywords are kept but not used, since filter_http_body is off"
 
 
 def _fits(value: object, type: Any) -> bool:

@@ -51,7 +51,7 @@ _SLUG_FORM, _ENDING_FORM = (
 )
 _IS_SLUG = re.compile(_SLUG_FORM.encode()).fullmatch
 _IS_UUID = re.compile(UUID_FORM.encode(), re.IGNORECASE).fullmatch
-# What runitor and borgmatic send. No two are alike, so a cache of queries would not help.
+# The queries of runitor and borgmatic, which this reads more quickly than a full parse.
 _USUAL_QUERY = re.compile(f"(?:create=1&?)?(?:rid=({UUID_FORM}))?".encode()).fullmatch
 
 

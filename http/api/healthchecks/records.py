@@ -128,7 +128,7 @@ async def channels(api: Api, request: Request, member: Member) -> Response:
     targets = await api.actors.runtime.read(
         lambda: api.actors.targets.of(member.owner.organization)
     )
-    found = [wire.CheckChannel(channel_id(it), it.name, it.kind) for it in targets]
+    found = [wire.CheckChannel(channel_id(it.id), it.name, it.kind) for it in targets]
     return JSON_OK, encode_json(wire.CheckChannels(found))
 
 

@@ -56,7 +56,7 @@ def changes(check: CheckSettings, present: WatchRules) -> dict[str, Any]:
     found = _schedule(check, present)
     if check.grace is not None:
         found["grace"] = check.grace
-        if present.retire == present.grace:  # or else it has a limit of its own
+        if present.retire == present.grace:  # a `retire` that was set apart stays
             found["retire"] = check.grace
     if check.slug is not None:
         found["slug"] = check.slug or None
@@ -82,7 +82,8 @@ def _schedule(check: CheckSettings, present: WatchRules) -> dict[str, Any]:
         return zone if present.cron or present.oncalendar else {}
     if present.every or present.cron or present.oncalendar:
         return NO_SCHEDULE | {"every": check.timeout, "timezone": None}
-    return {"expire" if present.expire else "retire": check.timeout}  # as it was shown
+    # A watch without a schedule shows one of these rules as its timeout.
+    return {"expire" if present.expire else "retire": check.timeout}
 
 
 def _filters(check: CheckSettings, present: WatchRules) -> dict[str, Any]:

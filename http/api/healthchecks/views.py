@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import lru_cache, partial
 from uuid import UUID
 
-from tocsin.actors.alerts.targets import MOST_TARGETS, Target
+from tocsin.actors.alerts.targets import MOST_TARGETS
 from tocsin.actors.watches.oncalendar import NEVER
 from tocsin.actors.watches.state import Watch
 from tocsin.actors.watches.status import Status
@@ -19,14 +19,10 @@ from tocsin.wire.healthchecks import Check, CheckStatus
 from tocsin.wire.watches import TROUBLE
 
 
-def channel_id(target: Target) -> str:
-    return _as_uuid(target.id)
-
-
 @lru_cache(maxsize=MOST_TARGETS)
-def _as_uuid(id: str) -> str:
+def channel_id(target_id: str) -> str:
     """Healthchecks' clients expect a UUID."""
-    return str(UUID(bytes=hashlib.sha256(id.encode()).digest()[:16], version=4))
+    return str(UUID(bytes=hashlib.sha256(target_id.encode()).digest()[:16], version=4))
 
 
 def is_late(status: Status, now: int) -> bool:
@@ -44,7 +40,8 @@ class Viewer:
     """Shows checks to one caller."""
 
     def __init__(self, api: Api, request: Request, member: Member) -> None:
-        self._api, self._watches, self._clock = api, api.actors.watches, api.actors.runtime.clock
+        self._watches, self._targets = api.actors.watches, api.actors.targets
+        self._clock = api.actors.runtime.clock
         self._with_secrets = sees_secrets(member)
         self._version, self._site = version_of(request), site_of(api, request)
 
@@ -58,7 +55,6 @@ class Viewer:
             str if self._with_secrets else partial(self._watches.without_keys, watch.organization)
         )
         last_ms = _last_finish(watch)
-        word = self._status(status, last_ms)
         check = Check(
             name=shown(title_of(watch.name, key)),
             slug=shown(rules.slug or ""),
@@ -66,12 +62,10 @@ class Viewer:
             desc=shown(rules.description or ""),
             grace=rules.grace_ms // 1000,
             n_pings=history.ping_count,
-            status=word,
+            status=self._status(status, last_ms),
             started=bool(status.runs),
             last_ping=self._time(last_ms),
-            next_ping=None
-            if word in ("paused", "down")
-            else self._time(_grace_start(watch, last_ms)),
+            next_ping=self._time(_grace_start(watch, last_ms)),
             manual_resume=not rules.resume_on_signal,
             methods="POST" if rules.post_only else "",
             subject="",
@@ -94,20 +88,20 @@ class Viewer:
         if not self._with_secrets:
             check.unique_key = unique_key(key)
             return check
-        url = check.update_url = f"{self._site}/api/v{self._version}/checks/{key}"
+        url = check.update_url = self.url_of(watch)
         check.uuid, check.ping_url = key, f"{self._site}/ping/{key}"
         check.pause_url, check.resume_url = f"{url}/pause", f"{url}/resume"
-        check.channels = ",".join(sorted(map(channel_id, self._api.actors.targets.told_of(watch))))
+        check.channels = ",".join(sorted(channel_id(it.id) for it in self._targets.told_of(watch)))
         return check
 
     def _status(self, status: Status, last_ms: int | None) -> CheckStatus:
         state = status.state
         if state == "paused":
             return "paused"
+        if self._version == 1 and status.runs and not any(run.trouble for run in status.runs):
+            return "started"
         if state in TROUBLE:
             return "down"
-        if status.runs and self._version == 1:
-            return "started"
         if last_ms is None:
             return "new"
         return "grace" if is_late(status, self._clock.now()) else "up"
@@ -117,7 +111,7 @@ class Viewer:
 
 
 def _last_finish(watch: Watch) -> int | None:
-    """A start is no ping in this sense. A service has no finishes, so its beats count."""
+    """The `last_ping`: a success or failure, not a start. For a service, its last beat."""
     status, history = watch.status, watch.history
     if not (status.runs and watch.rules.scheduled):
         return status.signal_ms
@@ -127,6 +121,8 @@ def _last_finish(watch: Watch) -> int | None:
 
 def _grace_start(watch: Watch, last_ms: int | None) -> int | None:
     status, rules = watch.status, watch.rules
+    if status.paused or status.trouble:
+        return None
     if not rules.scheduled:
         return last_ms and rules.service_expire_ms and last_ms + rules.service_expire_ms
     times = [run.began_ms for run in status.runs]

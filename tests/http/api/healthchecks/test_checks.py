@@ -88,6 +88,28 @@ async def test_a_ping_ends_a_pause_unless_the_resume_is_manual(project, manual):
     assert (resumed["status"], resumed["last_ping"]) == ("new", None)
 
 
+@pytest.mark.parametrize(("first", "second"), [("", ""), ("?rid=a", "?rid=b")])
+async def test_a_pause_forgets_the_run_that_was_open(team, project, mock_clock, first, second):
+    check = await project.create(grace=60)
+    await project.ping(check, f"/start{first}")
+    assert not (await project.call("POST", f"checks/{check['uuid']}/pause"))["started"]
+    await team.wait(200)
+    await project.ping(check, f"/start{second}")
+    await team.wait(10)
+    assert await project.status(check) == "new"
+
+
+async def test_version_1_shows_a_run_after_a_failure_as_started(team, project, mock_clock):
+    check, first = await project.create(grace=60), Project(team.server, version=1)
+    for ending in ("/fail", "/start"):
+        await project.ping(check, ending)
+    assert (await project.status(check), await first.status(check)) == ("down", "started")
+    assert (await first.get(check))["next_ping"] is None
+    for _ in range(2):
+        await team.wait(65)
+    assert await first.status(check) == "down"
+
+
 async def test_an_update_changes_what_it_names(team, project):
     watch = await team.create("job", every="1h", retire="2h", remind="1d", tags=["a"], tolerate=1)
     url = f"checks/{watch['key']}"
