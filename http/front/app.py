@@ -8,6 +8,7 @@ from typing import Any
 
 import quart
 import trio
+from quart.routing import QuartRule
 from quart.wrappers.response import IterableBody
 from quart_trio import QuartTrio
 from quart_trio.asgi import TrioASGIHTTPConnection
@@ -56,6 +57,13 @@ class _AnyText(BaseConverter):
     regex, part_isolating = r"[\s\S]+", False
 
 
+class _MatchedOnly(QuartRule):
+    """Nothing builds a URL from a route. Compiling code for that would slow every start."""
+
+    def _compile_builder(self, append_unknown: bool = True) -> Any:
+        return lambda *_, **__: None
+
+
 class _Exchange(TrioASGIHTTPConnection):
     """Without Quart's two tasks for each request: the link feeds the upload, and cancels."""
 
@@ -68,6 +76,7 @@ class _Exchange(TrioASGIHTTPConnection):
 
 class _App(QuartTrio):
     asgi_http_class = _Exchange
+    url_rule_class = _MatchedOnly
 
     def __init__(self, cors: Cors | None) -> None:
         super().__init__("tocsin", static_folder=None)
