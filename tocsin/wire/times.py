@@ -1,7 +1,8 @@
-"""Milliseconds since 1970, to and from RFC 3339. They are printed in UTC."""
+"""Milliseconds since 1970, to and from text. They are printed as RFC 3339, in UTC."""
 
 import re
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
@@ -29,7 +30,22 @@ def format_optional_time(milliseconds: int | None) -> str | None:
     return None if milliseconds is None else format_time(milliseconds)
 
 
-def parse_time(text: str) -> int | None:
+def read_time(field: str, text: str, latest: int = YEAR_10_000) -> int:
+    """A time after 1970, in any ISO 8601 form that has a zone; or else a ValueError."""
+    text = text.strip()
+    found = parse_rfc_3339(text)
+    if found is None:
+        with suppress(ValueError):
+            # git and `date` put a space before the zone, and BigQuery and Ruby write UTC.
+            joined = re.sub(r" (?=[-+Z])", "", text.upper().replace("UTC", "Z"))
+            if (moment := datetime.fromisoformat(joined)).tzinfo:
+                found = (moment - _EPOCH) // timedelta(milliseconds=1)
+    if found is None or not 0 < found < latest:
+        raise ValueError(f"{field} must be a time with a zone, as in 2040-01-31T12:00:00Z")
+    return found
+
+
+def parse_rfc_3339(text: str) -> int | None:
     """None unless it is RFC 3339; `fromisoformat` takes more, and no leap second."""
     match = _RFC_3339(text)
     if match is None:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from graphlib import CycleError, TopologicalSorter
 from uuid import UUID
 
 from msgspec import UNSET
@@ -33,19 +32,6 @@ def watch_message(actors: Actors, by: Author, entry: AppliedWatch) -> Addressed:
     if key is not None and UUID(key).bytes != old.key:
         raise Conflict("key_differs", OTHER_KEY)
     return actors.watches, id, patch_message(WatchPatch(**completed(rules)), by)
-
-
-def parents_first(entries: Sequence[AppliedWatch]) -> list[int]:
-    """The entries' numbers. A cycle keeps the order, and is refused at one of its entries."""
-    numbers = {(it.organization, it.name): number for number, it in enumerate(entries)}
-    order = TopologicalSorter[int]()
-    for number, entry in enumerate(entries):
-        parents = ((entry.organization, name) for name in entry.depends_on or ())
-        order.add(number, *(numbers[parent] for parent in parents if parent in numbers))
-    try:
-        return list(order.static_order())
-    except CycleError:
-        return list(range(len(entries)))
 
 
 def removals(

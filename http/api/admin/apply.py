@@ -1,6 +1,6 @@
 """Applying a whole configuration, as one turn."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, assert_never
 
 import trio
@@ -15,11 +15,12 @@ from tocsin.actors.refusals import Invalid, Refusal
 from tocsin.actors.runtime.kind import Addressed
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
-from tocsin.http.api.admin.applied_watches import parents_first, removals, watch_message
+from tocsin.http.api.admin.applied_watches import removals, watch_message
 from tocsin.http.api.admin.grants import grant_of
 from tocsin.http.api.admin.operator import ADMIN, flag
 from tocsin.http.api.admin.organizations import limits_message
-from tocsin.http.api.admin.tokens import terms_of
+from tocsin.http.api.admin.tokens import expiry_time, terms_of
+from tocsin.http.api.watches.ordering import parents_first
 from tocsin.http.api.watches.silences import put_named
 from tocsin.http.decoding import JsonBody, query_of
 from tocsin.http.exchange import BATCH_BYTES, Api, Request
@@ -27,7 +28,6 @@ from tocsin.http.replies import JSON_OK, Response, TooLarge, encode_json
 from tocsin.http.routing import Routes
 from tocsin.wire import configuration as wire
 from tocsin.wire.admin import Difference, GrantTerms
-from tocsin.wire.times import YEAR_10_000, parse_time
 
 ROUTES = Routes()
 
@@ -92,8 +92,14 @@ def _entries(configuration: wire.Configuration) -> Iterator[tuple[str, Any]]:
     """In the order of the fields, so that limits and targets are there before the watches."""
     for section in configuration.__struct_fields__:
         entries = getattr(configuration, section)
-        for number in parents_first(entries) if section == "watches" else range(len(entries)):
+        for number in _watch_order(entries) if section == "watches" else range(len(entries)):
             yield f"$.{section}[{number}]", entries[number]
+
+
+def _watch_order(watches: Sequence[wire.AppliedWatch]) -> list[int]:
+    names = [(it.organization, it.name) for it in watches]
+    parents = [[(it.organization, name) for name in it.depends_on or ()] for it in watches]
+    return parents_first(names, parents)
 
 
 def _identity(entry: _Entry) -> Hashable:
@@ -108,18 +114,12 @@ def _hash(entry: wire.HashedToken) -> bytes:
     return bytes.fromhex(entry.hash.removeprefix("sha256:"))
 
 
-def _time(expires: str | float) -> int:
-    """A token's expiry. It may be past, so that a file stays valid once a token has run out."""
-    if (time := parse_time(str(expires))) is None or not 0 <= time < YEAR_10_000:
-        raise Invalid("expiry_invalid", "expires must be a time, such as 2040-01-31T12:00:00Z")
-    return time
-
-
 async def _message(actors: Actors, by: Author, entry: _Entry) -> Addressed:
     clock = actors.runtime.clock
     match entry:
         case wire.HashedToken(expires=expires):
-            terms = terms_of(entry, None if expires is None else _time(expires))
+            # It may be past, so that a file stays valid once a token has run out.
+            terms = terms_of(entry, None if expires is None else expiry_time(expires))
             return actors.tokens, _hash(entry), Issue(by, terms, clock.wall())
         case GrantTerms():
             return actors.grants, new_grant_id(), Give(by, grant_of(entry))

@@ -13,7 +13,7 @@ from tocsin.http.replies import JSON_CREATED, JSON_OK, NO_CONTENT, Response, enc
 from tocsin.http.routing import Routes
 from tocsin.wire import admin as wire
 from tocsin.wire.durations import to_seconds
-from tocsin.wire.times import YEAR_10_000, format_optional_time, format_time, parse_time
+from tocsin.wire.times import YEAR_10_000, format_optional_time, format_time, read_time
 
 ROUTES = Routes()
 
@@ -50,13 +50,21 @@ def _expiry(expires: str | float | None, now: int) -> int | None:
     try:
         at = now + round(to_seconds(expires) * SECOND)
     except (ValueError, OverflowError):
-        at = parse_time(str(expires)) or now
+        at = expiry_time(expires, otherwise=", or a duration such as 90d")
+    else:
+        # Taken for seconds, a Unix time would let the token live for over fifty years.
+        if at > 2 * now and not str(expires).strip()[-1].isalpha():
+            raise Invalid("expiry_invalid", "expires looks like a Unix time; write a date, or 90d")
     if not now < at < YEAR_10_000:
-        raise Invalid(
-            "expiry_invalid",
-            "expires must be a duration such as 90d, or a future time such as 2040-01-31T12:00:00Z",
-        )
+        raise Invalid("expiry_invalid", "expires must be in the future, and before the year 10000")
     return at
+
+
+def expiry_time(expires: str | float, otherwise: str = "") -> int:
+    try:
+        return read_time("expires", str(expires))
+    except ValueError as error:
+        raise Invalid("expiry_invalid", f"{error}{otherwise}") from None
 
 
 @ROUTES.add(

@@ -15,7 +15,7 @@ from tocsin.actors.refusals import Forbidden, Invalid
 from tocsin.actors.runtime.clock import SECOND, Clock
 from tocsin.http.decoding import given_twice, parameters, single_values, whole_number
 from tocsin.wire.notifications import RANDOM_UUID_FORM, UUID_FORM
-from tocsin.wire.times import parse_time
+from tocsin.wire.times import parse_rfc_3339
 
 _KEY = re.compile(UUID_FORM.encode()).fullmatch
 _RANDOM_KEY = re.compile(RANDOM_UUID_FORM.encode()).fullmatch
@@ -167,7 +167,7 @@ def _reset(name: str, text: str) -> int:
         since = int(digits.lstrip("0")[:18] or "0") * SECOND
         time: int | None = -since if text[0] == "-" else since if since < NOW else NOW
     else:
-        time = parse_time(text)
+        time = parse_rfc_3339(text)
     if time is None:
         raise Invalid(
             "parameter_invalid",

@@ -1,8 +1,6 @@
 """Operations on many watches, a slice to a commit so that heartbeats go on in between."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeVar
 
 from tocsin.actors.refusals import NotFound, Refusal
@@ -19,6 +17,7 @@ from tocsin.http.api.watches.inputs import (
     put_message,
     read_condition,
 )
+from tocsin.http.api.watches.ordering import parents_first
 from tocsin.http.api.watches.views import key_text
 from tocsin.http.decoding import BatchBody, JsonBody
 from tocsin.http.exchange import BATCH_BYTES, Api, Request
@@ -58,7 +57,10 @@ async def put_all(api: Api, request: Request, member: Member) -> Response:
         return put_message(organization, body.name, body, clock.wall(), member.author, condition)
 
     bodies = _WATCHES.with_items(request)[1]
-    order = _parents_first(bodies)
+    order = parents_first(
+        [None if isinstance(body, Refusal) else body.name for body in bodies],
+        [() if isinstance(body, Refusal) else body.depends_on for body in bodies],
+    )
     replies = await _ask_each(api, organization, [bodies[index] for index in order], put)
     results = [
         _result(reply) if isinstance(reply, Refusal) else _result(reply[1], created=reply[0])
@@ -84,21 +86,6 @@ async def patch_all(api: Api, request: Request, member: Member) -> Response:
     bodies = _PATCHES.with_items(request)[1]
     replies = await _ask_each(api, member.owner.organization, bodies, patch)
     return JSON_OK, encode_json(wire.WatchResults([_result(reply) for reply in replies]))
-
-
-def _parents_first(bodies: Sequence[wire.NamedWatchRules | Refusal]) -> list[int]:
-    """Positions, otherwise in the order given. The watches themselves refuse a cycle."""
-    names = [None if isinstance(body, Refusal) else body.name for body in bodies]
-    sorter = TopologicalSorter(
-        {body.name: body.depends_on for body in bodies if not isinstance(body, Refusal)}
-    )
-    with suppress(CycleError):  # it still gives all that no cycle holds up
-        sorter.prepare()
-    depths: dict[str | None, int] = {}
-    while ready := sorter.get_ready():
-        depths |= dict.fromkeys(ready, len(depths))
-        sorter.done(*ready)
-    return sorted(range(len(bodies)), key=lambda at: depths.get(names[at], len(depths)))
 
 
 async def _ask_each(

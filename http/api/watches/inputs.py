@@ -15,7 +15,7 @@ from tocsin.http.access.gate import Member
 from tocsin.http.exchange import Request
 from tocsin.http.routing import in_organization
 from tocsin.wire import watches as wire
-from tocsin.wire.times import YEAR_10_000, parse_time
+from tocsin.wire.times import read_time
 
 WRITER = in_organization("watch", source=wire.WATCH_SOURCE)
 READER = in_organization("watch", "inspect", source=wire.WATCH_SOURCE)
@@ -81,10 +81,7 @@ def put_message(
 
 def _past(initial: wire.Initial) -> Past:
     def stamp(field: str, text: str | None) -> int | None:
-        time = None if text is None else parse_time(text)
-        if text is not None and not 0 < (time or 0) < YEAR_10_000:
-            raise ValueError(f"{field} must be a time with a zone, as in 2030-01-31T12:00:00Z")
-        return time
+        return None if text is None else read_time(field, text)
 
     finished = stamp("last_signal", initial.last_signal)
     started = stamp("run_started_at", initial.run_started_at)
@@ -102,15 +99,13 @@ def pause_end(body: wire.Pause, clock: Clock) -> int | None:
     """In the server's time; None is until resumed."""
     try:
         duration = read_duration("duration", body.duration)
+        until = None if body.until is None else read_time("until", body.until)
     except ValueError as error:
         raise Invalid("invalid_pause", str(error)) from None
-    if body.until is None:
+    if until is None:
         return None if duration is None else clock.now() + duration
     if duration is not None:
         raise Invalid("invalid_pause", "give until or duration, not both")
-    until = parse_time(body.until)
-    if until is None or not clock.wall() < until < YEAR_10_000:
-        raise Invalid(
-            "invalid_pause", "until must be a future time with a zone, as in 2040-01-31T12:00:00Z"
-        )
+    if until <= clock.wall():
+        raise Invalid("invalid_pause", "until must be a future time")
     return clock.from_wall(until)

@@ -22,7 +22,7 @@ from tocsin.http.replies import JSON_CREATED, JSON_OK, NO_CONTENT, Response, enc
 from tocsin.http.routing import Routes
 from tocsin.wire import alerts as wire
 from tocsin.wire.notifications import IdempotencyKey
-from tocsin.wire.times import parse_time
+from tocsin.wire.times import read_time
 from tocsin.wire.watches import Silence as ShownSilence
 
 ROUTES = Routes()
@@ -144,8 +144,4 @@ def _terms(body: wire.SilenceTerms, reason: str, wall: int) -> Terms:
 
 
 def _time(field: str, text: str | None) -> int | None:
-    if text is None:
-        return None
-    if (time := parse_time(text.strip())) is None or not 0 < time < _LATEST:
-        raise ValueError(f"{field} must be a time with a zone, as in 2040-01-31T12:00:00Z")
-    return time
+    return None if text is None else read_time(field, text, _LATEST)

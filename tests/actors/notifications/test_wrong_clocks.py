@@ -12,7 +12,7 @@ from tests.support.driving import entry_of
 from tests.support.in_process import NEW_YEAR, running_actors, trio_clock
 from tocsin.actors.notifications.messages import Poll
 from tocsin.actors.runtime.clock import DAY, HOUR, MINUTE, SECOND, Clock
-from tocsin.wire.times import parse_time
+from tocsin.wire.times import parse_rfc_3339
 
 
 @pytest.mark.parametrize("restart", [False, True])
@@ -72,6 +72,6 @@ async def test_a_senders_clock_shows_in_the_event_and_ages_nothing(tmp_path, aut
         retry = replace(sent, id=b"1" * 30)
         assert await runtime.ask(actors.idempotency, sent.organization, retry) == sent.id
         [(_, event)] = (await acme.ask(id, Poll(acme, 1, SECOND, 0))).events
-        assert parse_time(json.loads(event)["time"]) == now + error
+        assert parse_rfc_3339(json.loads(event)["time"]) == now + error
         await skip(autojump_clock, SECOND)
         assert (await acme.state(id)).lost == "retention"

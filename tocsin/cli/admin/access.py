@@ -10,6 +10,7 @@ from tocsin.cli.admin.connection import Admin, segment, with_admin
 from tocsin.cli.display import print_json, print_table
 from tocsin.cli.options import Duration, json_option, option
 from tocsin.wire import admin as wire
+from tocsin.wire.durations import format_duration
 from tocsin.wire.notifications import Resource, Source
 
 
@@ -81,7 +82,8 @@ def create_token(
     admin: Admin, subject: str, org: str, allow: Any, source: Sequence[str], expires: float | None
 ) -> None:
     """Print a new token. Only its hash is kept, so it cannot be shown again."""
-    terms = wire.TokenTerms(subject, org, allow, list(source), expires)
+    lifetime = None if expires is None else format_duration(expires)
+    terms = wire.TokenTerms(subject, org, allow, list(source), lifetime)
     click.echo(admin.call("POST", "/v1/admin/tokens", terms, reply=wire.NewToken).token)
 
 

@@ -44,7 +44,9 @@ async def test_a_token_works_at_once_and_ends_at_once(server, admin, mock_clock)
     assert await listed(admin) == []
 
 
-@pytest.mark.parametrize("expires", [5400, "90m", "1h30m", "2030-01-01T02:30:00+01:00"])
+@pytest.mark.parametrize(
+    "expires", [5400, "90m", "2030-01-01T02:30:00+01:00", "2030-01-01T01:30:00+0000"]
+)
 async def test_expiry_is_a_duration_or_a_time(server, admin, mock_clock, expires):
     await created(server, admin, expires=expires)
     assert (await listed(admin))[0]["expires_at"] == "2030-01-01T01:30:00.000Z"
@@ -61,6 +63,7 @@ async def test_bad_terms_make_nothing(admin, mock_clock):
         ({"sources": ["Shop"]}, 400),
         ({"source": "shop"}, 422),
         *(({"expires": it}, 400) for it in (0, -1, 1e308, "soon", "2029-01-01T00:00:00Z", "")),
+        *(({"expires": unix_time}, 400) for unix_time in (1_900_000_000, "1900000000")),
     ]:
         assert refusal(await admin("POST", "/tokens", TOKEN | change))[0] == status, change
     assert await listed(admin) == []
