@@ -3,13 +3,16 @@
 import re
 from collections.abc import Callable
 
-from tocsin.wire.notifications import UUID_FORM
+from tocsin.wire.notifications import RANDOM_UUID_FORM, UUID_FORM
 from tocsin.wire.output import MASK, end_of, mask_credentials
 from tocsin.wire.ping_keys import PING_KEY_FORM
 
 _UUID = re.compile(UUID_FORM, re.IGNORECASE | re.ASCII)
+# As `UUID.hex` writes it. It ends a run of hex digits, but need not begin one: `%2F` may be first.
+_UNDASHED = re.compile(RANDOM_UUID_FORM.replace("}-", "}") + "(?![0-9a-f])", _UUID.flags)
+# From the version digit on. A pattern that begins with a literal is far quicker to search for.
+_KEYS_END = re.compile("4[0-9a-fA-F]{3}-?[89abAB][0-9a-fA-F]{3}-?[0-9a-fA-F]{12}")
 _PING_KEY = re.compile(rf"(?<=/ping/)(?!(?i:{UUID_FORM})){PING_KEY_FORM}(?=/)")
-_MASKED_KEY = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 
 
 def stored_output(text: str, is_key: Callable[[bytes], bool]) -> tuple[bytes, bool]:
@@ -23,12 +26,13 @@ def mask_keys(text: str, is_key: Callable[[bytes], bool]) -> str:
     """`set -x` and `curl -v` print keys; other UUIDs may be clues."""
 
     def mask(uuid: re.Match[str]) -> str:
-        return _MASKED_KEY if is_key(bytes.fromhex(uuid[0].replace("-", ""))) else uuid[0]
+        is_secret = is_key(bytes.fromhex(uuid[0].replace("-", "")))
+        return re.sub("[^-]", "x", uuid[0]) if is_secret else uuid[0]
 
     if "/ping/" in text:
         text = _PING_KEY.sub(MASK, text)
-    return _UUID.sub(mask, text) if may_hold_key(text) else text
+    return _UNDASHED.sub(mask, _UUID.sub(mask, text)) if may_hold_key(text) else text
 
 
 def may_hold_key(text: str) -> bool:
-    return text.count("-") >= 4
+    return len(text) >= 32 and _KEYS_END.search(text) is not None

@@ -33,7 +33,7 @@ def output_to_send(output: str, key: str) -> bytes:
     """Masked after colour codes are gone and before it is cut: either could split a secret."""
     tail = OutputTail()
     tail.feed(output.encode(errors="replace"))
-    text = re.sub(key, re.sub("[^-]", "x", key), tail.text(), flags=re.IGNORECASE)
+    text = re.sub("(?i)" + key.replace("-", "-?"), re.sub("[^-]", "x", key), tail.text())
     spellings = {each for secret in _secrets(os.environ) for each in _spellings(secret)}
     if found := [each for each in spellings if each in text]:
         longest_first = sorted(found, key=len, reverse=True)

@@ -184,6 +184,11 @@ def mask_credentials(text: str) -> str:
     return text
 
 
+def one_line(text: str) -> str:
+    """Without colour codes and control characters, and with single spaces between its words."""
+    return " ".join(_TERMINAL_CODE.sub("", " ".join(text.split())).split())
+
+
 def end_of(text: str, most_bytes: int = MOST_OUTPUT_BYTES) -> bytes:
     """The end of the text in UTF-8, from the start of a character."""
     return text.encode(errors="replace")[-most_bytes:].decode(errors="ignore").encode()

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from tocsin.wire.output import one_line
 from tocsin.wire.watches import WatchRules
 
 # What Healthchecks makes of a check of which it is told nothing. A started run has `grace` to end.
@@ -25,7 +26,6 @@ NO_SCHEDULE = {"every": None, "cron": None, "oncalendar": None}
 
 UNNAMED = "unnamed"
 _LONGEST_NAME = 190  # which leaves room for a mark
-_BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
 
 class CheckSettings(Struct, frozen=True, kw_only=True):
@@ -118,7 +118,7 @@ def unique_key(key: str) -> str:
 
 def plain_name(title: str) -> str:
     """As near as a watch's name can come. It may be empty."""
-    name = _BLANKS.sub(" ", title.replace("/", "-"))[:_LONGEST_NAME].strip()
+    name = one_line(title).replace("/", "-")[:_LONGEST_NAME].strip()
     return "" if name in (".", "..") else name
 
 

@@ -1,20 +1,19 @@
 """Silences and acknowledgements, as the API takes and shows them."""
 
 from functools import partial
-from unicodedata import category
 
 from tocsin.actors.alerts.handling import Acknowledgement
 from tocsin.actors.alerts.silences import Silence
 from tocsin.actors.assembly import Actors
 from tocsin.actors.watches.state import Watch
 from tocsin.wire import watches as wire
+from tocsin.wire.output import one_line
 from tocsin.wire.times import format_optional_time, format_time
 
 
 def remark(actors: Actors, organization: str, text: str) -> str:
     """A reason or a note, as one line that may go to the log and to anyone who may inspect."""
-    printable = "".join(each for each in " ".join(text.split()) if category(each) != "Cc")
-    return actors.watches.without_keys(organization, printable)
+    return actors.watches.without_keys(organization, one_line(text))
 
 
 def alerting_view(actors: Actors, watch: Watch) -> wire.Alerting:
