@@ -10,6 +10,7 @@ import tomli_w
 
 from tocsin.client.keys import checked_key
 from tocsin.client.watches import checked_name
+from tocsin.wire import numbers
 from tocsin.wire.watch_edits import RULES, Fields, from_toml, rules_of
 from tocsin.wire.watches import Watch, WatchPatch
 
@@ -95,7 +96,7 @@ def _fields(table: Any, known: tuple[str, ...]) -> Fields:
     if "key" in fields:
         fields["key"] = checked_key(fields["key"])
     try:
-        patch = msgspec.convert(fields, WatchPatch)
+        patch = numbers.convert(fields, WatchPatch)
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from None
     return {name: getattr(patch, name) for name in fields}
