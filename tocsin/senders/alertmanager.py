@@ -1,7 +1,7 @@
 """Prometheus Alertmanager, through its API v2.
 
 It knows an alert by its labels, and resolves one whose `endsAt` has passed. So a firing alert is
-sent again and again with a later end, and is resolved by an end that is now.
+sent again and again with a later end, and is resolved by an end in the past.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -19,6 +19,8 @@ RESEND_SECONDS = 30
 THE_REST = "the rest"  # the key of the one alert that stands for those that were omitted
 _LIFE_MS = 3_600_000  # long, so that a stop of this server does not read as a recovery
 _TEST_LIFE_MS = 120_000  # longer than Alertmanager usually waits for a group
+# An end is dated back by this. Alertmanager ignores one that its own clock has not reached.
+_SKEW_MS = 5_000
 _API = "/api/v2/alerts"
 _LARGEST_TEXT = 2_000
 
@@ -39,7 +41,7 @@ def labels_of(organization: str, alert: Alert) -> str:
 
 
 def watch_in(key: str) -> str | None:
-    """None also for a key from the time when the target was another service."""
+    """The watch's id. None for THE_REST, and for a key left from when the target was a pager."""
     return msgspec.json.decode(key)["watch_id"] if key.startswith("{") else None
 
 
@@ -57,30 +59,34 @@ class AlertmanagerSender:
         return ()
 
     def _alerts(self, notice: Notice, now: int) -> Iterator[dict[str, Any]]:
-        organization, firing, ended = self._organization, now + _LIFE_MS, now
+        def posted(labels: dict[str, str], end: int, annotations: dict[str, str]) -> dict[str, Any]:
+            # A missing start would be set to the end. Of two starts, the earlier is kept.
+            times = {"startsAt": format_time(min(now, end - 1)), "endsAt": format_time(end)}
+            return {"labels": labels, "annotations": annotations, **times}
+
+        organization, later = self._organization, now + _LIFE_MS
         the_rest = _labels("TocsinMoreWatches", organization)
         if notice.occasion == "test":
-            yield _posted(
-                _labels("TocsinTest", organization), now + _TEST_LIFE_MS, self._words(notice)
-            )
+            end = now + _TEST_LIFE_MS
+            yield posted(_labels("TocsinTest", organization), end, self._words(notice))
         elif notice.occasion != "summary":
-            end = ended if notice.resolves else firing
-            yield _posted(_labels("TocsinServer", organization), end, self._words(notice))
+            end = now - _SKEW_MS if notice.resolves else later
+            yield posted(_labels("TocsinServer", organization), end, self._words(notice))
         for key, alert in zip(notice.firing, notice.alerts, strict=True):
             alone = Notice(notice.id, "trouble", notice.time, [alert])
-            posted = _posted(msgspec.json.decode(key), firing, self._words(alone) | _facts(alert))
-            posted["startsAt"] = min(alert.trouble_since or alert.since, format_time(now))
-            yield posted | ({"generatorURL": alert.url} if alert.url else {})
+            firing = posted(msgspec.json.decode(key), later, self._words(alone) | _facts(alert))
+            firing["startsAt"] = min(alert.trouble_since or alert.since, format_time(now))
+            yield firing | ({"generatorURL": alert.url} if alert.url else {})
         if notice.omitted:
             summary = f"[{organization}] {notice.omitted:,} more watches are in trouble"
-            yield _posted(the_rest, firing, {"summary": summary})
-        for key in notice.ended:
+            yield posted(the_rest, later, {"summary": summary})
+        for key, end in notice.ended.items():
             if key == THE_REST:
-                yield _posted(the_rest, ended, {})
+                yield posted(the_rest, end - _SKEW_MS, {})
             elif watch_in(key):
                 labels = msgspec.json.decode(key)
                 summary = f"[{organization}] {labels['watch']}: the trouble has ended"
-                yield _posted(labels, ended, {"summary": summary})
+                yield posted(labels, end - _SKEW_MS, {"summary": summary})
 
     def _words(self, notice: Notice) -> dict[str, str]:
         summary = title_of(notice, self._organization)
@@ -91,10 +97,6 @@ def _labels(name: str, organization: str, **others: str) -> dict[str, str]:
     return {"alertname": name, "organization": organization} | {
         label: value for label, value in others.items() if value
     }
-
-
-def _posted(labels: dict[str, str], end: int, annotations: dict[str, str]) -> dict[str, Any]:
-    return {"labels": labels, "annotations": annotations, "endsAt": format_time(end)}
 
 
 def _facts(alert: Alert) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """One message to a target, and what it takes to send one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from email.utils import mktime_tz, parsedate_tz
 from time import time
 from typing import Protocol
@@ -25,8 +25,9 @@ class Notice(Struct, frozen=True):
     tickets: Sequence[str] = ()  # the service's own ids for the incident that it resolves
     reason: str = ""  # of the server's own trouble
     report: Report | None = None
-    firing: Sequence[str] = ()  # for Alertmanager: each alert's key, and the keys that have ended
-    ended: Sequence[str] = ()
+    # For Alertmanager: each alert's key; and the keys that have ended, with the time of that.
+    firing: Sequence[str] = ()
+    ended: Mapping[str, int] = {}
 
     @property
     def total(self) -> int:

@@ -2,29 +2,33 @@
 
 It groups and repeats by its own rules, and forgets everything at a restart. It knows an alert by
 its labels, so those are the incident's key, and a rename or new tags leave them as they were.
+Its API asks that an alert's end be repeated too, for five minutes.
 """
 
 import math
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import trio
 
 from tocsin.actors.alerts.news import notice_id
 from tocsin.actors.alerts.planners.base import Planner, Round
+from tocsin.actors.runtime.clock import MINUTE
 from tocsin.senders.alertmanager import RESEND_SECONDS, THE_REST, labels_of, watch_in
 from tocsin.senders.notices import Notice
 from tocsin.wire.alerts import Alert, Outcome
 
 MOST_FIRING = 1_000
+_ENDS_REPEATED_MS = 5 * MINUTE
 
 
 class AlertmanagerPlanner(Planner):
     _sent_at = -math.inf
+    _ended: Mapping[str, int] = {}  # lately: by key, when on the system clock
 
     @property
     def has_work(self) -> bool:
-        return self._has_news or bool(self._inbox.delivery.incidents)
+        return self._has_news or bool(self._inbox.delivery.incidents or self._ended)
 
     @property
     def _has_news(self) -> bool:
@@ -44,6 +48,7 @@ class AlertmanagerPlanner(Planner):
         firing = {keys.get(each.id) or labels_of(organization, each): each for each in alerts}
         opens = [*firing, THE_REST] if unlisted else [*firing]
         resolves = sorted(opened.keys() - opens)
+        self._note_ends(resolves, set(opens))
         notice = Notice(
             notice_id(self.target.id, now),
             "summary",
@@ -51,15 +56,24 @@ class AlertmanagerPlanner(Planner):
             list(firing.values()),
             dict(unlisted + Counter(each.state for each in alerts)),
             firing=list(firing),
-            ended=resolves,
+            ended=self._ended,
         )
         return Round(
-            [notice] if opens or resolves else [],
+            [notice] if opens or self._ended else [],
             positions,
             reconciles=self._inbox.subscription.reconciling,
             opens=[key for key in opens if key not in opened],
             resolves=resolves,
         )
+
+    def _note_ends(self, resolves: list[str], firing: set[str]) -> None:
+        wall = self._clock.wall()
+        recent = [
+            (key, at)
+            for key, at in self._ended.items()
+            if 0 <= wall - at < _ENDS_REPEATED_MS and key not in firing
+        ]
+        self._ended = dict(recent[-MOST_FIRING:]) | dict.fromkeys(resolves, wall)
 
     async def _firing(
         self, opened: Collection[str], positions: list[int]

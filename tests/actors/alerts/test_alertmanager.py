@@ -34,8 +34,9 @@ async def test_trouble_is_sent_again_and_again_until_it_ends(desk, autojump_cloc
         await trio.sleep(5)
     desk[ALERTMANAGER].down = False
     async with desk.open(ALERTMANAGER):
-        await trio.sleep(100)
-        assert posts(desk) == [([], ["a", "b"])]
+        await trio.sleep(1_000)
+        assert len({str(each.ended) for each in desk[ALERTMANAGER].notices}) == 1
+        assert posts(desk) in ([([], ["a", "b"])] * times for times in (10, 11))  # for 5 minutes
         assert desk.status(ALERTMANAGER).backlog == 0
 
 
@@ -46,6 +47,16 @@ async def test_trouble_that_is_over_at_once_fires_and_ends(desk, autojump_clock)
         await desk.succeed("job")
         await trio.sleep(5)
     assert posts(desk) == [(["job"], []), ([], ["job"])]
+
+
+async def test_an_end_is_not_repeated_once_the_trouble_is_back(desk, autojump_clock):
+    async with desk.open(ALERTMANAGER):
+        await desk.put("job")
+        for signal in (desk.fail, desk.succeed, desk.fail):
+            await signal("job")
+            await trio.sleep(5)
+        await trio.sleep(30)
+    assert posts(desk) == [(["job"], []), ([], ["job"]), (["job"], []), (["job"], [])]
 
 
 @pytest.mark.parametrize("target", [ALERTMANAGER, PAGER], ids=["Alertmanager", "pager"])
