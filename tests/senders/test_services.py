@@ -80,15 +80,22 @@ def test_every_service_with_incidents_is_tested():
     assert set(map(kind_of, PAGERS)) == set(INCIDENT_KEYS)
 
 
-@pytest.mark.parametrize("url", PAGERS, ids=kind_of)
-async def test_a_recovery_resolves_the_incident_that_trouble_opened(unsent, url):
+@pytest.mark.parametrize(
+    ("url", "end"),
+    [
+        *PAGERS.items(),
+        ("signl4://secret?status=new", '"resolved"'),
+        ("signl4://secret?status=resolved", '"resolved"'),
+        ("splunk://route@key?:success=info", '"RECOVERY"'),
+        ("pagertree://int_0123456789?:id=x&:event_type=create", '"resolve"'),
+    ],
+)
+async def test_a_recovery_resolves_the_incident_that_trouble_opened(unsent, url, end):
     trouble = notice()
     await sender(url).send(trouble, wall)
     await sender(url).send(Notice("id", "recovery", TIME, incident=trouble.incident), wall)
-    assert [(trouble.incident in body, PAGERS[url] in body) for body in unsent] == [
-        (True, False),
-        (True, True),
-    ]
+    found = [(trouble.incident in body, end in body) for body in unsent]
+    assert found == [(True, False), (True, True)]
 
 
 async def test_pagerduty_gets_a_summary_within_its_limit_whatever_the_url_asks(unsent):

@@ -44,6 +44,14 @@ def aim(plugin: Any, kind: str, notice: Notice) -> None:
     if kind in INCIDENT_KEYS:
         setattr(plugin, INCIDENT_KEYS[kind], notice.incident)
         plugin.action = "map"  # left alone, some of them open an incident for a recovery too
+    # These options of a URL would outrank the action.
+    if kind == "signl4":
+        plugin.status = None
+    if kind in ("splunk", "victorops"):
+        plugin.mapping["success"] = "RECOVERY"
+    if kind == "pagertree":
+        for field in ("id", "event_type"):
+            plugin.payload_extras.pop(field, None)
     if kind in _OPSGENIE_API:
         # One request for all responders: a second with the same alias would be dropped as a repeat.
         plugin.action, plugin.batch_size = "new", plugin.default_batch_size
