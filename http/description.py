@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -58,3 +59,7 @@ class Description:
     body: Any  # a JSON type, `bytes` for any body, or None
     body_required: bool
     replies: Mapping[int, Reply]
+
+    @cached_property
+    def query_names(self) -> list[str]:
+        return [each.name for each in self.parameters if each.place == "query"]

@@ -17,7 +17,7 @@ from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
 from tocsin.http.api.admin.applied_watches import removals, watch_message
 from tocsin.http.api.admin.grants import grant_of
-from tocsin.http.api.admin.operator import ADMIN, flag
+from tocsin.http.api.admin.operator import ADMIN
 from tocsin.http.api.admin.organizations import limits_message
 from tocsin.http.api.admin.tokens import expiry_time, terms_of
 from tocsin.http.api.watches.ordering import parents_first
@@ -67,7 +67,7 @@ async def apply(api: Api, request: Request, operator: Principal) -> Response:
     All of it takes effect, or none. A refusal ends with the place of the entry.
     """
     actors, query, configuration = api.actors, query_of(request), _CONFIGURATION.of(request)
-    dry_run, prune_all = flag(query, "dry_run"), flag(query, "prune_all")
+    dry_run, prune, prune_all = (_flag(query, name) for name in ("dry_run", "prune", "prune_all"))
     entries = list(_entries(configuration))
     if len(entries) > wire.MOST_ENTRIES:
         raise TooLarge("too_many_entries", f"apply {wire.MOST_ENTRIES} entries at most at a time")
@@ -81,11 +81,21 @@ async def apply(api: Api, request: Request, operator: Principal) -> Response:
             steps.append((place, await _message(actors, operator.author, entry)))
         except Refusal as refusal:
             raise placed(refusal, place) from None
-    if flag(query, "prune") or prune_all:
+    if prune or prune_all:
         steps += removals(actors, operator.author, configuration.watches, prune_all)
     notes = await tell_together(actors.runtime, actors.audit, steps, rehearse=dry_run)
     changes = [Difference(it.action, it.organization, it.name, it.detail) for it in notes]
     return JSON_OK, encode_json(wire.Changes(changes))
+
+
+def _flag(query: dict[str, str], name: str) -> bool:
+    """An empty value may be a script's unset variable, so it turns on only what is harmless."""
+    value = query.get(name, "false").lower()
+    if value in ("true", "1") or (value == "" and name == "dry_run"):
+        return True
+    if value in ("false", "0"):
+        return False
+    raise Invalid("parameter_invalid", f"{name} must be true or false")
 
 
 def _entries(configuration: wire.Configuration) -> Iterator[tuple[str, Any]]:

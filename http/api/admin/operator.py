@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from tocsin.actors.refusals import Invalid
 from tocsin.http import description as doc
 from tocsin.http.decoding import whole_number
 from tocsin.http.routing import server_wide
@@ -29,10 +28,3 @@ def page(
 ) -> tuple[list[_Item], str | None]:
     """Given one item more than fits, if there is one: the page, and its `next`."""
     return list(found[:size]), place_of(found[size - 1]) if len(found) > size else None
-
-
-def flag(query: dict[str, str], name: str) -> bool:
-    value = query.get(name, "false").lower()
-    if value not in ("true", "false", "1", "0", ""):
-        raise Invalid("parameter_invalid", f"{name} must be true or false")
-    return value in ("true", "1", "")

@@ -109,5 +109,25 @@ async def test_a_key_that_is_beaten_after_it_was_chosen_stays(
 )
 async def test_a_request_that_does_not_say_which_keys_drops_none(server, admin, wrong):
     await Driver(server.lane.api.actors).beat(0)
-    assert refusal(await admin("POST", "/prune", wrong)) == (400, "prune_invalid")
+    assert refusal(await admin("POST", "/prune", wrong)) == (400, "value_invalid")
     assert server.lane.api.actors.keys.count() == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "sent"),
+    [
+        ("POST /prune?dry_run=true", {"idle": 0}),
+        ("POST /apply?dryrun=true", {"limits": [{"organization": "a", "max_watches": 1}]}),
+        ("POST /apply?dry-run=true", {"limits": [{"organization": "a", "max_watches": 1}]}),
+        ("POST /apply?prune=", {"limits": [{"organization": "a", "max_watches": 1}]}),
+        ("GET /tokens?organisation=acme", None),
+    ],
+)
+async def test_a_mistaken_parameter_is_refused_and_changes_nothing(server, admin, call, sent):
+    method, path = call.split()
+    await Driver(server.lane.api.actors).beat(1)
+    before = await actions(admin)
+    assert refusal(await admin(method, path, sent)) == (400, "parameter_invalid")
+    assert await actions(admin) == before
+    assert (await server.http.request(method, f"/v1/admin{path}", json=sent)).status_code == 401
+    assert (await admin("GET", "/tokens?_=1700000000")).status_code == 200
