@@ -73,8 +73,8 @@ class JsonBody(Generic[_Body]):
             quotes = self._quotes
             for name, each in self._quotes_per_item:
                 quotes += each * len(getattr(value, name))
-            # msgspec keeps the last of a repeated field. A body with no quote to spare has none,
-            # which saves nearly every request the second reading.
+            # msgspec lets a repeated field pass, and finding one takes a second reading. A body
+            # with no more quotes than its fields need has none, and nearly all bodies are such.
             spare = body.count(b'"') - quotes
             if spare > 0 and not (self._optional_quotes and spare <= self._optional_quotes(value)):
                 self._check_repeats(body.decode())
@@ -183,6 +183,7 @@ def _explain(body: bytes, error: Exception, forms: Mapping[str, str]) -> Refusal
     if isinstance(error, msgspec.ValidationError):
         return _explain_invalid(error, forms)
     cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+    cause = cause if body.strip() else "the body is empty"
     return Invalid("json_invalid", f"send one JSON object, in UTF-8 ({cause})")
 
 
@@ -200,6 +201,14 @@ def _explain_invalid(error: msgspec.ValidationError, forms: Mapping[str, str]) -
 def _shortened(text: str) -> str:
     """It may quote what was sent, as the name of an unknown field."""
     return text if len(text) <= 300 else f"{text[:200]}...{text[-80:]}"
+
+
+def path_text(request: Request, type: Any, code: str, form: str) -> str:
+    """The path's first value, if it is of this type, which `form` puts in words."""
+    try:
+        return str(msgspec.convert(request.values[0].decode(), type))
+    except msgspec.ValidationError:
+        raise Invalid(code, f"give {form}") from None
 
 
 def parameters(query: bytes) -> list[tuple[str, str]]:
@@ -226,8 +235,7 @@ def single_values(query: bytes, names: Collection[str]) -> dict[str, str]:
 
 def query_of(request: Request) -> dict[str, str]:
     """The values of the parameters that the route declares."""
-    declared = request.route.description.parameters
-    return single_values(request.query, [each.name for each in declared if each.place == "query"])
+    return single_values(request.query, request.route.description.query_names)
 
 
 def given_twice(name: str) -> Invalid:

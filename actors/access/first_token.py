@@ -1,4 +1,4 @@
-"""The actor that lets the first operator in, and remembers that it has: revoking must last."""
+"""The actor that issues the first token. It remembers that, so a revoked one is not replaced."""
 
 from tocsin.actors.access.audit import Author
 from tocsin.actors.access.credentials import Revoke

@@ -30,7 +30,7 @@ class Grant(Value, frozen=True):
 
 @final
 class Give(Value, frozen=True):
-    """Sent to an unused id. The reply is the grant's id: an earlier one's, if that is alike."""
+    """Sent to an unused id. The reply is that id, or the id of an equal grant that exists."""
 
     by: Author
     grant: Grant

@@ -22,7 +22,7 @@ class Limited(Event, frozen=True, tag="organization.limited"):
 
 
 class Organizations(Kind[dict[str, int], SetLimits]):
-    """The id is the name, in UTF-8. Its lookup is what `self.limits.of` reads."""
+    """The id is the name, in UTF-8. `self.limits.of` gives the limits in force."""
 
     name = "organization"
     events = (Limited,)

@@ -1,13 +1,10 @@
-"""The revocation actor: it remembers a token or grant that was ended, so that it stays ended."""
+"""The revocation actor: it remembers an ended token, grant or target, so that it stays ended."""
 
-from typing import assert_never, final
-
-from tocsin.actors.runtime.kind import Decision, Event, Kind, Tell, Value
+from tocsin.actors.runtime.kind import Decision, Event, Kind, Tell
 
 MOST_REMEMBERED = 100_000  # then the oldest is forgotten
 
 
-@final
 class Revocation(Event, frozen=True, tag="revocation.made"):
     """The message, the event and the state."""
 
@@ -15,35 +12,24 @@ class Revocation(Event, frozen=True, tag="revocation.made"):
     at: int  # by the system clock
 
 
-@final
-class Forget(Value, frozen=True):
-    pass
-
-
 class Forgotten(Event, frozen=True, tag="revocation.forgotten"):
-    pass
+    """Both the message and the event."""
 
 
-class Revocations(Kind[Revocation, Revocation | Forget]):
-    """The id is that of the token's or grant's own actor."""
+class Revocations(Kind[Revocation, Revocation | Forgotten]):
+    """The id is that of the actor that was ended."""
 
     name = "revocation"
     events = (Revocation, Forgotten)
     state_type = Revocation
 
     def decide(
-        self, id: bytes, state: Revocation | None, message: Revocation | Forget, now: int
+        self, id: bytes, state: Revocation | None, message: Revocation | Forgotten, now: int
     ) -> Decision:
-        match message:
-            case Revocation() if self.count() < MOST_REMEMBERED:
-                return (message,), None
-            case Revocation():
-                _, oldest = min((it.at, id) for table in self.tables for id, it in table.items())
-                return (Tell(self, oldest, Forget()), message), None
-            case Forget():
-                return (Forgotten(),), None
-            case _:
-                assert_never(message)
+        if isinstance(message, Forgotten) or self.count() < MOST_REMEMBERED:
+            return (message,), None
+        _, oldest = min((it.at, id) for table in self.tables for id, it in table.items())
+        return (Tell(self, oldest, Forgotten()), message), None
 
     def evolve(self, state: Revocation | None, change: Revocation | Forgotten) -> Revocation | None:
         return change if isinstance(change, Revocation) else None

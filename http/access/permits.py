@@ -11,7 +11,7 @@ from tocsin.http.access.gate import Gate, Member
 
 
 class Permit:
-    """It is checked before each send, so the grants are looked at only after one has gone."""
+    """It is checked before each send. To be quick, it reads the grants only after a removal."""
 
     __slots__ = ("_expires_at", "_grants_removed", "member", "scopes")
 

@@ -4,7 +4,7 @@ import trio
 
 
 class RateLimit:
-    """A bucket for each organization that holds one second's worth."""
+    """Each organization has a token bucket, which holds one second's worth."""
 
     def __init__(self) -> None:
         self._buckets: dict[str, tuple[float, float]] = {}

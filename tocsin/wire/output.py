@@ -26,14 +26,14 @@ _SEARCHED_BYTES = 1024 * 1024
 _LONGEST_WORD_BYTES = 1024
 _MOST_REDRAWN_LINES = 2_000
 _LONGEST_SECRET = 4_096
-_FRAMES_KEPT = 4  # of a line, until it is known which of them are blank
+_FRAMES_KEPT = 4  # of a redrawn line: the last few, since the very last may be blank
 GZIP_MAGIC = b"\x1f\x8b"
 _COULD_NOT_INFLATE = b"\n[the rest of the compressed output is damaged, or over 32 MiB]\n"
-# Stands for UTF-8, which is decoded only once all but its end has been dropped.
+# Passes UTF-8 through undecoded: most of it will be dropped, and only the end is worth decoding.
 _AS_IS = webencodings.Encoding("utf-8", codecs.lookup("latin-1"))
 
-# What a cut may leave of a character, and of a word that could be a secret. A longer word
-# stays, since dropping its start would only be another cut.
+# After a cut, the text may begin with half a character, or with half a secret that no mask would
+# know. Both are dropped. A word too long to be a secret stays.
 _HALF_WORD = re.compile(rb"\A[\x80-\xbf]*(?:[!-~]{0,%d}+(?![!-~]))?" % _LONGEST_SECRET)
 _TO_LINE_START = re.compile(rb"\x1b\[[01]?G")  # what npm and others write in place of \r
 _TERMINAL_CODE = re.compile(
@@ -63,7 +63,7 @@ _CREDENTIALS = [
             "authorization",
             r"(?i)(authorization[\"']?[ \t]*[:=][ \t]*[\"']?(?:basic|bearer|token) +)[^\s\"']+",
         ),
-        # But not a plain word.
+        # Not the plain word in prose such as "bearer authentication".
         ("bearer", r"([Bb]earer +)(?![a-z]+\b(?![\w.~+/-]\w))[\w.~+/-]{8,}=*"),
     )
 ]

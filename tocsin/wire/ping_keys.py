@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from tocsin.wire.notifications import Body, matching
+from tocsin.wire.watches import HidesKey
 
 PING_KEY_FORM = "[A-Za-z0-9_-]{16,64}"
 
@@ -16,15 +17,9 @@ _PingKey = Annotated[
 ]
 
 
-class NewPingKey(Body, frozen=True, omit_defaults=True):
+class NewPingKey(HidesKey, Body, frozen=True, omit_defaults=True):
     key: _PingKey | None = None
 
-    def __repr__(self) -> str:
-        return "NewPingKey(<key>)"
 
-
-class PingKey(Body, frozen=True):
+class PingKey(HidesKey, Body, frozen=True):
     key: _PingKey
-
-    def __repr__(self) -> str:
-        return "PingKey(<key>)"

@@ -15,7 +15,7 @@ RULES = tuple(name for name in WatchPatch.__struct_fields__ if name not in ("nam
 SCHEDULES = ("every", "cron", "oncalendar")
 DURATIONS = ("expire", "retire", "every", "grace", "remind", "min_duration")
 
-# Else an old file would bring back a key that was replaced because it had leaked.
+# A file cannot change a key: an old file would bring back one that was replaced after a leak.
 OTHER_KEY = "the watch has another key, which only `tocsin watch rotate-key` changes"
 
 _DEFAULTS = msgspec.structs.asdict(WatchRules()) | {"grace": 300}

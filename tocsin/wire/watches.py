@@ -90,7 +90,7 @@ class _Reply(Struct, frozen=True, gc=False):
     """Unknown fields are let through, so that a client can read a later server's replies."""
 
 
-class _HidesKey:
+class HidesKey:
     """Keeps the key out of logs and tracebacks."""
 
     __slots__ = ()
@@ -111,7 +111,7 @@ class Initial(Body, frozen=True, omit_defaults=True):
     pings: Annotated[int, Meta(ge=0, le=2**53)] = 0  # their numbers go on from here
 
 
-class WatchRules(_HidesKey, Body, frozen=True, omit_defaults=True):
+class WatchRules(HidesKey, Body, frozen=True, omit_defaults=True):
     """What a watch expects of its job. A rule that is left out goes back to its default."""
 
     expire: Duration | None = None
@@ -143,7 +143,7 @@ class WatchRules(_HidesKey, Body, frozen=True, omit_defaults=True):
     initial: Initial | None = None
 
 
-class WatchPatch(_HidesKey, Body, frozen=True):
+class WatchPatch(HidesKey, Body, frozen=True):
     """Only what is named changes, and null gives the default: for `key`, a new random one."""
 
     name: WatchName | UnsetType = UNSET
@@ -195,7 +195,7 @@ class PatchBatch(Body, frozen=True):
     watches: Annotated[list[NamedPatch], Meta(min_length=1, max_length=MOST_BATCH_ITEMS)]
 
 
-class WatchResult(_HidesKey, _Reply, frozen=True, omit_defaults=True):
+class WatchResult(HidesKey, _Reply, frozen=True, omit_defaults=True):
     """What one watch of a batch would have got as a request of its own."""
 
     status: int
@@ -340,7 +340,7 @@ class Alerting(_Reply, frozen=True):
     withheld: bool = False
 
 
-class Watch(_HidesKey, _Reply, frozen=True):
+class Watch(HidesKey, _Reply, frozen=True):
     """A watch as it stands. Durations are seconds; `runs` are the last ended, without output."""
 
     id: WatchId

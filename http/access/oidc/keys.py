@@ -1,4 +1,4 @@
-"""A provider's keys, kept fresh; and the wait of a request whose key is not among them."""
+"""Keeps a provider's keys fresh. A request with an unknown key waits for the next fetch."""
 
 import logging
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ RETRY_SECONDS = 15
 # Between fetches, however many made-up key ids arrive.
 PAUSE_SECONDS = 2
 WAIT_SECONDS = 5
-MOST_WAITING = 128  # each may be a stranger, and holds its body meanwhile
+MOST_WAITING = 128  # anybody can cause such a wait, and it holds the request's body
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class ProviderKeys:
         self._keys: list[Key] = []
         self._fault: str | None = None
         self._wanted, self._fetched = trio.Event(), trio.Event()
-        # The key ids that requests have just waited for: until when, and if the provider answered.
+        # For each key id just waited for: how long the outcome stands, and if the fetch worked.
         self._sought: dict[str | None, tuple[float, bool]] = {}
         self._waiting = self._fetches = self._failures = 0
 
@@ -61,7 +61,7 @@ class ProviderKeys:
         return _unavailable()
 
     def check_fetched(self) -> None:
-        """Refuse until a first fetch has succeeded: no key is yet known to be withdrawn."""
+        """503 until a first fetch has succeeded, when every key would look withdrawn."""
         if self._fetches == self._failures:
             raise _unavailable()
 

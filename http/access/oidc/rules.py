@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import msgspec
 
@@ -12,15 +11,18 @@ from tocsin.wire.notifications import Source
 FORM = "subject=NAME or group=NAME, then org=ORG, allow=LIST and, if you like, sources=LIST"
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """For a subject or for a group. A subject that ends in `*` stands for all that begin so."""
 
-    subject: str | None
-    group: str | None
-    organization: str
-    permissions: frozenset[str]
-    sources: frozenset[str] = frozenset()  # none means all
+    organization: Name = msgspec.field(name="org")
+    allow: tuple[Permission, ...]
+    sources: frozenset[Source] = frozenset()  # none means all
+    subject: str | None = None
+    group: str | None = None
+
+    @property
+    def permissions(self) -> frozenset[str]:
+        return frozenset(in_order(self.allow))
 
     def matches(self, subject: str, groups: Collection[str]) -> bool:
         if self.subject is None:
@@ -28,14 +30,6 @@ class Rule:
         return subject == self.subject or (
             self.subject.endswith("*") and subject.startswith(self.subject[:-1])
         )
-
-
-class _Words(msgspec.Struct, forbid_unknown_fields=True):
-    org: Name
-    allow: list[Permission]
-    sources: list[Source] | None = None
-    subject: str | None = None
-    group: str | None = None
 
 
 def read_rule(text: str) -> Rule:
@@ -52,10 +46,9 @@ def read_rule(text: str) -> Rule:
     ):
         raise ValueError(f"write {FORM}")
     try:
-        words = msgspec.convert(given, _Words)
+        rule = msgspec.convert(given, Rule)
     except msgspec.ValidationError as error:
         raise ValueError(f"{error}; write {FORM}") from None
-    permissions = frozenset(in_order(words.allow))
-    if "admin" in permissions and (words.subject or "").endswith("*"):
+    if "admin" in rule.allow and (rule.subject or "").endswith("*"):
         raise ValueError("admin is for a whole subject or a group, and not for a pattern")
-    return Rule(words.subject, words.group, words.org, permissions, frozenset(words.sources or ()))
+    return rule

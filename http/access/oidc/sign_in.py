@@ -26,7 +26,7 @@ from tocsin.http.access.oidc.settings import OidcSettings
 from tocsin.wire import sign_in as wire
 from tocsin.wire.authorities import trusting_context
 
-MOST_UNDER_WAY = 32  # each may be a stranger's
+MOST_UNDER_WAY = 32  # anybody can begin one, without a token
 _CONFIGURATION_SECONDS = 300
 _USUAL_MODES = ("query", "fragment")  # of a provider that lists none
 

@@ -33,6 +33,6 @@ async def backup(api: Api, request: Request, operator: Principal) -> Response:
     runtime, author = api.actors.runtime, operator.author
     try:
         await runtime.ask(*api.actors.audit.entry(author, "backup.taken", "", ""))
-    except Unavailable:  # a disk that takes no writes is the best of reasons for a backup
+    except Unavailable:  # the disk takes no writes, and then a backup is needed most
         log.warning("%r takes a backup, which the audit trail cannot record", author.subject)
     return Download(_TAR, archive_of(runtime.store)), b""

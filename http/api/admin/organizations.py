@@ -4,17 +4,14 @@ import heapq
 from collections import Counter
 from collections.abc import Collection
 
-import msgspec
-
 from tocsin.actors.access.audit import Author
 from tocsin.actors.access.organizations import SetLimits
 from tocsin.actors.assembly import Actors
-from tocsin.actors.refusals import Invalid
 from tocsin.actors.runtime.kind import Addressed
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
 from tocsin.http.api.admin.operator import ADMIN, PAGING, page, page_size
-from tocsin.http.decoding import JsonBody, query_of
+from tocsin.http.decoding import JsonBody, path_text, query_of
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_OK, Response, encode_json
 from tocsin.http.routing import Routes
@@ -93,11 +90,7 @@ def limits_message(
 
 
 def _name(request: Request) -> str:
-    try:
-        name: str = msgspec.convert(request.values[0].decode(), wire.Name)
-    except msgspec.ValidationError:
-        raise Invalid("organization_invalid", f"give {wire.NAME_FORM}") from None
-    return name
+    return path_text(request, wire.Name, "organization_invalid", wire.NAME_FORM)
 
 
 class _Usage:

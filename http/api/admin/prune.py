@@ -10,17 +10,18 @@ from tocsin.actors.runtime.kind import Addressed, Sweep
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
 from tocsin.http.api.admin.operator import ADMIN
+from tocsin.http.api.durations import milliseconds
 from tocsin.http.decoding import JsonBody
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_OK, Response, encode_json
 from tocsin.http.routing import Routes
 from tocsin.wire import admin as wire
-from tocsin.wire.durations import format_duration, to_seconds
+from tocsin.wire.durations import format_duration
 
 ROUTES = Routes()
 
 _PRUNE = JsonBody(wire.Prune)
-_LONGEST = 36_500 * DAY
+_LONGEST_SECONDS = 36_500 * DAY // SECOND
 
 
 @ROUTES.add(
@@ -41,7 +42,7 @@ async def prune(api: Api, request: Request, operator: Principal) -> Response:
         f"{name} {format_duration(age / SECOND)}" for name, age in ages.items() if age is not None
     ]
     if not given:
-        raise Invalid("prune_invalid", "say which keys with idle, newer or both; idle 0 is all")
+        raise Invalid("value_invalid", "say which keys with idle, newer or both; idle 0 is all")
     now = runtime.clock.now()
 
     chosen = sum([len(sweeps) async for sweeps in _sweeps(keys, now, **ages)])
@@ -75,12 +76,4 @@ async def _sweeps(
 
 
 def _age(name: str, duration: str | float | None) -> int | None:
-    if duration is None:
-        return None
-    try:
-        age = to_seconds(duration) * SECOND
-    except ValueError as error:
-        raise Invalid("prune_invalid", f"{name}: {error}") from None
-    if not 0 <= age <= _LONGEST:
-        raise Invalid("prune_invalid", f"{name} must be from 0 to {_LONGEST // DAY} days")
-    return round(age)
+    return None if duration is None else milliseconds(name, duration, 0, _LONGEST_SECONDS)

@@ -1,24 +1,24 @@
 """Anybody's subscriptions: listing them, requiring a reset, deleting them."""
 
 import heapq
-import re
 from itertools import chain
 
 from tocsin.actors.access.together import tell_together
 from tocsin.actors.assembly import Actors
 from tocsin.actors.notifications.messages import ForceDelete, ForceReset
 from tocsin.actors.notifications.subscription_state import Subscription
-from tocsin.actors.refusals import Invalid, NotFound
+from tocsin.actors.refusals import NotFound
 from tocsin.actors.runtime.kind import Addressed
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
 from tocsin.http.api.admin.operator import ADMIN, ORGANIZATION, PAGING, page, page_size
+from tocsin.http.api.notifications.subscriptions import subscription_id
 from tocsin.http.decoding import query_of
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_OK, NO_CONTENT, Response, encode_json
 from tocsin.http.routing import Routes
 from tocsin.wire import admin as wire
-from tocsin.wire.notifications import SUBSCRIPTION_ID_FORM, SubscriptionId
+from tocsin.wire.notifications import SubscriptionId
 from tocsin.wire.times import format_time
 
 ROUTES = Routes()
@@ -95,10 +95,7 @@ async def _force(
     message: ForceReset | ForceDelete,
     action: str,
 ) -> bytes:
-    name = request.values[0].decode()
-    if not re.fullmatch(SUBSCRIPTION_ID_FORM, name):
-        raise Invalid("id_invalid", "a subscription's id is esub_ and thirty digits")
-    id = name.removeprefix("esub_").encode()
+    id, name = subscription_id(request), request.values[0].decode()
     owner = await actors.runtime.read(lambda: _existing(actors, id).owner)
     noted = actors.audit.entry(
         operator.author, action, owner.organization, name, f"of {owner.subject}"

@@ -5,7 +5,7 @@ from typing import Literal
 from tocsin.actors.refusals import Invalid, Unavailable
 from tocsin.actors.runtime.journal import storage_fault
 from tocsin.http import description as doc
-from tocsin.http.decoding import single_values
+from tocsin.http.decoding import query_of
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import NO_CONTENT, Response
 from tocsin.http.routing import PUBLIC, Routes
@@ -40,7 +40,7 @@ async def ready(api: Api, request: Request) -> Response:
     503 while it is stopping, the disk does not take writes, or the broker takes no events. In a
     cluster, also while this member is catching up, or has reached no leader for three seconds.
     """
-    purpose = single_values(request.query, ("for",)).get("for")
+    purpose = query_of(request).get("for")
     if purpose not in (None, "keys", "leader"):
         raise Invalid("parameter_invalid", "for must be keys or leader, or left out")
     if purpose == "leader" and api.cluster and not api.cluster.leading:

@@ -12,7 +12,7 @@ from tocsin.http.routing import Routes, server_wide
 
 ROUTES = Routes()
 
-_EXPOSITION = Head(200, "text/plain; version=0.0.4; charset=utf-8")
+EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
 
 
 @ROUTES.add(
@@ -28,4 +28,4 @@ async def scrape(api: Api, request: Request, holder: Principal) -> Response:
     with suppress(NotLeader, LeaderLost):  # only the leader knows of leases and polls
         if api.relay is None or api.relay.is_current:
             listeners = await ListenerMetrics(api, holder).exposition()
-    return _EXPOSITION, api.metrics() + listeners
+    return Head(200, EXPOSITION), api.metrics() + listeners

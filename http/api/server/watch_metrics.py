@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncGenerator, Callable, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import trio
 
@@ -13,9 +12,10 @@ from tocsin.http import description as doc
 from tocsin.http.access.api_keys import by_api_key
 from tocsin.http.access.gate import Member
 from tocsin.http.api.batches import slices
+from tocsin.http.api.server.metrics import EXPOSITION
 from tocsin.http.api.watches.inputs import sees_secrets
 from tocsin.http.api.watches.walking import walk
-from tocsin.http.decoding import single_values
+from tocsin.http.decoding import query_of
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import Download, Response
 from tocsin.http.routing import Routes
@@ -23,41 +23,28 @@ from tocsin.wire.watches import TROUBLE, WATCH_SOURCE
 
 ROUTES = Routes()
 
-_EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
 _LINES_AT_ONCE = 512
 
 
-class _Gauge(NamedTuple):
-    name: str
-    help: str
-    sample: Callable[[Watch, Clock], str | None]  # what follows the labels that all of them have
+def _seconds(milliseconds: int | None) -> float | None:
+    return None if milliseconds is None else milliseconds / 1000
 
 
-def _seconds(milliseconds: int | None) -> str | None:
-    return None if milliseconds is None else f"}} {milliseconds / 1000}"
-
-
-def _last_success(watch: Watch, clock: Clock) -> str | None:
+def _last_success(watch: Watch, clock: Clock) -> float | None:
     stamp = watch.history.success_ms
     return None if stamp is None else _seconds(clock.to_wall(stamp))
 
 
-_GAUGES = (
-    _Gauge(
-        "tocsin_watch_state",
-        "1, with the watch's present state as a label.",
-        lambda watch, _: f',state="{watch.status.state}"}} 1',
-    ),
-    _Gauge(
-        "tocsin_watch_up",
+_GAUGES: tuple[tuple[str, str, Callable[[Watch, Clock], float | None]], ...] = (
+    ("state", "1, with the watch's present state as a label.", lambda watch, _: 1),
+    (
+        "up",
         "0 if the watch is in trouble, else 1.",
-        lambda watch, _: "} 0" if watch.status.state in TROUBLE else "} 1",
+        lambda watch, _: int(watch.status.state not in TROUBLE),
     ),
-    _Gauge(
-        "tocsin_watch_last_success_timestamp_seconds", "When a run last succeeded.", _last_success
-    ),
-    _Gauge(
-        "tocsin_watch_last_duration_seconds",
+    ("last_success_timestamp_seconds", "When a run last succeeded.", _last_success),
+    (
+        "last_duration_seconds",
         "How long the last run took, if it sent a start.",
         lambda watch, _: _seconds(watch.history.duration_ms),
     ),
@@ -73,32 +60,34 @@ _GAUGES = (
 )
 async def scrape(api: Api, request: Request, member: Member) -> Response:
     """Each watch's state, last success and duration, for Prometheus."""
-    tag = single_values(request.query, ["tag"]).get("tag") or None
+    tag = query_of(request).get("tag") or None
     organization = member.owner.organization
     watches = [watch async for some in walk(api.actors, organization, tag) for watch in some]
     shown = str if sees_secrets(member) else partial(api.actors.watches.without_keys, organization)
-    return Download(_EXPOSITION, _exposition(api.actors, watches, shown)), b""
+    return Download(EXPOSITION, _exposition(api.actors, watches, shown)), b""
 
 
 async def _exposition(
     actors: Actors, watches: Sequence[Watch], shown: Callable[[str], str]
 ) -> AsyncGenerator[bytes]:
     clock = actors.runtime.clock
-    for name, help, sample in _GAUGES:
+    for gauge, help, value_of in _GAUGES:
+        name, with_state = f"tocsin_watch_{gauge}", gauge == "state"
         yield f"# HELP {name} {help}\n# TYPE {name} gauge\n".encode()
         for some in slices(watches, _LINES_AT_ONCE):
             lines = [
-                f"{name}{{{_labels(watch)}{rest}\n"
+                f"{name}{{{_labels(watch, with_state)}}} {value}\n"
                 for watch in some
-                if (rest := sample(watch, clock)) is not None
+                if (value := value_of(watch, clock)) is not None
             ]
             if lines:
                 yield shown("".join(lines)).encode()
             await trio.lowlevel.checkpoint()
 
 
-def _labels(watch: Watch) -> str:
-    return f'name="{_quoted(watch.name)}",tags="{_quoted(" ".join(watch.rules.tags))}"'
+def _labels(watch: Watch, with_state: bool) -> str:
+    labels = f'name="{_quoted(watch.name)}",tags="{_quoted(" ".join(watch.rules.tags))}"'
+    return f'{labels},state="{watch.status.state}"' if with_state else labels
 
 
 def _quoted(text: str) -> str:
