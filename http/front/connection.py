@@ -6,7 +6,7 @@ from typing import Protocol
 from tocsin.actors.refusals import Refusal
 from tocsin.http.capacity import Wait
 from tocsin.http.exchange import JSON_BYTES, Api, Postponed, Request, Route
-from tocsin.http.front.heads import LANE_HEAD_BYTES, HeaderLines, RequestLines, match_fields
+from tocsin.http.front.heads import LANE_HEAD_BYTES, HeaderLines, RequestLines
 from tocsin.http.front.outlets import Selecting, SocketOutlet
 from tocsin.http.front.poller import READABLE, WRITABLE
 from tocsin.http.front.sockets import BUFFER, DONT_WAIT, Socket, address_of
@@ -55,6 +55,7 @@ class Connection(Request):
         "watched",
     )
 
+    headers: HeaderLines
     has_length: bool  # noted while the head is read, which spares a beat two searches of it
 
     def __init__(self, lane: Home, sock: Socket, waiting: Wait) -> None:
@@ -64,7 +65,7 @@ class Connection(Request):
         self.needed = 0  # the size of a request whose body is still arriving
         self.watched = 0
         self.busy = self.closing = self.gone = False
-        self.seat = None
+        self.seat, self.headers = None, HeaderLines()
         self._address: str | None = None
 
     @property
@@ -134,7 +135,7 @@ class Connection(Request):
 
     def _take(self, data: bytes, is_all: bool = False) -> None:
         lane = self.lane
-        for match, route, method in lane.request_lines.get(data[0], ()):  # noqa: B007
+        for match, match_fields, route, method in lane.request_lines.get(data[0], ()):  # noqa: B007
             if line := match(data):
                 break
         else:
@@ -142,9 +143,10 @@ class Connection(Request):
         if not (fields := match_fields(data, line.end(), LANE_HEAD_BYTES)):
             return lane.hand_over(self, data)
         *self.values, self.query, is_old = line.groups(b"")
-        _, declared, close, _, _ = fields.groups()
         start = end = fields.end()
-        self.route, self.method, self.headers = route, method, HeaderLines(data[:start])
+        headers, groups = self.headers, fields.groups()
+        headers.head, headers.groups, declared, close = data[:start], groups, groups[1], groups[2]
+        self.route, self.method = route, method
         self.has_length = declared is not None
         length = 0 if declared is None or declared == b"0" else int(declared)
         if length:

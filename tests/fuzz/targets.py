@@ -16,9 +16,9 @@ from tests.http.front.wire import KEY
 from tocsin.actors.keys import YEAR_ONE
 from tocsin.actors.refusals import Refusal
 from tocsin.actors.runtime.clock import Clock
-from tocsin.http.api.keys.inputs import any_key, beat_query, key_query, random_key
+from tocsin.http.api.keys.inputs import any_key, beat_query, key_query, unguessable
 from tocsin.http.decoding import parameters
-from tocsin.http.front.heads import LANE_HEAD_BYTES, HeaderLines, match_fields
+from tocsin.http.front.heads import LANE_HEAD_BYTES, PICKED, HeaderLines, fields_matcher
 from tocsin.persistence.errors import Damage
 from tocsin.persistence.frames import encode_frame, marker_of
 from tocsin.persistence.manifest import Manifest, Segment
@@ -49,7 +49,7 @@ def key_request(data):
     key, _, query = data.partition(b"?")
     with suppress(Refusal):
         assert str(uuid.UUID(bytes=any_key(key))).encode() == key
-        assert uuid.UUID(bytes=random_key(key)).version == 4
+        assert uuid.UUID(bytes=unguessable(any_key(key))).version == 4
     try:
         read, beat = key_query(query), beat_query(query, Clock())
     except Refusal as refusal:
@@ -73,16 +73,21 @@ def key_request(data):
 def header_lines(data):
     """Whatever the lane accepts, Hypercorn's parser reads in the same way. Needs no server."""
     sent = b"POST / HTTP/1.1\r\n" + data + b"\r\n\r\n"
+    return max(_read_both_ways(sent, fields_matcher(picked)) for picked in ((), PICKED))
+
+
+def _read_both_ways(sent, match_fields):
     if head := match_fields(sent, sent.index(b"\n") + 1, LANE_HEAD_BYTES):
-        *_, declared, close, _, _ = head.groups()
-        headers, end, closing = HeaderLines(sent[: head.end()]), head.end(), close is not None
+        _, declared, close, *_ = head.groups()
+        headers, end, closing = HeaderLines(), head.end(), close is not None
+        headers.head, headers.groups = sent[:end], head.groups()
         length, parser = int(declared or 0), h11.Connection(h11.SERVER)
         parser.receive_data(sent[:end] + bytes(min(length, 99)))
         theirs = parser.next_event().headers
         joined = {name: b"\n".join(v for n, v in theirs if n == name) for name, _ in theirs}
         assert joined == headers.copy() == {name: headers.get(name) for name in joined}
         assert declared == joined.get(b"content-length")
-        assert (b"origin" in headers) == (b"origin" in joined)
+        assert all((name in headers) == (name in joined) for name in (b"origin", *PICKED))
         while length <= 99 and parser.their_state is h11.SEND_BODY:
             assert parser.next_event() is not h11.NEED_DATA
         if length <= 99:

@@ -22,6 +22,12 @@ def test_it_takes_a_head_with_one_host_and_nothing_doubtful_in_any_order():
             assert is_taken == (plain and set(head).isdisjoint(DOUBTFUL)), head
 
 
+def test_the_headers_of_a_request_with_a_token_are_read_alike_however_they_are_written():
+    lines = b"authorization:", b"AUTHORIZATION: \t a  b\t ", b"Content-type:\xe9", b"Idempotency: c"
+    for some in product(lines, repeat=2):
+        assert header_lines(b"\r\n".join([*some, *SOUND]))
+
+
 def test_a_body_holds_no_headers():
     assert header_lines(b"\r\n".join([*SOUND, b"", b"", b"Origin: x", b"Host: y"]))
 
