@@ -106,8 +106,9 @@ class Journal:
 
     def reply_about(self, id: bytes, caller: Caller, reply: Any) -> None:
         """For a reply that shows this actor alone, and so waits for no other actor's changes."""
-        if self.next.changes(id) or (self._in_flight and self._in_flight.changes(id)):
-            self.next.replies.append((caller, reply))
+        commit, in_flight = self.next, self._in_flight
+        if (commit.undo and commit.changes(id)) or (in_flight and in_flight.changes(id)):
+            commit.replies.append((caller, reply))
         else:
             self._settled.append((caller, reply))
 
@@ -155,9 +156,18 @@ class Journal:
             self._awaited_replies = len(commit.replies) + len(self.next.replies)
         commit.confirm()
         if gathers:
-            self._gather_until = trio.current_time() + GATHER_SECONDS
-            self._gathering.ring()
+            self._time_the_gathering()
         self._wake()  # for a round, which commits what has collected meanwhile
+
+    def linger(self) -> None:
+        """While nobody waits for `next`, give it a moment to share a sync with a caller."""
+        if self.next.records and not (self.next.replies or self._awaited_replies):
+            self._awaited_replies = 1
+            self._time_the_gathering()
+
+    def _time_the_gathering(self) -> None:
+        self._gather_until = trio.current_time() + GATHER_SECONDS
+        self._gathering.ring()
 
     async def end_gatherings(self) -> None:
         """Commit without the callers that have not come back in time."""

@@ -133,7 +133,7 @@ class Kind(Generic[State, Message]):
         self.tables: list[dict[bytes, State]] = [{} for _ in range(SHARDS)]
         # Most turns are of kinds without these, which need not pay for calling them.
         self.has_deadline = type(self).deadline is not Kind.deadline
-        self.has_index = type(self).index is not Kind.index
+        self.has_lookups = self.has_deadline or type(self).index is not Kind.index
         self.has_followers = type(self).replicated is not Kind.replicated
 
     def decide(self, id: bytes, state: State | None, message: Message, now: int) -> Decision:

@@ -207,6 +207,8 @@ class Scheduler:
             self.stash.add(kind, id, park, caller)
         except Refusal as refusal:
             replies.append((caller, refusal))
+        else:  # the acks that a poll carries can be stored with the event that answers it
+            self._journal.linger()
 
     def _retry_parked(self, shard: Shard, now: int) -> None:
         for _ in range(min(len(shard.woken), _TURNS_PER_ROUND)):

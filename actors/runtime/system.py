@@ -291,7 +291,7 @@ class Runtime:
         """Replace these shards' states. All the old go first: a key may have changed watches."""
         put = self._turns.replay if replicated else self._turns.change
         for kind in self.kinds:
-            if not (kind.has_index or kind.has_deadline or kind.has_followers):
+            if not (kind.has_lookups or kind.has_followers):
                 for shard, tables in shards.items():
                     kind.tables[shard] = tables[kind]
                 continue

@@ -66,7 +66,7 @@ class Turns:
         return reply
 
     def _act(self, kind: Kind[Any], id: bytes, message: Any, now: int) -> Any:
-        table, journal = kind.tables[id[-1] % SHARDS], self.journal
+        table = kind.tables[id[-1] % SHARDS]
         effects, reply = kind.decide(id, table.get(id), message, now)
         for effect in effects:
             if type(effect) is Tell:
@@ -76,14 +76,14 @@ class Turns:
             elif type(effect) is AfterCommit:
                 self._actions.append(effect.action)
             else:
+                commit, old = self.journal.next, table.get(id)
                 if effect.is_stored:
-                    if journal.writable_since is None:
+                    if self.journal.writable_since is None:
                         raise storage_fault()
-                    journal.next.records.append((id, effect))
-                old = table.get(id)
+                    commit.records.append((id, effect))
                 new = apply(kind, table, id, effect)
-                journal.next.undo.append((kind, id, old))
-                if kind.has_index or kind.has_deadline:
+                commit.undo.append((kind, id, old))
+                if kind.has_lookups:
                     self._follow(kind, id, old, new)
         return reply
 
@@ -98,7 +98,7 @@ class Turns:
     def replay(self, kind: Kind[Any], id: bytes, change: Change) -> None:
         """Apply what another member has committed."""
         table = kind.tables[id[-1] % SHARDS]
-        if not (kind.has_index or kind.has_deadline or kind.has_followers):
+        if not (kind.has_lookups or kind.has_followers):
             apply(kind, table, id, change)
             return
         old, new = table.get(id), apply(kind, table, id, change)

@@ -9,6 +9,7 @@ import trio.testing
 from tests.support.accounts import any_scope
 from tests.support.calls import User, body, grant_to_partner, refusal, revisions, skip
 from tests.support.in_process import FillingDisk, running_server
+from tocsin.actors.runtime.journal import GATHER_SECONDS
 
 
 def outcomes(reply):
@@ -62,6 +63,22 @@ async def test_carried_acks_last_and_only_they_do(tmp_path):
         assert found == {each["id"]: [1] for each in both}
 
 
+@pytest.mark.parametrize("an_event_comes", [True, False])
+async def test_a_waiting_polls_acks_share_the_next_events_sync_but_wait_only_a_moment(
+    server, acme, nursery, mock_clock, an_event_comes
+):
+    subscription, store = await acme.subscription(events=1), server.lane.api.actors.runtime.store
+    part = acking(subscription, await take(acme, subscription))
+    before = store.statistics().frames
+    parked = await acme.park(nursery, [part])
+    assert store.statistics().frames == before
+    if an_event_comes:
+        await acme.publish(subscription["scope"], 1)
+        assert outcomes(await parked.reply()) == {subscription["id"]: [1]}
+    await skip(mock_clock, GATHER_SECONDS)
+    assert store.statistics().frames == before + 1
+
+
 @pytest.mark.parametrize("ending", ["an event", "a stop"])
 async def test_a_waiting_poll_never_confirms_acks_that_the_disk_refused(
     tmp_path, mock_clock, nursery, ending
@@ -73,6 +90,7 @@ async def test_a_waiting_poll_never_confirms_acks_that_the_disk_refused(
         part = acking(subscription, await take(acme, subscription, lease=5))
         disk.full = True
         parked = await acme.park(nursery, [part], wait=60)
+        await skip(mock_clock, GATHER_SECONDS)
         disk.full = False
         for _ in range(2):
             await skip(mock_clock, 1)
