@@ -100,7 +100,7 @@ class Keys(Kind[Stamps, Message]):
 
     def _beaten(self, state: Stamps | None, beat: Beat, now: int) -> Beaten:
         if beat.reset is not None:
-            return Beaten(now, min(beat.reset, now))
+            return Beaten(now, beat.reset if beat.reset < now else now)
         if state is None or now - refresh_of(state) >= self._limits.key_retention:
             return Beaten(now, now)  # the key is new, or was as good as gone
         return Beaten(now, None)

@@ -1,7 +1,5 @@
 """Checking many keys in one request."""
 
-from binascii import unhexlify
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +10,7 @@ from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
 from tocsin.http.api.batches import among_refusals, prepared
 from tocsin.http.api.durations import milliseconds
-from tocsin.http.api.keys.inputs import any_key, key_query
+from tocsin.http.api.keys.inputs import all_keys, any_key, key_query
 from tocsin.http.decoding import BatchBody
 from tocsin.http.exchange import BATCH_BYTES, Api, Request
 from tocsin.http.replies import JSON_OK, Response, as_json, encode_json
@@ -24,8 +22,6 @@ ROUTES = Routes()
 
 _STATES: tuple[wire.KeyState, ...] = ("missing", "expired", "retirable", "normal")
 _MISSING = wire.CheckResult("missing")
-_AS_ZEROS = bytes.maketrans(b"0123456789abcdef", b"0" * 16)
-_KEY_AS_ZEROS = b"00000000-0000-0000-0000-000000000000,"
 _CHECKS = BatchBody(
     wire.Checks,
     "keys",
@@ -54,7 +50,7 @@ def check_all(api: Api, request: Request, holder: Principal) -> None:
     if key_query(request.query).check != Check():  # ignoring it would leave every key green
         raise Invalid("parameter_invalid", "give expire and retire in the body")
     check = Check(_timeout("expire", body.expire), _timeout("retire", body.retire))
-    ids, items = _all_ids(texts), None
+    ids, items = all_keys(texts), None
     if ids is None:
         items = prepared(texts, lambda text: any_key(text.encode()))
         ids = [each for each in items if isinstance(each, bytes)]
@@ -66,18 +62,6 @@ def check_all(api: Api, request: Request, holder: Principal) -> None:
 
 def _timeout(field: str, given: float | str | None) -> int | None:
     return None if given is None else milliseconds(field, given, 0, wire.LONGEST_TIMEOUT_SECONDS)
-
-
-def _all_ids(texts: Sequence[Any]) -> list[bytes] | None:
-    """The ids, far quicker than by `any_key`; None unless every text is a well-formed key."""
-    try:
-        joined = ",".join(texts).encode()
-    except TypeError:  # one of them is a Refusal
-        return None
-    if joined.translate(_AS_ZEROS) + b"," != _KEY_AS_ZEROS * len(texts):
-        return None
-    ids = unhexlify(joined.translate(None, b"-,"))
-    return [ids[at : at + 16] for at in range(0, len(ids), 16)]
 
 
 def _results(runtime: Runtime, check: Check, items: list[Any] | None, reply: Any) -> Response:

@@ -3,7 +3,7 @@
 import difflib
 import re
 from binascii import unhexlify
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 from uuid import UUID
@@ -14,11 +14,12 @@ from tocsin.actors.keys import NO_ID, YEAR_ONE, Beat, Check, Delete
 from tocsin.actors.refusals import Forbidden, Invalid
 from tocsin.actors.runtime.clock import SECOND, Clock
 from tocsin.http.decoding import given_twice, parameters, single_values, whole_number
-from tocsin.wire.notifications import RANDOM_UUID_FORM, UUID_FORM
+from tocsin.wire.notifications import UUID_FORM
 from tocsin.wire.times import parse_rfc_3339
 
-_KEY = re.compile(UUID_FORM.encode()).fullmatch
-_RANDOM_KEY = re.compile(RANDOM_UUID_FORM.encode()).fullmatch
+# A key's form is checked by turning its digits to zeros, which is far quicker than a pattern.
+_AS_ZEROS = bytes.maketrans(b"0123456789abcdef", b"0" * 16)
+_KEY_AS_ZEROS = b"00000000-0000-0000-0000-000000000000"
 _NEAR_MISS = re.compile(r"expir.*|retir.*|reset.*|.*status", re.IGNORECASE | re.DOTALL).fullmatch
 
 # The parameter that chooses each finding's status, in the order of the findings of a Check.
@@ -51,23 +52,34 @@ _NOT_OF_THE_NAME = re.compile(r"^amp;|[^a-z]")  # a URL copied from HTML has &am
 
 
 def any_key(text: bytes) -> bytes:
-    if not _KEY(text):
-        if _KEY(text.lower()):
-            raise Invalid("key_invalid", "the key has capitals; write it in lower case")
-        raise Invalid(
-            "key_invalid", "the key is not a UUID; write 8-4-4-4-12 hex digits, in lower case"
-        )
-    return unhexlify(text.replace(b"-", b""))
+    if text.translate(_AS_ZEROS) == _KEY_AS_ZEROS:
+        return unhexlify(text.replace(b"-", b""))
+    if text.lower().translate(_AS_ZEROS) == _KEY_AS_ZEROS:
+        raise Invalid("key_invalid", "the key has capitals; write it in lower case")
+    raise Invalid(
+        "key_invalid", "the key is not a UUID; write 8-4-4-4-12 hex digits, in lower case"
+    )
 
 
-def random_key(text: bytes) -> bytes:
-    """A key that may be written to: one that nobody could have guessed."""
-    if not _RANDOM_KEY(text):
-        any_key(text)
+def all_keys(texts: Sequence[Any]) -> list[bytes] | None:
+    """The ids, far quicker than by `any_key`; None unless every text is a well-formed key."""
+    try:
+        joined = ",".join(texts).encode()
+    except TypeError:  # one of them is a Refusal
+        return None
+    if joined.translate(_AS_ZEROS) != b",".join([_KEY_AS_ZEROS] * len(texts)):
+        return None
+    ids = unhexlify(joined.translate(None, b"-,"))
+    return [ids[at : at + 16] for at in range(0, len(ids), 16)]
+
+
+def unguessable(id: bytes) -> bytes:
+    """Only such a key may be written to."""
+    if id[6] >> 4 != 4 or id[8] >> 6 != 2:  # RFC 4122's version and variant
         raise Forbidden(
             "key_not_random", "the key is not a version 4 UUID; make one with `tocsin key new`"
         )
-    return unhexlify(text.replace(b"-", b""))
+    return id
 
 
 class KeyQuery(Struct, frozen=True, gc=False):
@@ -160,14 +172,12 @@ def _status(name: str, text: str) -> int:
 
 
 def _reset(name: str, text: str) -> int:
-    if text == "now":
-        return NOW
     digits = text.removeprefix("-")
     if digits.isdigit() and digits.isascii():
-        since = int(digits.lstrip("0")[:18] or "0") * SECOND
+        since = int(digits if len(digits) < 18 else digits.lstrip("0")[:18] or "0") * SECOND
         time: int | None = -since if text[0] == "-" else since if since < NOW else NOW
     else:
-        time = parse_rfc_3339(text)
+        time = NOW if text == "now" else parse_rfc_3339(text)
     if time is None:
         raise Invalid(
             "parameter_invalid",

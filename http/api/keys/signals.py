@@ -1,6 +1,6 @@
 """The key API. It has no authentication: the key is the secret."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Annotated, Literal
 
@@ -8,18 +8,20 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from tocsin.actors.keys import EXPIRED, MISSING, YEAR_ONE, Beat, Check, IfWatched
-from tocsin.actors.refusals import Invalid
+from tocsin.actors.refusals import Invalid, Refusal
 from tocsin.actors.runtime.batch_queue import Slices
+from tocsin.actors.runtime.kind import Addressed
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Principal
 from tocsin.http.api.batches import prepared, send_batch
 from tocsin.http.api.keys.inputs import (
     RUN_ID_FORM,
+    all_keys,
     any_key,
     beat_query,
     finish_query,
     key_query,
-    random_key,
+    unguessable,
 )
 from tocsin.http.api.keys.origin import origin_of
 from tocsin.http.api.keys.output import MOST_BODY_BYTES, output_of, output_tail
@@ -172,7 +174,7 @@ def beat(api: Api, request: Request) -> None:
 
     A body of up to 1 MiB is read and dropped. A parameter that tells of a failure is refused.
     """
-    id = random_key(request.values[0])
+    id = unguessable(any_key(request.values[0]))
     if not request.has_length:
         raise LengthRequired(
             "length_required", "send a Content-Length header, as in curl -d '' URL"
@@ -257,6 +259,10 @@ def beat_all(api: Api, request: Request, holder: Principal) -> None:
     """
     _, texts = _BEATS.with_items(request)
     keys, message = api.actors.keys, beat_query(request.query, api.actors.runtime.clock)
-    make = partial(prepared, prepare=lambda text: (keys, random_key(text.encode()), message))
+
+    def make(some: Sequence[str | Refusal]) -> list[Addressed | Refusal]:
+        ids = all_keys(some) or prepared(some, lambda text: any_key(text.encode()))
+        return prepared(ids, lambda id: (keys, unguessable(id), message))
+
     send = partial(api.actors.runtime.send_slices, sender=holder.sender)
     send_batch(send, Slices(texts, _BEATS_PER_SLICE, make), request, lambda _: _BEATEN)

@@ -6,7 +6,7 @@ import pytest
 
 from tocsin.actors.refusals import Forbidden, Invalid
 from tocsin.actors.runtime.clock import Clock
-from tocsin.http.api.keys.inputs import any_key, beat_query, key_query, random_key
+from tocsin.http.api.keys.inputs import all_keys, any_key, beat_query, key_query, unguessable
 
 KEY = "7b0e5c1a-93d4-4f6e-a2b8-0c5d9e1f3a47"
 
@@ -32,14 +32,14 @@ def refused(query):
     ],
 )
 def test_a_key_has_exactly_one_form(text):
-    for read in (any_key, random_key):
-        with pytest.raises(Invalid, match="not a UUID"):
-            read(text.encode())
+    with pytest.raises(Invalid, match="not a UUID"):
+        any_key(text.encode())
+    assert all_keys([KEY, text]) is None
 
 
 def test_capitals_are_named_as_the_mistake():
     with pytest.raises(Invalid, match=r"capitals.*lower case"):
-        random_key(KEY.upper().encode())
+        any_key(KEY.upper().encode())
 
 
 @pytest.mark.parametrize("middle", ["1f6e-a2b8", "7f6e-a2b8", "4f6e-72b8", "4f6e-c2b8"])
@@ -47,7 +47,7 @@ def test_only_version_4_of_the_usual_variant_may_be_written(middle):
     text = KEY.replace("4f6e-a2b8", middle).encode()
     assert len(any_key(text)) == 16
     with pytest.raises(Forbidden):
-        random_key(text)
+        unguessable(any_key(text))
 
 
 @pytest.mark.parametrize("name", ["expire", "retire"])
