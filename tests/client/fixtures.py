@@ -38,9 +38,9 @@ def no_settings_of_the_developers(monkeypatch):
 
 @pytest.fixture
 def no_pauses(monkeypatch):
-    for module in ("caller", "handlers"):
+    for module in ("calls.caller", "listening.handlers"):
         monkeypatch.setattr(f"tocsin.client.{module}.pauses", lambda: itertools.repeat(0))
-    monkeypatch.setattr("tocsin.client.handlers.FIRST_DELAY_SECONDS", 0)
+    monkeypatch.setattr("tocsin.client.listening.handlers.FIRST_DELAY_SECONDS", 0)
 
 
 @pytest.fixture(scope="session")

@@ -52,7 +52,7 @@ def test_no_call_takes_it_for_an_answer(server, proxy, scope, status, body, head
 
 
 def test_a_failure_lands_whole_after_any_of_them(proxied, proxy, no_pauses, monkeypatch):
-    monkeypatch.setattr("tocsin.client.replies._LONGEST_RETRY_AFTER_OF_OTHERS_SECONDS", 0)
+    monkeypatch.setattr("tocsin.client.calls.replies._LONGEST_RETRY_AFTER_OF_OTHERS_SECONDS", 0)
     name = uuid.uuid4().hex
     key = proxied.set_watch(name, WatchRules(every="1d")).key
     for answer in ANSWERS:

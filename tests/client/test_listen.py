@@ -118,7 +118,7 @@ def recorder():
 @pytest.fixture(autouse=True)
 def polls_that_never_park(monkeypatch):
     """So that a stop takes no time."""
-    monkeypatch.setattr("tocsin.client.listener._STOPPABLE_POLL_WAIT_SECONDS", 0)
+    monkeypatch.setattr("tocsin.client.listening.listener._STOPPABLE_POLL_WAIT_SECONDS", 0)
 
 
 def stop(event):
@@ -173,7 +173,7 @@ def test_a_long_rebuild_outlasts_the_backlog_and_replays_the_newest_of_each(
 
 
 def test_a_rebuild_holds_a_limited_number_of_changes(client, channel, recorder, monkeypatch):
-    monkeypatch.setattr("tocsin.client.drain.MOST_HELD_CHANGES", 3)
+    monkeypatch.setattr("tocsin.client.listening.drain.MOST_HELD_CHANGES", 3)
 
     def rebuild():
         channel.publish(*range(10))
@@ -351,7 +351,7 @@ def test_a_handler_that_keeps_failing_leaves_its_event_owed(client, channel, mon
     channel.publish(1, 2)
     stopping = threading.Event()
     channel.listen(client, on_event=lambda event: stopping.set() or 1 / 0, stop=stopping)
-    monkeypatch.setattr("tocsin.client.handlers.PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("tocsin.client.listening.handlers.PATIENCE_SECONDS", 0.01)
     with pytest.raises(ZeroDivisionError):
         channel.listen(client, on_event=lambda event: 1 / 0)
     assert channel.backlog() == 2
@@ -437,8 +437,8 @@ def test_cancellation_ends_it_and_leaves_the_work_owed(server, channel, backend,
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr("tocsin.client.debt._RENEW_SECONDS", 0.05)
-    monkeypatch.setattr("tocsin.client.debt._CHECK_SECONDS", 0.3)
+    monkeypatch.setattr("tocsin.client.listening.debt._RENEW_SECONDS", 0.05)
+    monkeypatch.setattr("tocsin.client.listening.debt._CHECK_SECONDS", 0.3)
 
 
 @contextmanager
@@ -521,7 +521,7 @@ def test_a_rebuild_that_ends_does_not_settle_for_one_that_goes_on(
 
 
 def test_a_bad_event_neither_blocks_nor_spins(client, channel, monkeypatch):
-    monkeypatch.setattr("tocsin.client.handlers.FIRST_DELAY_SECONDS", 0.05)
+    monkeypatch.setattr("tocsin.client.listening.handlers.FIRST_DELAY_SECONDS", 0.05)
     failures, handled = [], []
 
     def on_event(event):

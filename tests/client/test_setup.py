@@ -1,11 +1,13 @@
 """What the client does before, or without, a Tocsin server."""
 
+import inspect
 import logging
 import math
 import ssl
 import subprocess
 import sys
 import traceback
+from unittest import mock
 
 import pytest
 import trustme
@@ -23,7 +25,7 @@ from tocsin.client import (
     resource,
     resource_number,
 )
-from tocsin.client.pace import Pace
+from tocsin.client.listening.feed import Pace
 
 TOKEN = "very-secret-token"
 
@@ -40,15 +42,18 @@ def test_importing_the_client_loads_no_server_code():
     program = "import sys, tocsin.client; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     server = ("tocsin.actors", "tocsin.http", "tocsin.persistence", "quart", "hypercorn", "nats")
-    assert "tocsin.client.listener" in loaded
+    assert "tocsin.client.listening.listener" in loaded
     assert [name for name in loaded if name.startswith(server)] == []
 
 
-def test_both_clients_have_the_same_methods():
-    assert set(vars(Client)) ^ set(vars(AsyncClient)) == {
+def test_both_clients_have_the_same_methods_and_each_in_its_own_manner():
+    assert set(dir(Client)) ^ set(dir(AsyncClient)) == {
         *("close", "__enter__", "__exit__"),
         *("aclose", "__aenter__", "__aexit__"),
     }
+    assert inspect.iscoroutinefunction(AsyncClient.beat)
+    assert not inspect.iscoroutinefunction(Client.beat)
+    mock.create_autospec(Client, instance=True).beat(new_key())
 
 
 def test_settings_come_from_the_environment_without_stray_whitespace(monkeypatch, stranger):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import httpx
 
-from tocsin.cli.admin.connection import Admin
+from tocsin.cli.admin.connection import DirectoryAdmin
 from tocsin.wire.admin import PERMISSIONS, NewToken
 
 ALL_BUT_ADMIN = tuple(name for name in PERMISSIONS if name != "admin")
@@ -15,12 +15,7 @@ ALL_BUT_ADMIN = tuple(name for name in PERMISSIONS if name != "admin")
 def administer(data, *call, **details):
     """Call an admin route as a command with --data does. It may need a Trio run of its own."""
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(_Quiet(data, creates=True).call, *call, **details).result()
-
-
-class _Quiet(Admin):
-    def _note(self, text):
-        pass
+        return thread.submit(DirectoryAdmin(data, creates=True).call, *call, **details).result()
 
 
 def issue_token(data, subject, org, allow=ALL_BUT_ADMIN, **details):

@@ -1,6 +1,7 @@
 """The `tocsin` command."""
 
 import importlib
+import sys
 
 import click
 
@@ -44,6 +45,8 @@ def tocsin() -> None:
 
 def main() -> None:
     """Run a command; a mistake is reported in one line, without the usage text."""
+    # httpx imports its own command line, and with it Rich and Pygments, unless that import fails.
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
     try:
         raise SystemExit(tocsin.main(prog_name="tocsin", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

@@ -25,9 +25,19 @@ def print_json(value: object) -> None:
     click.echo(msgspec.json.encode(value))
 
 
+def print_result(value: object, line: str, as_json: bool) -> None:
+    """The value as JSON, or else the line that sums it up."""
+    click.echo(msgspec.json.encode(value) if as_json else printable(line))
+
+
+def print_note(text: str) -> None:
+    """To standard error, so that a script's standard output holds only the result."""
+    click.echo(printable(text), err=True)
+
+
 def print_table(rows: Iterable[Sequence[object]]) -> None:
-    """Aligned columns, with a dash for each None."""
-    table = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
+    """Aligned columns, with a dash for None, and yes or no for a boolean."""
+    table = [list(map(_cell, row)) for row in rows]
     widths = [
         min(max(map(_width, column)), _WIDEST_ALIGNED_CELL) for column in zip(*table, strict=True)
     ]
@@ -44,7 +54,14 @@ def counted(number: int, noun: str, plural: str) -> str:
     return f"{number:,} {noun if number == 1 else plural}"
 
 
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "-" if value is None else printable(str(value))
+
+
 def _width(text: str) -> int:
+    """In a terminal's columns."""
     if text.isascii():
         return len(text)
     spacing = (each for each in text if not unicodedata.combining(each))

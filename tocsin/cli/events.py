@@ -7,33 +7,31 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 import click
 
-from tocsin.cli.display import local_time, print_json, print_table
-from tocsin.cli.options import json_option
+from tocsin.cli.display import local_time, print_json, print_note, print_result, print_table
+from tocsin.cli.options import Parsed, json_option
 from tocsin.cli.remote import with_client
 from tocsin.client import Client, Notification, StopListening, TocsinError, resource
 from tocsin.wire.durations import format_duration
-from tocsin.wire.fleets import MOST_POLLED, ListenerDetail, Partners
-from tocsin.wire.notifications import MOST_BATCH_ITEMS, Channel
+from tocsin.wire.fleets import MOST_POLLED, ListenerDetail, Partner, Partners
+from tocsin.wire.notifications import MOST_BATCH_ITEMS, Channel, Scope
 from tocsin.wire.watches import ALL_WATCHES, WATCH_SOURCE
 
 _NAME_LOOKUP_SECONDS = 10
 _UNNAMED_TTL = "1h"  # for a tail that is killed before it can unsubscribe
 
 
-class _Resource(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+def _resource(text: str) -> str:
     """`order_42` stands for the same with its thirty digits, and `orders` for `orders_0`."""
+    match = re.fullmatch("([a-z]{1,12})(?:_([0-9]{1,30}))?", text)
+    if match is None:
+        raise ValueError(f"{text!r} is not 1 to 12 letters a-z and a number, as in order_42")
+    return resource(match[1], int(match[2] or 0))
 
-    name = "resource"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        match = re.fullmatch("([a-z]{1,12})(?:_([0-9]{1,30}))?", value)
-        if match is None:
-            self.fail(f"{value!r} is not 1 to 12 letters a-z and a number, as in order_42", param)
-        return resource(match[1], int(match[2] or 0))
+_RESOURCE = Parsed("resource", _resource)
 
 
 def _short(resource: str) -> str:
@@ -64,9 +62,9 @@ _owner_option = click.option("--owner", help="The channel's organization, if it 
 
 @click.command()
 @click.argument("source")
-@click.argument("channel", metavar="RESOURCE", type=_Resource())
+@click.argument("channel", metavar="RESOURCE", type=_RESOURCE)
 @click.argument("event_type", metavar="TYPE")
-@click.option("--affected", type=_Resource(), help="What changed.  [default: RESOURCE]")
+@click.option("--affected", type=_RESOURCE, help="What changed.  [default: RESOURCE]")
 @click.option(
     "--revision",
     type=click.IntRange(0, 2**64 - 1),
@@ -99,10 +97,7 @@ def publish(
         revision = time.time_ns() // 1_000
     scope = client.scope(source, channel, owner)
     event_id = client.publish(scope, event_type, affected or channel, revision, idempotency_key)
-    if as_json:
-        print_json({"id": event_id})
-    else:
-        click.echo(event_id)
+    print_result({"id": event_id}, event_id, as_json)
 
 
 @click.command()
@@ -130,7 +125,7 @@ def tail(
     words = channels or (WATCH_SOURCE, ALL_WATCHES)
     if len(words) % 2:
         raise click.UsageError("a channel is a source and a resource, as in `tail shop orders`")
-    pairs = zip(words[::2], map(_Resource(), words[1::2]), strict=True)
+    pairs = zip(words[::2], map(_resource, words[1::2]), strict=True)
     scopes = list(dict.fromkeys(client.scope(*pair, owner) for pair in pairs))
     if len(scopes) > MOST_POLLED:
         raise click.UsageError(f"give {MOST_POLLED} channels at most")
@@ -158,8 +153,8 @@ def tail(
         for scope in scopes:
             subscribed.append(client.subscribe(scope, listener, ttl=ttl).id)
         shown = (f"{scope.source} {_short(scope.resource)}" for scope in scopes)
-        click.echo(f"Listening to {', '.join(shown)}", err=True)
-        # With a count, whatever it took beyond that would be kept from the next run for a lease.
+        print_note(f"Listening to {', '.join(shown)}")
+        # With a count it takes one at a time: any extra would be held back from the next run.
         client.listen(
             scopes,
             name=listener,
@@ -170,7 +165,7 @@ def tail(
             at_once=1 if count else MOST_BATCH_ITEMS,
         )
     finally:
-        if name is None:
+        if not name:
             with suppress(TocsinError):
                 for id in subscribed:
                     client.unsubscribe(id)
@@ -185,7 +180,7 @@ def inspect(client: Client, as_json: bool) -> None:
     if as_json:
         print_json(inspection)
     elif not inspection.channels:
-        click.echo("No channels yet: `tocsin publish` or `tocsin tail` makes one.", err=True)
+        print_note("No channels yet: `tocsin publish` or `tocsin tail` makes one.")
     else:
         channel_headings = ("SOURCE", "RESOURCE", "OWNER", "PUBLISHED")
         listener_headings = ("LISTENER", "HEALTH", "POLLING", "PENDING", "UNACKED", "REDELIVERED")
@@ -194,20 +189,25 @@ def inspect(client: Client, as_json: bool) -> None:
 
 
 def _rows(channel: Channel) -> Iterator[tuple[object, ...]]:
-    scope = channel.scope
-    published = local_time(channel.last_published)
-    start = (scope.source, _short(scope.resource), scope.owner_organization, published)
+    start = (*_cells(channel.scope), local_time(channel.last_published))
     if not channel.listeners:
         yield start + (None,) * 6
     for each in channel.listeners:
         backlog = (each.pending, each.unacknowledged, each.redelivered)
-        # One subject often has several listeners on a channel; the id's end tells them apart.
-        listener = f"{each.subject} #{each.id[-6:]}"
-        yield (*start, listener, each.health, "yes" if each.receiving else "no", *backlog)
+        yield (*start, _label(each.subject, each.id), each.health, each.receiving, *backlog)
+
+
+def _cells(scope: Scope) -> tuple[str, str, str]:
+    return scope.source, _short(scope.resource), scope.owner_organization
+
+
+def _label(subject: str, subscription_id: str) -> str:
+    """One subject often has several listeners on a channel; the id's end tells them apart."""
+    return f"{subject} #{subscription_id[-6:]}"
 
 
 @click.command()
-@click.option("--partners", is_flag=True, help="Other organizations that listen to this one.")
+@click.option("--partners", is_flag=True, help="Show the other organizations that listen instead.")
 @click.option("--limit", type=click.IntRange(1, 1000), default=100, help="The most rows.")
 @json_option
 @with_client()
@@ -215,32 +215,31 @@ def listeners(client: Client, partners: bool, limit: int, as_json: bool) -> None
     """Show listeners, those furthest behind first."""
     found = client.partners(limit=limit) if partners else client.listeners(limit=limit)
     if as_json:
-        return print_json(found)
-    rows: list[tuple[object, ...]]
+        print_json(found)
+        return
     if isinstance(found, Partners):
-        rows = [("PARTNER", "SOURCE", "RESOURCE", "GRANTED", "LISTENERS", "POLLING", "ACTIVE")]
-        for each in found.partners:
-            where = each.organization, each.scope.source, _short(each.scope.resource)
-            counts = "yes" if each.granted else "no", each.listeners, each.receiving
-            rows.append((*where, *counts, local_time(each.last_activity)))
+        heading = "PARTNER SOURCE RESOURCE GRANTED LISTENERS POLLING ACTIVE"
+        rows = list(map(_partner_row, found.partners))
     else:
-        rows = [
-            ("LISTENER", "SOURCE", "RESOURCE", "OWNER", "HEALTH", "POLLING", "BACKLOG", "OLDEST")
-        ]
-        rows += map(_listener_row, found.listeners)
-    print_table(rows)
-    if more := found.total - len(rows[1:]):
-        click.echo(f"And {more} more.", err=True)
-    return None
+        heading = "LISTENER SOURCE RESOURCE OWNER HEALTH POLLING BACKLOG OLDEST"
+        rows = list(map(_listener_row, found.listeners))
+    print_table([heading.split(), *rows])
+    if more := found.total - len(rows):
+        print_note(f"And {more} more.")
+
+
+def _partner_row(each: Partner) -> tuple[object, ...]:
+    where = each.organization, each.scope.source, _short(each.scope.resource)
+    return *where, each.granted, each.listeners, each.receiving, local_time(each.last_activity)
 
 
 def _listener_row(each: ListenerDetail) -> tuple[object, ...]:
-    scope, age = each.scope, each.oldest_unacknowledged_seconds
+    age = each.oldest_unacknowledged_seconds
     return (
-        f"{each.subject} #{each.id[-6:]}",
-        *(scope.source, _short(scope.resource), scope.owner_organization),
+        _label(each.subject, each.id),
+        *_cells(each.scope),
         f"{each.health} ({each.reset_cause})" if each.reset_cause else each.health,
-        "yes" if each.receiving else "no",
+        each.receiving,
         None if each.backlog is None else f"{each.backlog} of {each.max_backlog}",
         None if age is None else format_duration(round(age)),
     )

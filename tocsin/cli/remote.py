@@ -9,13 +9,18 @@ from typing import Any
 import click
 
 from tocsin.cli.display import printable
-from tocsin.cli.options import Command, Decorator, Duration, option, together
+from tocsin.cli.options import Command, Decorator, Duration, Parsed, option, together
 from tocsin.client import Client, TocsinError
-from tocsin.client.settings import DEFAULT_ORGANIZATION, DEFAULT_URL
+from tocsin.client.settings import DEFAULT_ORGANIZATION, DEFAULT_URL, checked_organization
 
 _CREDENTIALS = [
     option("--token", help="A bearer token. TOCSIN_TOKEN keeps it out of the process list."),
-    option("--org", default=DEFAULT_ORGANIZATION, help="The organization to act as."),
+    option(
+        "--org",
+        type=Parsed("org", checked_organization),
+        default=DEFAULT_ORGANIZATION,
+        help="The organization to act as.",
+    ),
 ]
 
 
@@ -35,7 +40,7 @@ def connect(
     url: str, timeout: float, retry: float, token: str | None = None, org: str | None = None
 ) -> Client:
     logging.basicConfig(format="tocsin: %(message)s")
-    _import_httpcore_without_trio()
+    _import_httpcore_quickly()
     return Client(url, token, org, timeout=timeout, retry_for=retry)
 
 
@@ -59,11 +64,13 @@ def with_client(*, retry: str = "0", credentials: bool = True) -> Decorator:
     return decorate
 
 
-def _import_httpcore_without_trio() -> None:
-    """httpcore imports Trio if it can: a third of the run time of a command that never uses it."""
-    if "trio" not in sys.modules:
-        sys.modules["trio"] = None  # type: ignore[assignment]
+def _import_httpcore_quickly() -> None:
+    """It imports Trio and HTTP/2 if it can, which would double the time that a beat takes."""
+    unused = {"trio", "h2"}
+    if unused.isdisjoint(sys.modules):
+        sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
         try:
             importlib.import_module("httpcore")
         finally:
-            del sys.modules["trio"]
+            for name in unused:
+                del sys.modules[name]

@@ -1,13 +1,11 @@
 """A client for Tocsin's keys, notifications and watches. It imports no server code."""
 
-from tocsin.client.asynchronous import AsyncClient
-from tocsin.client.blocking import Client
+from tocsin.client.clients import AsyncClient, Client
 from tocsin.client.errors import BatchRefused, Refused, TocsinError, Unreachable
-from tocsin.client.handlers import StopListening
+from tocsin.client.events import change, resource, resource_number
 from tocsin.client.job import Job
 from tocsin.client.keys import KeyStatus, KeyStatuses, new_key
-from tocsin.client.publishing import change
-from tocsin.client.resources import resource, resource_number
+from tocsin.client.listening.handlers import StopListening
 from tocsin.wire.notifications import Notification, Scope
 from tocsin.wire.streams import Reset
 from tocsin.wire.watches import Watch, WatchPatch, WatchRules

@@ -71,3 +71,16 @@ class BatchRefused(TocsinError):
 
 def is_transient(status: int) -> bool:
     return status in (408, 429, 500, 502, 503, 504)
+
+
+class IgnoreRefusal:
+    """As `contextlib.suppress`, for a refusal with this code."""
+
+    def __init__(self, code: str) -> None:
+        self._code = code
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        return isinstance(error, Refused) and error.code == self._code

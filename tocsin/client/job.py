@@ -7,8 +7,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from tocsin.client import keys
-from tocsin.client.caller import Caller, log, pauses
-from tocsin.client.endpoint import Query
+from tocsin.client.calls.caller import Caller, log, pauses
+from tocsin.client.calls.endpoint import Query
 from tocsin.client.errors import Refused, Unreachable
 from tocsin.client.masking import output_to_send
 from tocsin.client.settings import Duration
@@ -37,7 +37,7 @@ class Job:
     def fail(self, exit_code: int = 1, output: str = "") -> None:
         """Have the run end as a failure, without an exception."""
         self._exit_code = int(exit_code) if 0 < exit_code < 256 else 1
-        self._output = output
+        self._output = output or self._output
 
     def set_output(self, output: str) -> None:
         """Send this with the finish, also if the run succeeds."""
@@ -93,7 +93,7 @@ class Job:
         async def attempt() -> None:
             if not self._start_landed:
                 await self._start_late()
-            await self._finish(output_may_go=time.monotonic() >= halfway)
+            await self._finish(may_drop_output=time.monotonic() >= halfway)
 
         try:
             await self._driver.within(
@@ -104,17 +104,14 @@ class Job:
             log.warning("the end of the job was not reported: %s", error)
 
     async def _start(self) -> None:
-        # The server's clock is the judge, so ours is used only for a start that comes late.
+        # The server's clock sets the time of a start. Only a repeated one carries our own.
         at = self._began if self._start_tried else None
         self._start_tried = True
         await self._signal("POST", {"reset": keys.reset_value(at)})
         self._start_landed = True
 
     async def _start_late(self) -> None:
-        """Send the start until the server answers. Even a refusal lets the finish go ahead.
-
-        A server at its limit of keys refuses a start, and still takes the finish.
-        """
+        """Any answer will do: a server at its limit of keys refuses a start, but takes a finish."""
         try:
             await self._start()
         except (Refused, Unreachable) as error:
@@ -124,14 +121,14 @@ class Job:
     async def _beat(self) -> None:
         await self._signal("POST", {"running": int(time.monotonic() - self._began_steady)})
 
-    async def _finish(self, output_may_go: bool) -> None:
+    async def _finish(self, may_drop_output: bool) -> None:
         """A proxy may turn the output away, for its size or its content. The finish must land."""
         query = {"exit": self._exit_code or None}
         output = output_to_send(self._output, self._key) if self._output else b""
         try:
             await self._signal("DELETE", query, output)
         except Unreachable as error:
-            blocked = error.status == 413 or (output_may_go and error.status is not None)
+            blocked = error.status == 413 or (may_drop_output and error.status is not None)
             if not (output and blocked):
                 raise
             await self._signal("DELETE", query)

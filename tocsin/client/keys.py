@@ -1,33 +1,28 @@
 """The key API."""
 
-import math
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Literal, TypeVar
+from typing import Literal
 
 import httpx
 import msgspec
 
-from tocsin.client import replies
-from tocsin.client.batches import send_all
-from tocsin.client.caller import Caller
-from tocsin.client.endpoint import Query
+from tocsin.client.calls import replies
+from tocsin.client.calls.batches import send_all
+from tocsin.client.calls.caller import Caller
+from tocsin.client.calls.endpoint import Query, Request
 from tocsin.client.masking import output_to_send
-from tocsin.client.settings import KEY_FORM, Duration
-from tocsin.wire.durations import to_seconds
+from tocsin.client.settings import KEY_FORM, Duration, whole_seconds
 from tocsin.wire.fleets import Checks
 from tocsin.wire.notifications import MOST_BATCH_ITEMS, Results
 
 Key = str | uuid.UUID
 
-_Reply = TypeVar("_Reply")
-
 
 class KeyStatus(msgspec.Struct, frozen=True):
-    """A missing key has no times, and an expired one only from `check_many`.
-
-    That also sets `doubtful` if the key may have expired only because the server was not listening.
+    """A missing key has no times. An expired one has them only from `check_many`, which also sets
+    `doubtful` if an outage of the server may be why the key expired.
     """
 
     state: Literal["normal", "retirable", "expired", "missing"]
@@ -37,7 +32,7 @@ class KeyStatus(msgspec.Struct, frozen=True):
 
 
 class KeyStatuses(msgspec.Struct, frozen=True):
-    """A result for each key, in order, and the end of the server's last break."""
+    """A result for each key, in order, and the time since which the server has been listening."""
 
     results: list[KeyStatus]
     listening_since: datetime
@@ -84,11 +79,8 @@ async def finish(caller: Caller, key: Key, exit_code: int = 0, output: str = "")
 async def log(caller: Caller, key: Key, text: str) -> None:
     """Add text to the history of the key's watch. It is no sign of life, and changes no state."""
     key = checked_key(key)
-    path, content = f"/ping/{key}/log", output_to_send(text, key)
-    await caller.retrying(
-        lambda: caller.endpoint.exchange(
-            "POST", path, _read_ping_receipt, content=content, timeout=caller.timeout
-        )
+    await caller.send(
+        Request("POST", f"/ping/{key}/log", _read_ping_receipt, None, output_to_send(text, key))
     )
 
 
@@ -98,8 +90,8 @@ async def check(
     """Expired: no beat for `expire` seconds. Retirable: started `retire` seconds ago."""
     # No state maps to 404, so that a wrong URL is an error and not a missing key.
     statuses = {"missing-status": 204, "expire-status": 409}
-    query = {"expire": _whole_seconds(expire), "retire": _whole_seconds(retire), **statuses}
-    return await _request(caller, "GET", key, _read_status, query)
+    query = {"expire": whole_seconds(expire), "retire": whole_seconds(retire), **statuses}
+    return await caller.send(Request("GET", f"/{checked_key(key)}", _read_status, query))
 
 
 async def check_many(
@@ -110,7 +102,7 @@ async def check_many(
     retire: Duration | None = None,
 ) -> KeyStatuses:
     """Check any number of keys, 1,000 to a request. Needs a token."""
-    texts, timeouts = list(map(checked_key, keys)), (_whole_seconds(expire), _whole_seconds(retire))
+    texts, timeouts = list(map(checked_key, keys)), (whole_seconds(expire), whole_seconds(retire))
     results: list[KeyStatus] = []
     since = datetime.now(UTC)
     for start in range(0, len(texts), MOST_BATCH_ITEMS):
@@ -125,29 +117,11 @@ async def signal(
     caller: Caller, method: str, key: Key, query: Query, output: bytes = b""
 ) -> httpx.Headers:
     """A start, a beat or a finish. Returns the headers of its reply."""
-    return await _request(caller, method, key, _read_receipt, query, output)
+    return await caller.send(Request(method, f"/{checked_key(key)}", _read_receipt, query, output))
 
 
 def reset_value(at: datetime | None) -> str:
     return "now" if at is None else at.astimezone(UTC).isoformat(timespec="milliseconds")
-
-
-async def _request(
-    caller: Caller,
-    method: str,
-    key: Key,
-    read: Callable[[httpx.Response], _Reply],
-    query: Query,
-    content: bytes = b"",
-) -> _Reply:
-    path = f"/{checked_key(key)}"
-    return await caller.retrying(
-        lambda: caller.endpoint.exchange(method, path, read, query, content, timeout=caller.timeout)
-    )
-
-
-def _whole_seconds(duration: Duration | None) -> int | None:
-    return None if duration is None else math.ceil(to_seconds(duration))
 
 
 def _read_receipt(response: httpx.Response) -> httpx.Headers:

@@ -1,15 +1,15 @@
-"""Silences, acknowledgements and the report."""
+"""Silences, acknowledgements, alert targets and the report."""
 
 import uuid
 from datetime import UTC, datetime
 from types import NoneType
 from urllib.parse import quote
 
-from tocsin.client.caller import Caller
-from tocsin.client.errors import Refused
+from tocsin.client.calls.caller import Caller
+from tocsin.client.errors import IgnoreRefusal
 from tocsin.client.settings import Duration
-from tocsin.client.watches import checked_name
-from tocsin.wire.alerts import Acknowledge, Report, Silences, SilenceTerms
+from tocsin.client.watches import watch_path
+from tocsin.wire.alerts import Acknowledge, Report, Silences, SilenceTerms, Targets, TargetStatus
 from tocsin.wire.durations import to_seconds
 from tocsin.wire.watches import Silence, Watch
 
@@ -37,8 +37,8 @@ async def silence(
         cron=cron,
         timezone=timezone,
     )
-    key = uuid.uuid4().hex
-    return await caller.call("POST", "/v1/silences", Silence, terms, idempotency_key=key)
+    headers = {"Idempotency-Key": uuid.uuid4().hex}
+    return await caller.call("POST", "/v1/silences", Silence, terms, headers=headers)
 
 
 async def list_silences(caller: Caller) -> list[Silence]:
@@ -48,23 +48,20 @@ async def list_silences(caller: Caller) -> list[Silence]:
 
 async def delete_silence(caller: Caller, id: str) -> bool:
     """Whether there was such a silence, as the last attempt found it."""
-    try:
+    with IgnoreRefusal("silence_not_found"):
         await caller.call("DELETE", f"/v1/silences/{quote(id, safe='')}", NoneType)
-    except Refused as error:
-        if error.code != "silence_not_found":
-            raise
-        return False
-    return True
+        return True
+    return False
 
 
 async def acknowledge_watch(caller: Caller, name: str, note: str = "") -> Watch:
     """Stop the reminders of the trouble that the watch is in, and show who has it."""
-    return await caller.call("POST", _acknowledgement(name), Watch, Acknowledge(note))
+    return await caller.call("POST", f"{watch_path(name)}/acknowledge", Watch, Acknowledge(note))
 
 
 async def unacknowledge_watch(caller: Caller, name: str) -> Watch:
     """Let the reminders go on."""
-    return await caller.call("DELETE", _acknowledgement(name), Watch)
+    return await caller.call("DELETE", f"{watch_path(name)}/acknowledge", Watch)
 
 
 async def weekly_report(caller: Caller, tag: str | None = None) -> Report:
@@ -72,8 +69,9 @@ async def weekly_report(caller: Caller, tag: str | None = None) -> Report:
     return await caller.call("GET", "/v1/report", Report, query={"tag": tag})
 
 
-def _acknowledgement(name: str) -> str:
-    return f"/v1/watches/{quote(checked_name(name), safe='')}/acknowledge"
+async def alert_targets(caller: Caller) -> list[TargetStatus]:
+    """Each target's name and kind, and how delivery to it is going."""
+    return (await caller.call("GET", "/v1/alerts", Targets)).targets
 
 
 def _time(time: datetime | None) -> str | None:

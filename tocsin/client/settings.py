@@ -1,6 +1,6 @@
-"""Where the server is and who is calling: checked once, and never echoed."""
+"""Checks of a caller's settings, whose errors quote no secret, and the transport for them."""
 
-import os
+import math
 import re
 import ssl
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from typing import NoReturn, TypeVar
 import httpx
 
 from tocsin.client.errors import Unreachable
+from tocsin.wire.durations import to_seconds
 from tocsin.wire.proxies import proxy_for
 
 Duration = float | str | timedelta
@@ -22,8 +23,8 @@ DEFAULT_ORGANIZATION = "default"
 KEY_FORM = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-def setting(given: str | None, name: str, default: str) -> str:
-    return given or os.environ.get(f"TOCSIN_{name}") or default
+def whole_seconds(duration: Duration | None) -> int | None:
+    return None if duration is None else math.ceil(to_seconds(duration))
 
 
 def server_url(text: str) -> httpx.URL:
@@ -35,7 +36,7 @@ def server_url(text: str) -> httpx.URL:
         raise ValueError(f"the server's URL must look like {DEFAULT_URL} or https://example.org")
     if url.userinfo or url.query or url.fragment:
         raise ValueError("the server's URL takes no user, password, query or fragment")
-    # Healthchecks' callers are given URL/ping/, where our start would be taken for a success.
+    # Users of Healthchecks are apt to give URL/ping/, where a start would count as a success.
     pings = re.search("/+ping/*$", url.path)
     return url.copy_with(path=url.path[: pings.start()]) if pings else url
 

@@ -4,22 +4,20 @@ import math
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Self
 
 import httpx
 import msgspec
 
-from tocsin.client import replies
-from tocsin.client.blocking_driver import complete
-from tocsin.client.caller import Caller, pauses
-from tocsin.client.driver import Pieces, is_stream
+from tocsin.client.calls import replies
+from tocsin.client.calls.blocking_driver import complete
+from tocsin.client.calls.caller import Caller, pauses
+from tocsin.client.calls.driver import Pieces, is_stream
+from tocsin.client.calls.endpoint import Query, Request
 from tocsin.client.settings import Duration
 from tocsin.wire.durations import to_seconds
 from tocsin.wire.notifications import Notification, Scope
 from tocsin.wire.streams import EVENT_STREAM, KEEP_ALIVE_SECONDS, Reset, Ticket, TicketRequest
-
-_PATH = "/v1/stream"
 
 
 async def create_ticket(
@@ -35,7 +33,7 @@ def _listed(scopes: Scope | Iterable[Scope]) -> list[Scope]:
 
 
 class Reader:
-    """`last_event_id` is that of the last message that it has given out."""
+    """Reads server-sent events. `last_event_id` is the id of the last one that it returned."""
 
     def __init__(
         self,
@@ -58,14 +56,11 @@ class Reader:
         caller, headers = self._caller, {"Accept": EVENT_STREAM}
         if self.last_event_id:
             headers["Last-Event-ID"] = self.last_event_id
-        wait = 2 * KEEP_ALIVE_SECONDS
-        if self._ticket is None:
-            query = {"scope": self._scopes}
-            await caller.authorized("GET", _PATH, self._begin, query, b"", headers, wait=wait)
-        else:
-            send = partial(caller.endpoint.exchange, headers=headers, timeout=caller.timeout)
-            ticket = {"ticket": self._ticket}
-            await caller.retrying(lambda: send("GET", _PATH, self._begin, ticket, wait=wait))
+        query: Query = {"scope": self._scopes, "ticket": self._ticket}
+        request = Request(
+            "GET", "/v1/stream", self._begin, query, b"", headers, 2 * KEEP_ALIVE_SECONDS
+        )
+        await (caller.send_with_token if self._ticket is None else caller.send)(request)
         # Once it has worked, an outage of any length is waited out.
         self._caller = replace(caller, retry_for=math.inf)
 

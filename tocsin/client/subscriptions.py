@@ -1,16 +1,14 @@
 """The subscription routes, one function each. `listen` puts them together."""
 
 import hashlib
-import math
 from types import NoneType
 from urllib.parse import quote
 
 import msgspec
 
-from tocsin.client.caller import Caller
-from tocsin.client.errors import Refused
-from tocsin.client.settings import Duration
-from tocsin.wire.durations import to_seconds
+from tocsin.client.calls.caller import Caller
+from tocsin.client.errors import IgnoreRefusal
+from tocsin.client.settings import Duration, whole_seconds
 from tocsin.wire.fleets import (
     ListenerHealth,
     Listeners,
@@ -31,25 +29,17 @@ async def subscribe(
     With a `ttl`, the server removes it once it has been unused that long; 0 takes that away.
     """
     identity = [scope.source, scope.owner_organization, scope.resource, name]
-    key = hashlib.sha256(msgspec.json.encode(identity)).hexdigest()
-    query = {"ttl": None if ttl is None else math.ceil(to_seconds(ttl))}
+    headers = {"Idempotency-Key": hashlib.sha256(msgspec.json.encode(identity)).hexdigest()}
+    query = {"ttl": whole_seconds(ttl)}
     return await caller.call(
-        "POST",
-        "/v1/subscriptions",
-        Subscription,
-        Subscribe(scope),
-        query=query,
-        idempotency_key=key,
+        "POST", "/v1/subscriptions", Subscription, Subscribe(scope), query=query, headers=headers
     )
 
 
 async def unsubscribe(caller: Caller, subscription_id: str) -> None:
     """Delete a subscription and its backlog, if the caller has one with that id."""
-    try:
+    with IgnoreRefusal("subscription_not_found"):
         await caller.call("DELETE", _path(subscription_id), NoneType)
-    except Refused as error:
-        if error.code != "subscription_not_found":
-            raise
 
 
 async def inspect(caller: Caller) -> Inspection:
@@ -85,14 +75,14 @@ async def reconciled(caller: Caller, subscription: Subscription) -> Subscription
 
 
 async def peek(caller: Caller, subscription: Subscription) -> Batch:
-    """For a channel without events. Unlike a read, it counts as use."""
+    """Poll a channel that has no events. Unlike `read`, that keeps the `ttl` from running out."""
     return await caller.call("GET", f"{_path(subscription.id)}/events", Batch, query={"wait": 0})
 
 
 async def poll(
     caller: Caller, parts: list[Polled], *, most: int = 0, wait: int = 0, lease: int | None = None
 ) -> list[PollResult]:
-    """By default it only sends the acks and nacks."""
+    """Send the parts' acks and nacks, and take up to `most` events."""
     query = {"max": most, "wait": wait, "lease": lease}
     reply = await caller.call(
         "POST", "/v1/batch/polls", PollResults, Polls(parts), query=query, wait=wait

@@ -8,12 +8,13 @@ from urllib.parse import quote
 
 import msgspec
 
-from tocsin.client.batches import send_all
-from tocsin.client.caller import Caller
-from tocsin.client.errors import Refused
+from tocsin.client.calls.batches import send_all
+from tocsin.client.calls.caller import Caller
+from tocsin.client.errors import IgnoreRefusal
 from tocsin.client.keys import Key, checked_key, new_key
 from tocsin.client.settings import Duration
 from tocsin.wire.durations import to_seconds
+from tocsin.wire.ping_keys import NewPingKey, PingKey
 from tocsin.wire.watch_edits import SCHEDULES
 from tocsin.wire.watches import (
     MOST_PAGE_ITEMS,
@@ -62,7 +63,7 @@ async def set_watch(
 ) -> Watch:
     """Create a watch, or replace its rules while it keeps its key, state and history."""
     conditions = _unchanged(if_match) | ({"If-None-Match": "*"} if only_new else {})
-    return await caller.call("PUT", _path(name), Watch, rules, conditions=conditions)
+    return await caller.call("PUT", watch_path(name), Watch, rules, headers=conditions)
 
 
 async def set_watches(
@@ -82,7 +83,9 @@ async def edit_watch(
     caller: Caller, name: str, changes: WatchPatch, *, if_match: str | None = None
 ) -> Watch:
     """Change only what is named. With a watch's `etag`, only if nobody has changed it since."""
-    return await caller.call("PATCH", _path(name), Watch, changes, conditions=_unchanged(if_match))
+    return await caller.call(
+        "PATCH", watch_path(name), Watch, changes, headers=_unchanged(if_match)
+    )
 
 
 async def edit_watches(
@@ -108,12 +111,12 @@ async def rotate_watch_key(caller: Caller, name: str, key: Key | None = None) ->
 
 async def get_watch(caller: Caller, name: str) -> Watch:
     """The watch as it stands."""
-    return await caller.call("GET", _path(name), Watch)
+    return await caller.call("GET", watch_path(name), Watch)
 
 
 async def watch_history(caller: Caller, name: str) -> History:
     """The watch's runs, changes, pings and flips, newest first."""
-    return await caller.call("GET", f"{_path(name)}/history", History)
+    return await caller.call("GET", f"{watch_path(name)}/history", History)
 
 
 async def list_watches(
@@ -159,25 +162,24 @@ async def preview_schedule(caller: Caller, rules: WatchRules) -> Schedule:
 
 async def delete_watch(caller: Caller, name: str, *, if_match: str | None = None) -> bool:
     """Whether there was such a watch, as the last attempt found it."""
-    try:
-        await caller.call("DELETE", _path(name), NoneType, conditions=_unchanged(if_match))
-    except Refused as error:
-        if error.code != "watch_not_found":
-            raise
-        return False
-    return True
+    with IgnoreRefusal("watch_not_found"):
+        await caller.call("DELETE", watch_path(name), NoneType, headers=_unchanged(if_match))
+        return True
+    return False
 
 
 async def pause_watch(
     caller: Caller, name: str, until: Until = None, *, until_signal: bool = False
 ) -> Watch:
-    """Raise nothing until a time, for a duration, or until resumed; or also until a signal."""
-    return await caller.call("POST", f"{_path(name)}/pause", Watch, _pause(until, until_signal))
+    """Stop its events and alerts for a time. With `until_signal`, a signal ends that sooner."""
+    return await caller.call(
+        "POST", f"{watch_path(name)}/pause", Watch, _pause(until, until_signal)
+    )
 
 
 async def resume_watch(caller: Caller, name: str) -> Watch:
     """End a pause."""
-    return await caller.call("POST", f"{_path(name)}/resume", Watch)
+    return await caller.call("POST", f"{watch_path(name)}/resume", Watch)
 
 
 async def pause_tagged(
@@ -193,6 +195,18 @@ async def resume_tagged(caller: Caller, tag: str) -> int:
     return (await caller.call("POST", "/v1/batch/resume", Matched, ResumeTagged(tag))).matched
 
 
+async def set_ping_key(caller: Caller, key: str | None = None) -> str:
+    """Put this key in force, or a new random one, and return it. The old one stops working."""
+    return (await caller.call("PUT", "/v1/ping-key", PingKey, NewPingKey(key))).key
+
+
+async def get_ping_key(caller: Caller) -> str | None:
+    """The key with which jobs reach watches by slug, if one has been set."""
+    with IgnoreRefusal("ping_key_not_set"):
+        return (await caller.call("GET", "/v1/ping-key", PingKey)).key
+    return None
+
+
 def _pause(until: Until, until_signal: bool) -> Pause:
     if isinstance(until, datetime):
         return Pause(until=until.astimezone(UTC).isoformat(), until_signal=until_signal)
@@ -203,5 +217,5 @@ def _unchanged(etag: str | None) -> dict[str, str]:
     return {} if etag is None else {"If-Match": etag}
 
 
-def _path(name: str) -> str:
+def watch_path(name: str) -> str:
     return f"/v1/watches/{quote(checked_name(name), safe='')}"

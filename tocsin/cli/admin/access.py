@@ -1,6 +1,6 @@
 """`tocsin token` and `tocsin grant`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -8,42 +8,38 @@ import msgspec
 
 from tocsin.cli.admin.connection import Admin, segment, with_admin
 from tocsin.cli.display import print_json, print_table
-from tocsin.cli.options import Duration, json_option, option
+from tocsin.cli.options import Decorator, Duration, Parsed, json_option, list_of, option
 from tocsin.wire import admin as wire
 from tocsin.wire.durations import format_duration
 from tocsin.wire.notifications import Resource, Source
 
 
-class Checked(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+def checked(name: str, type: Any, form: str) -> Parsed:
     """Text that the API would accept as this type."""
 
-    def __init__(self, name: str, type: Any, form: str) -> None:
-        self.name, self._type, self._form = name, type, form
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+    def parse(text: str) -> str:
         try:
-            value.encode()
-            text: str = msgspec.convert(value, self._type)
-            msgspec.convert(text, wire.Name)
+            text.encode()  # an argument that is not UTF-8 has surrogates
+            return str(msgspec.convert(msgspec.convert(text, type), wire.Name))
         except (msgspec.ValidationError, UnicodeError):
-            self.fail(f"{value!r} is not {self._form}", param, ctx)
-        return text
+            raise ValueError(f"{text!r} is not {form}") from None
+
+    return Parsed(name, parse)
 
 
-ORGANIZATION = Checked("org", wire.Name, wire.NAME_FORM)
-SOURCE = Checked("source", Source, "1 to 64 of a-z, 0-9 and -")
-_SUBJECT = Checked("name", wire.Name, wire.NAME_FORM)
-_ID = Checked("id", wire.Name, "an id from the list")
-_RESOURCE = Checked("resource", Resource, "1 to 12 of a-z, an underscore and 30 digits")
+ORGANIZATION = checked("org", wire.Name, wire.NAME_FORM)
+_SOURCE = checked("source", Source, "1 to 64 of a-z, 0-9 and -")
+_SUBJECT = checked("name", wire.Name, wire.NAME_FORM)
+_ID = checked("id", wire.Name, "an id from the list")
+_RESOURCE = checked("resource", Resource, "1 to 12 of a-z, an underscore and 30 digits")
 
 
-def _allow_option(choices: Sequence[str]) -> Callable[[Any], Any]:
-    def parse(_context: click.Context, _option: click.Parameter, given: Sequence[str]) -> list[str]:
-        words = ",".join(given).replace(",", " ").split()
-        names = {word.removeprefix("eventcanon.") for word in words}
-        if not names or (names := names - {"access"}).difference(choices):
+def _allow_option(choices: Sequence[str]) -> Decorator:
+    def parse(context: click.Context, option: click.Parameter, given: Sequence[str]) -> list[str]:
+        names = set(list_of(lambda it: it.removeprefix("eventcanon."))(context, option, given))
+        if not names or not names <= {"access", *choices}:
             raise click.BadParameter(f"{','.join(given)!r} is not some of {','.join(choices)}")
-        return ["access", *names]
+        return ["access", *(names - {"access"})]
 
     help = f"Some of {','.join(choices)}."
     return option(
@@ -51,7 +47,7 @@ def _allow_option(choices: Sequence[str]) -> Callable[[Any], Any]:
     )
 
 
-def _show(rows: list[dict[str, Any]], as_json: bool) -> None:
+def print_rows(rows: list[dict[str, Any]], as_json: bool) -> None:
     def cell(value: Any) -> str:
         return (",".join(value) if isinstance(value, tuple) else value) or "-"
 
@@ -62,7 +58,7 @@ def _show(rows: list[dict[str, Any]], as_json: bool) -> None:
         print_table([heading, *([*map(cell, row.values())] for row in rows)])
 
 
-def _to_the_second(time: str | None) -> str | None:
+def to_the_second(time: str | None) -> str | None:
     return time and f"{time.partition('.')[0]}Z"
 
 
@@ -73,10 +69,10 @@ def token() -> None:
 
 @token.command("create")
 @with_admin(creates=True)
-@option("--subject", required=True, type=_SUBJECT, help="Who holds it; owns its subscriptions.")
+@option("--subject", required=True, type=_SUBJECT, help="Its holder, who owns its subscriptions.")
 @option("--org", required=True, type=ORGANIZATION, help="The organization that it acts in.")
 @_allow_option(wire.PERMISSIONS)
-@option("--source", multiple=True, type=SOURCE, help="Limit it to this source; may be repeated.")
+@option("--source", multiple=True, type=_SOURCE, help="Limit it to this source. Repeatable.")
 @option("--expires", type=Duration(1), help="How long it lasts.  [default: for ever]")
 def create_token(
     admin: Admin, subject: str, org: str, allow: Any, source: Sequence[str], expires: float | None
@@ -99,13 +95,13 @@ def list_tokens(admin: Admin, as_json: bool) -> None:
             "org": each.organization,
             "allow": each.permissions,
             "sources": each.sources,
-            "created": _to_the_second(each.created_at),
-            "expires": _to_the_second(each.expires_at),
-            "used": _to_the_second(each.last_used_at),
+            "created": to_the_second(each.created_at),
+            "expires": to_the_second(each.expires_at),
+            "used": to_the_second(each.last_used_at),
         }
         for each in admin.call("GET", "/v1/admin/tokens", reply=wire.Tokens).tokens
     ]
-    _show(rows, as_json)
+    print_rows(rows, as_json)
 
 
 @token.command("revoke")
@@ -125,7 +121,7 @@ def grant() -> None:
 @with_admin(creates=True)
 @option("--owner", required=True, type=ORGANIZATION, help="The organization that owns the source.")
 @option("--to", required=True, type=ORGANIZATION, help="The organization that is let in.")
-@option("--source", required=True, type=SOURCE, help="The source.")
+@option("--source", required=True, type=_SOURCE, help="The source.")
 @option("--resource", type=_RESOURCE, help="Only this resource of it.")
 @_allow_option(wire.GRANTABLE)
 def add_grant(
@@ -145,7 +141,7 @@ def list_grants(admin: Admin, as_json: bool) -> None:
     rows = [msgspec.structs.asdict(each) for each in grants]
     for row in rows:
         row["allow"] = row.pop("permissions")
-    _show(rows, as_json)
+    print_rows(rows, as_json)
 
 
 @grant.command("remove")

@@ -4,32 +4,32 @@ import sys
 
 import click
 
-from tocsin.cli.admin.access import ORGANIZATION, Checked
+from tocsin.cli.admin.access import ORGANIZATION, checked, print_rows, to_the_second
 from tocsin.cli.admin.connection import Admin, segment, with_admin
-from tocsin.cli.display import print_json, print_table, printable
-from tocsin.cli.options import json_option, option
+from tocsin.cli.display import print_note, printable
+from tocsin.cli.options import Parsed, json_option, option
 from tocsin.wire.alerts import ListedTarget, ListedTargets, NewTarget, SavedTarget, TestResult
 from tocsin.wire.watches import TargetName
 
 _TARGETS = "/v1/admin/targets"
-_NAME = Checked(
+_TARGET_NAME = checked(
     "name", TargetName, "1 to 100 characters, with no control characters and no space at either end"
 )
 _org_option = option("--org", required=True, type=ORGANIZATION, help="The target's organization.")
 
 
-def _name(context: click.Context, parameter: click.Parameter, text: str) -> str:
+def _name(text: str) -> object:
     # Checked first, since an error about a name quotes it, and a URL is a secret.
     if "://" in text:
-        raise click.BadParameter("that is a URL; give the target's name first")
-    return _NAME.convert(text, parameter, context)
+        raise ValueError("that is a URL; give the target's name first")
+    return _TARGET_NAME.parse(text)
 
 
-def _url(_context: click.Context, _parameter: click.Parameter, text: str) -> str:
+def _url(text: str) -> str:
     try:
         return (sys.stdin.buffer.read() if text == "-" else text.encode()).decode("utf-8-sig")
     except UnicodeError:
-        raise click.BadParameter("it must be UTF-8") from None
+        raise ValueError("it must be UTF-8") from None
 
 
 def _listed(admin: Admin, org: str | None) -> list[ListedTarget]:
@@ -56,11 +56,11 @@ def alert() -> None:
 @click.option("--replace", is_flag=True, help="Give an existing target a new URL.")
 @option("--secret", help="A webhook's signing secret.  [default: a new one]")
 @click.option("--tag", "tags", multiple=True, help="Only for watches that have one of these tags.")
-@click.option("--no-tags", is_flag=True, help="For every watch again.")
+@click.option("--no-tags", is_flag=True, help="Drop its tags, so that it is for every watch.")
 @click.option("--report/--no-report", default=None, help="Send it the weekly report, or stop.")
 @click.option("--report-at", metavar="CRON", help="The report's time.  [default: 0 8 * * 1, UTC]")
-@click.argument("name", callback=_name)
-@click.argument("to", metavar="URL", callback=_url)
+@click.argument("name", type=Parsed("name", _name))
+@click.argument("to", metavar="URL", type=Parsed("url", _url))
 def add_target(
     admin: Admin,
     org: str,
@@ -102,7 +102,7 @@ def add_target(
     if saved.secret:
         click.echo(saved.secret)
     for warning in saved.warnings:
-        click.echo(f"Warning: {printable(warning)}", err=True)
+        print_note(f"Warning: {warning}")
 
 
 @alert.command("list")
@@ -112,21 +112,17 @@ def add_target(
 def list_targets(admin: Admin, org: str | None, as_json: bool) -> None:
     """Show the targets, without their URLs."""
     rows = [
-        (it.organization, it.name, it.kind, f"{it.created_at[:19]}Z", it.tags, it.report)
+        {"org": it.organization, "name": it.name, "kind": it.kind}
+        | {"created": to_the_second(it.created_at), "tags": it.tags, "report": it.report}
         for it in _listed(admin, org)
     ]
-    columns = ("org", "name", "kind", "created", "tags", "report")
-    if as_json:
-        print_json([dict(zip(columns, row, strict=True)) for row in rows])
-    elif rows:
-        cells = [(*row, " ".join(tags) or None, report) for *row, tags, report in rows]
-        print_table([[name.upper() for name in columns], *cells])
+    print_rows(rows, as_json)
 
 
 @alert.command("remove")
 @with_admin()
 @_org_option
-@click.argument("name", callback=_name)
+@click.argument("name", type=Parsed("name", _name))
 def remove_target(admin: Admin, org: str, name: str) -> None:
     """Remove a target and the alerts that wait for it."""
     admin.call("DELETE", _path_of(admin, org, name))
@@ -135,7 +131,7 @@ def remove_target(admin: Admin, org: str, name: str) -> None:
 @alert.command("test")
 @with_admin()
 @_org_option
-@click.argument("name", callback=_name)
+@click.argument("name", type=Parsed("name", _name))
 def test_target(admin: Admin, org: str, name: str) -> None:
     """Send a test message, from the server if one runs. An incident is opened and resolved."""
     result = admin.call("POST", f"{_path_of(admin, org, name)}/test", reply=TestResult)

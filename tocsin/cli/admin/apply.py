@@ -8,8 +8,8 @@ import click
 
 from tocsin.cli.admin.connection import Admin, with_admin
 from tocsin.cli.display import counted, print_json, print_table, printable
+from tocsin.cli.files import read_text
 from tocsin.cli.options import json_option, option
-from tocsin.cli.text_file import read_text
 from tocsin.wire.configuration import Changes, Configuration
 from tocsin.wire.watch_edits import from_toml
 
@@ -21,7 +21,7 @@ _PLACE = re.compile(r" - at `\$\.(\w+)\[([0-9]+)\]\.?([^`]*)`\Z")
 @click.argument("file", type=click.File("rb"))
 @option("--dry-run", is_flag=True, help="Show the difference, and change nothing.")
 @click.option("--prune", is_flag=True, help="Delete the other watches of the file's organizations.")
-@click.option("--prune-all", is_flag=True, help="The same, even if none of them would be left.")
+@click.option("--prune-all", is_flag=True, help="Prune even if that deletes every one of them.")
 @json_option
 def apply(
     admin: Admin, file: IO[bytes], dry_run: bool, prune: bool, prune_all: bool, as_json: bool

@@ -2,36 +2,30 @@
 
 import functools
 import os
-import pwd
 import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeVar, overload
+from typing import Any, TypeVar, overload
 from urllib.parse import quote
 
 import click
 import msgspec
 from click.core import ParameterSource
 
-from tocsin.cli.display import printable
-from tocsin.cli.errors import one_line
-from tocsin.cli.options import Command, Decorator, data_option, option
+from tocsin.cli.display import print_note, printable
+from tocsin.cli.options import Command, Decorator, data_option, is_given, option, own_user
+from tocsin.persistence.errors import Damage, StorageError
 from tocsin.server.control_socket import MOST_BODY_BYTES, Answer, Call, call_server
 from tocsin.wire.notifications import Error
-
-if TYPE_CHECKING:
-    from tocsin.cli.admin.over_http import AdminOverHttp
 
 _Reply = TypeVar("_Reply")
 
 
-class Admin:
-    """Exactly one of `data` and `http` is set."""
-
-    def __init__(
-        self, data: Path | None, http: "AdminOverHttp | None" = None, creates: bool = False
-    ) -> None:
-        self.data, self.http, self._creates = data, http, creates
-        self._notes: set[str] = set()
+class Admin(ABC):
+    @abstractmethod
+    def send(self, method: str, path: str, body: bytes) -> Answer: ...
 
     @overload
     def call(self, method: str, path: str, body: object = None) -> None: ...
@@ -42,27 +36,27 @@ class Admin:
     def call(self, method: str, path: str, body: object = None, *, reply: Any = None) -> Any:
         """The reply, read as that type. A refusal is a one-line error."""
         content = b"" if body is None else msgspec.json.encode(body)[:MOST_BODY_BYTES]
-        if self.http:
-            answer = self.http.send(method, path, content)
-        else:
-            assert self.data is not None
-            with one_line():
-                answer = self._through(self.data, Call(_user(), method, path, content))
+        answer = self.send(method, path, content)
         if not 200 <= answer.status < 300:
-            raise click.ClickException(printable(_read(answer, Error).error))
+            raise refusal(answer)
         return reply and _read(answer, reply)
 
-    def download(self, path: str, file: IO[bytes]) -> None:
-        """Copy a reply of any size to the file. Only for `--url`."""
-        assert self.http is not None
-        if (answer := self.http.send("GET", path, into=file)).status != 200:
-            raise click.ClickException(printable(_read(answer, Error).error))
 
-    def _through(self, data: Path, call: Call) -> Answer:
-        if (answer := call_server(data, call)) is not None:
-            return answer
+class DirectoryAdmin(Admin):
+    """Calls the server that has the directory open. If there is none, it opens the log itself."""
+
+    def __init__(self, data: Path, creates: bool = False) -> None:
+        self.data, self._creates = data, creates
+
+    def send(self, method: str, path: str, body: bytes) -> Answer:
+        call = Call(os.environ.get("SUDO_USER") or own_user(), method, path, body)
+        with one_line():
+            return call_server(self.data, call) or self._without_a_server(call)
+
+    def _without_a_server(self, call: Call) -> Answer:
         from tocsin.server.control import call_directory  # loads the actors
 
+        data = self.data
         if not _holds_data(data):
             if not self._creates and call.method != "GET":
                 raise click.ClickException(f"{data} is not a data directory; see --data")
@@ -71,30 +65,40 @@ class Admin:
                 answer, _ = call_directory(Path(empty), call)
             if call.method == "GET" or answer.status >= 300 or "dry_run=true" in call.target:
                 if answer.status < 300 and not data.exists():
-                    self._note(f"{data} does not exist yet; see --data")
+                    print_note(f"{data} does not exist yet; see --data")
                 return answer
         answer, served = call_directory(data, call)
         if self._creates and not served:
-            self._note(
+            print_note(
                 f"Note: no server has used {data.absolute()} yet; if yours is running, check --data"
             )
         return answer
 
-    def _note(self, text: str) -> None:
-        if text not in self._notes:
-            self._notes.add(text)
-            click.echo(text, err=True)
+
+@contextmanager
+def one_line(*also: type[Exception]) -> Iterator[None]:
+    """Turn a failure to use the data directory into the one line that a user should see."""
+    try:
+        yield
+    except Exception as raised:
+        error: BaseException = raised
+        while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+            error = error.exceptions[0]
+        if isinstance(error, Damage):
+            raise click.ClickException(
+                f"{error}; see `tocsin verify` and `tocsin repair`"
+            ) from None
+        if isinstance(error, (StorageError, OSError, *also)):
+            raise click.ClickException(str(error)) from None
+        raise
 
 
 def _holds_data(data: Path) -> bool:
     return any((data / name).exists() for name in ("MANIFEST", "LOCK", "EDIT-LOCK", "access"))
 
 
-def _user() -> str:
-    try:
-        return os.environ.get("SUDO_USER") or pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:  # a container's user may have no name
-        return f"uid {os.getuid()}"
+def refusal(answer: Answer) -> click.ClickException:
+    return click.ClickException(printable(_read(answer, Error).error))
 
 
 def _read(answer: Answer, type: type[_Reply]) -> _Reply:
@@ -117,16 +121,16 @@ def with_admin(*, creates: bool = False) -> Decorator:
     def decorate(command: Command) -> Command:
         @data_option
         @option("--url", help="A server, in place of --data.")
-        @option("--token", help="With --url: an admin token. TOCSIN_TOKEN keeps it out of sight.")
+        @option("--token", help="An admin token, for --url. TOCSIN_TOKEN hides it from `ps`.")
         @functools.wraps(command)
         def connected(data: Path, url: str | None, token: str | None, **arguments: Any) -> Any:
             if url is None or _prefers_data(data, token):
                 _refuse_absent_default(data)
-                return command(Admin(data, creates=creates), **arguments)
-            from tocsin.cli.admin.over_http import AdminOverHttp  # loads httpx
+                return command(DirectoryAdmin(data, creates), **arguments)
+            from tocsin.cli.admin.over_http import HttpAdmin  # loads httpx
 
-            with AdminOverHttp(url, token or "") as http:
-                return command(Admin(None, http), **arguments)
+            with closing(HttpAdmin(url, token or "")) as admin:
+                return command(admin, **arguments)
 
         return connected
 
@@ -140,13 +144,12 @@ def _prefers_data(data: Path, token: str | None) -> bool:
         if source_of("data") is ParameterSource.COMMANDLINE:
             raise click.UsageError("give --data or --url, not both")
         return False
-    return source_of("data") is not ParameterSource.DEFAULT or (not token and data.exists())
+    return is_given("data") or (not token and data.exists())
 
 
 def _refuse_absent_default(data: Path) -> None:
     """Only a directory that was named is created: the default depends on the current folder."""
-    by_default = click.get_current_context().get_parameter_source("data") is ParameterSource.DEFAULT
-    if by_default and not data.exists():
+    if not is_given("data") and not data.exists():
         raise click.ClickException(
             f"there is no {data} in this folder; name the server's data directory with --data,"
             " or the server with --url"

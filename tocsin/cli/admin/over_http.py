@@ -1,10 +1,11 @@
 """The admin routes of a server elsewhere. Nothing is sent twice: that might make two tokens."""
 
-from typing import IO, Self
+from typing import IO
 
 import click
 import httpx
 
+from tocsin.cli.admin.connection import Admin, refusal
 from tocsin.cli.display import printable
 from tocsin.client.errors import Unreachable
 from tocsin.client.settings import checked_token, server_url, transport
@@ -13,7 +14,7 @@ from tocsin.server.control_socket import Answer
 _TIMEOUT = httpx.Timeout(300, connect=10)
 
 
-class AdminOverHttp:
+class HttpAdmin(Admin):
     def __init__(self, url: str, token: str) -> None:
         try:
             base, headers = server_url(url), {"authorization": f"Bearer {checked_token(token)}"}
@@ -27,11 +28,13 @@ class AdminOverHttp:
             trust_env=False,
         )
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._client.close()
+
+    def download(self, path: str, file: IO[bytes]) -> None:
+        """Copy a reply of any size to the file."""
+        if (answer := self.send("GET", path, into=file)).status != 200:
+            raise refusal(answer)
 
     def send(
         self, method: str, path: str, body: bytes = b"", into: IO[bytes] | None = None

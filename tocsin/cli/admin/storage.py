@@ -7,15 +7,18 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import click
 
-from tocsin.cli.admin.connection import Admin, with_admin
+from tocsin.cli.admin.connection import Admin, DirectoryAdmin, one_line, with_admin
 from tocsin.cli.display import counted, print_json, printable
-from tocsin.cli.errors import one_line
-from tocsin.cli.options import Duration, data_option
+from tocsin.cli.options import FOLDER, Duration, data_option
 from tocsin.server import control_socket
 from tocsin.wire.admin import Prune, Pruned
+
+if TYPE_CHECKING:
+    from tocsin.cli.admin.over_http import HttpAdmin
 
 
 @click.command()
@@ -55,8 +58,8 @@ def repair(data: Path) -> None:
 
 @click.command()
 @with_admin()
-@click.argument("dest", type=click.Path(file_okay=False, path_type=Path))
-def backup(admin: Admin, dest: Path) -> None:
+@click.argument("dest", type=FOLDER)
+def backup(admin: "DirectoryAdmin | HttpAdmin", dest: Path) -> None:
     """Copy a server's data, also while it runs.
 
     DEST is a new or empty folder. See `tocsin restore`.
@@ -64,7 +67,7 @@ def backup(admin: Admin, dest: Path) -> None:
     from tocsin.maintenance.backup import back_up_directory, back_up_download
 
     with one_line():
-        if admin.data:
+        if isinstance(admin, DirectoryAdmin):
             copy = back_up_directory(admin.data, dest)
         else:
             copy = back_up_download(partial(admin.download, "/v1/admin/backup"), dest)
@@ -118,7 +121,9 @@ def journal(data: Path, id: str | None) -> None:
 @click.command()
 @with_admin()
 @click.option("--idle", type=Duration(), help="Keys that have had no beat for this long.")
-@click.option("--newer", type=Duration(), help="Keys whose reset is no older than this.")
+@click.option(
+    "--newer", type=Duration(), help="Keys that were created or started within this time."
+)
 @click.option("--dry-run", is_flag=True, help="Count them, and change nothing.")
 def prune(admin: Admin, idle: float | None, newer: float | None, dry_run: bool) -> None:
     """Drop unwatched keys after a flood.
@@ -129,7 +134,7 @@ def prune(admin: Admin, idle: float | None, newer: float | None, dry_run: bool) 
     if idle is None and newer is None:
         raise click.UsageError("say which keys with --idle, --newer or both; --idle 0 is all")
     with one_line(), ExitStack() as stack:
-        if admin.data and not (admin.data / control_socket.NAME).exists():
+        if isinstance(admin, DirectoryAdmin) and not (admin.data / control_socket.NAME).exists():
             from tocsin.maintenance.backup import back_up_directory
             from tocsin.maintenance.contents import existing
 
@@ -137,7 +142,7 @@ def prune(admin: Admin, idle: float | None, newer: float | None, dry_run: bool) 
             if dry_run:  # on a copy: to open the log would add to it, or even migrate it
                 copy = Path(stack.enter_context(TemporaryDirectory()))
                 back_up_directory(admin.data, copy)
-                admin = Admin(copy)
+                admin = DirectoryAdmin(copy)
         pruned = admin.call("POST", "/v1/admin/prune", Prune(idle, newer, dry_run), reply=Pruned)
     verb = "Would drop" if dry_run else "Dropped"
     click.echo(f"{verb} {counted(pruned.dropped, 'key', 'keys')}, which leaves {pruned.left:,}")

@@ -1,22 +1,20 @@
 """`tocsin watch import`."""
 
-import getpass
 import os
 import shlex
 import socket
 import sys
 import time
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
 import click
 
-from tocsin.cli.options import json_option
+from tocsin.cli.files import is_json, read_path, read_text
+from tocsin.cli.options import json_option, own_user
 from tocsin.cli.remote import with_client
-from tocsin.cli.text_file import read_text
-from tocsin.cli.watches.apply import is_json
+from tocsin.cli.watches.difference import difference
 from tocsin.client import Client
 
 
@@ -52,21 +50,21 @@ def import_watches(
     user: str | None,
     tocsin: str | None,
     channels: IO[bytes] | None,
-    **manner: Any,
+    **options: Any,
 ) -> None:
     """Make watches for crontabs, systemd timers or Healthchecks' checks.
 
     FILE may be a folder, or - for standard input. For cron and systemd it prints the lines that
     make the jobs report, and edits nothing. What cannot be carried over is named.
     """
-    files = list(_read_all(paths))
+    files = _read_all(paths)
     if format == "healthchecks" or (format is None and any(is_json(text) for _, text in files)):
         from tocsin.cli.importing.healthchecks import import_checks
 
         if len(files) != 1:
             raise click.UsageError("import Healthchecks' checks from one file, by themselves")
         names = None if channels is None else read_text(channels)
-        import_checks(client, files[0][1], channels=names, **manner)
+        import_checks(client, files[0][1], channels=names, **options)
         return
     if channels is not None:
         raise click.UsageError("--channels goes with Healthchecks' checks")
@@ -75,25 +73,20 @@ def import_watches(
 
     setting = Setting(
         host=host or socket.gethostname().partition(".")[0],
-        user=user or _own_user(),
+        user=user or own_user(),
         timezone=_checked_zone(timezone or _own_zone()),
         tocsin=tuple(shlex.split(tocsin or "")) or _own_command(),
         url=client.url,
     )
     jobs = [it for file in files for it in read_jobs(*file, format, setting, len(files) > 1)]
-    import_jobs(client, jobs, **manner)
+    import_jobs(client, jobs, **options)
 
 
-def _read_all(paths: tuple[Path, ...]) -> Iterator[tuple[Path | None, str]]:
+def _read_all(paths: tuple[Path, ...]) -> list[tuple[Path | None, str]]:
     """Each file once. Standard input has no path."""
-    files = (Path(os.path.abspath(it)) if str(it) != "-" else None for it in paths)
-    for path in dict.fromkeys(it for each in files for it in _files_in(each)):
-        try:
-            with click.open_file(path or "-", "rb") as file:
-                yield path, read_text(file)
-        except (OSError, ValueError) as error:
-            why = getattr(error, "strerror", error)
-            raise click.UsageError(f"{path or 'standard input'} cannot be read: {why}") from None
+    named = (Path(os.path.abspath(it)) if str(it) != "-" else None for it in paths)
+    files = dict.fromkeys(it for each in named for it in _files_in(each))
+    return [(path, read_path(path)) for path in files]
 
 
 def _files_in(path: Path | None) -> list[Path | None]:
@@ -102,13 +95,6 @@ def _files_in(path: Path | None) -> list[Path | None]:
         return [path]
     crontabs = (it for it in path.glob("*") if it.is_file() and not set(it.name) & set(".~#"))
     return [*(sorted(path.glob("*.timer")) or sorted(crontabs))]
-
-
-def _own_user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return f"uid {os.getuid()}"
 
 
 def _own_zone() -> str:
@@ -127,8 +113,6 @@ def _own_zone() -> str:
 
 def _checked_zone(name: str) -> str:
     """The zone's proper name. A bad one is one error here, and not one for every job."""
-    from tocsin.cli.watches.difference import difference
-
     return str(difference(None, {"cron": "@daily", "timezone": name})["timezone"][1])
 
 

@@ -1,17 +1,17 @@
 """Healthchecks' checks, laid over the watches that the server already has."""
 
-from typing import Any
+from functools import cache, partial
 
 import click
 import msgspec
 
-from tocsin.cli.display import print_json, print_table, printable
+from tocsin.cli.display import print_json, print_note
 from tocsin.cli.watches import views
-from tocsin.client import BatchRefused, Client, Watch, WatchRules
+from tocsin.cli.watches.plan import Step, print_results, record
+from tocsin.client import Client, Watch, WatchRules
 from tocsin.http.api.healthchecks.export import Imported, read_channels, read_checks
 from tocsin.http.api.healthchecks.translation import marked_name
 
-_OUTCOMES = {200: "updated", 201: "created"}
 _SHOWN_RULES = set(WatchRules.__struct_fields__).intersection(Watch.__struct_fields__)
 
 
@@ -26,12 +26,14 @@ def import_checks(
     channels: str | None = None,
 ) -> None:
     """A check that cannot be carried over is named, and does not hold up the others."""
+    # Asked for only if some check has a channel of a known name.
+    targets = cache(lambda: {target.name for target in client.alert_targets()})
     checks = read_checks(
         text,
         paused=paused,
         tags=tags,
         channels=None if channels is None else read_channels(channels),
-        has_target=_Targets(client).has,
+        has_target=lambda name: name in targets(),
     )
     if not checks:
         raise ValueError("the file has no checks")
@@ -40,22 +42,15 @@ def import_checks(
     if dry_run:
         (print_json if as_json else views.print_rules)(watches)
     elif watches:
-        taken = _apply(client, watches, as_json)
+        steps = [Step(name, "created") for name in watches]
+        record(steps, partial(client.set_watches, watches))
+        taken -= sum(step.result == "refused" for step in steps)
+        if as_json:
+            print_json([step.as_json(with_changes=False) for step in steps])
+        else:
+            print_results(steps)
     if taken < len(checks):
         raise click.ClickException(f"{len(checks) - taken:,} left out, {taken:,} taken")
-
-
-class _Targets:
-    """Asks the server only if a check has a channel of a known name."""
-
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._names: set[str] | None = None
-
-    def has(self, name: str) -> bool:
-        if self._names is None:
-            self._names = {target.name for target in self._client.alert_targets()}
-        return name in self._names
 
 
 def _laid_over(checks: list[Imported], present: list[Watch]) -> dict[str, WatchRules]:
@@ -72,28 +67,5 @@ def _laid_over(checks: list[Imported], present: list[Watch]) -> dict[str, WatchR
             taken.add(name)
             watches[name] = msgspec.convert(fields, WatchRules)
         if notes:
-            click.echo(printable(f"{name}: {'; '.join(notes)}"), err=True)
+            print_note(f"{name}: {'; '.join(notes)}")
     return watches
-
-
-def _apply(client: Client, watches: dict[str, WatchRules], as_json: bool) -> int:
-    """Returns how many the server took."""
-    try:
-        results = client.set_watches(watches)
-    except BatchRefused as refusal:
-        results = list(refusal.results)
-    rows: list[dict[str, Any]] = [
-        {
-            "name": name,
-            "result": _OUTCOMES.get(it.status, "refused"),
-            "key": it.key,
-            "error": it.error,
-        }
-        for name, it in zip(watches, results, strict=True)
-    ]
-    if as_json:
-        print_json(rows)
-    else:
-        cells = ((row["name"], row["result"], row["key"] or row["error"]) for row in rows)
-        print_table([("NAME", "RESULT", "KEY"), *cells])
-    return sum(row["result"] != "refused" for row in rows)

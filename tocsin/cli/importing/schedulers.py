@@ -1,4 +1,4 @@
-"""From the files on the command line to watches and the lines to install."""
+"""Crontabs and systemd timers: from their files to watches, and to the lines to install."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from tocsin.cli.display import print_json, printable
+from tocsin.cli.display import print_json, print_note, printable
 from tocsin.cli.importing.crontab import has_users, read_crontab
 from tocsin.cli.importing.job import Job, Setting
 from tocsin.cli.importing.matching import plan_jobs
@@ -22,7 +22,7 @@ from tocsin.wire.watches import Initial
 def read_jobs(
     path: Path | None, text: str, format: str | None, setting: Setting, among_others: bool
 ) -> list[Job]:
-    """The path is None for standard input."""
+    """The jobs of one file, which may be one `among_others`. Standard input has no path."""
     is_unit = (path is not None and path.suffix == ".timer") or Unit(text).section("Timer")
     if format == "systemd" or (format is None and is_unit):
         return _timers(path, text, setting)
@@ -33,7 +33,8 @@ def read_jobs(
     if path is not None and path.is_relative_to("/var/spool/cron"):
         setting = replace(setting, user=path.name)
     with_users = has_users(text, path) if format is None else format == "system-crontab"
-    heading = Job(str(path or "standard input"), f"# {printable(str(path))}" * among_others)
+    comment = f"# {printable(str(path))}\n" if among_others else ""
+    heading = Job(str(path or "standard input"), comment)
     if with_users is None:
         heading.notes.append(
             "read as a user's crontab; if each command begins with the name of a user,"
@@ -43,7 +44,6 @@ def read_jobs(
     jobs = read_crontab(text, label, bool(with_users), setting)
     for job in jobs:
         job.text += "\n"
-    heading.text += "\n" * among_others
     return [heading, *jobs]
 
 
@@ -86,7 +86,7 @@ def import_jobs(
             row = step.as_json() if step else {"result": "skipped" if job.is_left_out else "note"}
             rows.append(row | {"place": job.place, "text": job.text, "notes": job.notes})
         for line in [] if as_json else _report(job, step, dry_run):
-            click.echo(printable(f"{job.place}: {line}"), err=True)
+            print_note(f"{job.place}: {line}")
     if as_json:
         print_json(rows)
     else:

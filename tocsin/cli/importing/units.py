@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tocsin.cli.text_file import read_text
+from tocsin.cli.files import read_text
 
 # The first has the last word.
 _SYSTEM_FOLDERS = ("/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib")

@@ -33,13 +33,13 @@ class ChildProcess:
         self._process: subprocess.Popen[bytes] | None = None
         self._early_signals: list[int] = []
         self._ctrl_c = False
-        # One that is ignored, as under nohup, stays ignored for the command too.
+        # A signal that is ignored, as under nohup, stays ignored for the command too.
         self._former_handlers = {
             number: signal.signal(number, self._forward)
             for number in _FORWARDED
             if signal.getsignal(number) not in (signal.SIG_IGN, None)
         }
-        # If our parent left it ignored, the command's status would be lost, and read as 0.
+        # If SIGCHLD were left ignored, the command's exit code would be lost, and read as 0.
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
     def run(self) -> int:
@@ -51,7 +51,7 @@ class ChildProcess:
                 signal.signal(number, handler)
 
     def share_ctrl_c(self) -> None:
-        """Die of it if the command did: a shell goes on with its script after a mere exit code."""
+        """If Ctrl-C killed the command, die of it too: only then does a shell stop its script."""
         if self._ctrl_c and self._process and self._process.returncode == -signal.SIGINT:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             signal.raise_signal(signal.SIGINT)
@@ -66,7 +66,8 @@ class ChildProcess:
             for number in self._early_signals:
                 process.send_signal(number)
             self._relay.follow(process)
-        # The command believes that it was all written: a dump to a full disk must not pass.
+        # The command wrote to our pipe without error. If our own write failed, as on a full
+        # disk, it must not count as a success.
         if lost := self._relay.write_error:
             self._relay.complain(f"could not write the command's output: {lost.strerror}")
         if process.returncode < 0:
@@ -100,7 +101,7 @@ def _spawn(command: Sequence[str]) -> subprocess.Popen[bytes]:
 
 
 def _environment() -> dict[bytes, bytes] | None:
-    """As it was given: in cron's bare locale Python adds LC_CTYPE, which changes what grep does."""
+    """Our environment at launch: under cron Python adds LC_CTYPE, which changes what grep does."""
     try:
         given = Path("/proc/self/environ").read_bytes()
     except OSError:

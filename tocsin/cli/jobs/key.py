@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from tocsin.cli.display import print_json
+from tocsin.cli.display import print_result
 from tocsin.cli.options import Duration, json_option
 from tocsin.cli.remote import with_client
 from tocsin.client import Client, KeyStatus, new_key
@@ -35,7 +35,7 @@ def new() -> None:
 
 @key.command()
 @_key_argument
-@click.option("--start", is_flag=True, help="Also begin a run, from which `retire` counts.")
+@click.option("--start", is_flag=True, help="Also begin a run. `check --retire` counts from it.")
 @with_client(retry="5s", credentials=False)
 def beat(client: Client, secret: str, start: bool) -> None:
     """Create or refresh KEY."""
@@ -92,10 +92,8 @@ def _unknown_on_error(ctx: click.Context, as_json: bool) -> Iterator[None]:
     try:
         yield
     except click.ClickException as error:
-        if as_json:
-            print_json({"state": "unknown", "error": error.format_message()})
-        else:
-            click.echo(f"UNKNOWN: {error.format_message()}")
+        reason = error.format_message()
+        print_result({"state": "unknown", "error": reason}, f"UNKNOWN: {reason}", as_json)
         ctx.exit(_NAGIOS_UNKNOWN)
 
 
@@ -115,10 +113,9 @@ def check(
     """
     status = client.check(secret, expire=expire, retire=retire)
     code = _NAGIOS_CODES[status.state]
-    if as_json:
-        print_json(status)
-    else:
-        click.echo(f"{_NAGIOS_VERDICTS[code]}: the key is {status.state}{_ages(status)}")
+    print_result(
+        status, f"{_NAGIOS_VERDICTS[code]}: the key is {status.state}{_ages(status)}", as_json
+    )
     return code
 
 

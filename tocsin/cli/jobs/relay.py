@@ -21,7 +21,8 @@ _CHECK_SECONDS = 0.1
 
 
 def pipes_to_open() -> tuple[int | None, int | None]:
-    """A stream that we were started without stays closed: its number may be a socket by now."""
+    """Popen's stdout and stderr. One that was closed at our launch gets no pipe, since its
+    descriptor may belong to a socket by now."""
     if sys.stdout and sys.stderr and os.path.sameopenfile(_STDOUT, _STDERR):
         # One pipe keeps the order of lines that are bound for the same place.
         return subprocess.PIPE, subprocess.STDOUT
@@ -29,7 +30,7 @@ def pipes_to_open() -> tuple[int | None, int | None]:
 
 
 class OutputRelay:
-    """`keep` is given each chunk, after the number of its stream."""
+    """Calls `keep(stream, chunk)` for all that passes. The stream is 1, 2, or 0 for our own."""
 
     def __init__(self, keep: Callable[[int, bytes], None]) -> None:
         self._keep = keep
@@ -67,7 +68,7 @@ class OutputRelay:
                 pipe.close()
 
     def _copy(self, pipe: IO[bytes], target: int) -> bool:
-        """Whether both ends are still open."""
+        """Copy one chunk. Returns whether both the pipe and the target are still open."""
         chunk = os.read(pipe.fileno(), _READ_BYTES)
         self._keep(target, chunk)
         try:

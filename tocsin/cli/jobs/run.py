@@ -12,7 +12,7 @@ from tocsin.cli.jobs.transcript import Transcript
 from tocsin.cli.options import Duration, option
 from tocsin.cli.remote import connect, connection_options
 from tocsin.client import Client, TocsinError
-from tocsin.client.caller import log
+from tocsin.client.calls.caller import log
 from tocsin.client.job import DEFAULT_BEAT_SECONDS
 from tocsin.client.keys import checked_key
 from tocsin.wire.durations import format_duration
@@ -21,9 +21,7 @@ from tocsin.wire.durations import format_duration
 class _DurationOrDefault(Duration):
     """A bad variable may be meant for another program, and must not keep the job from running."""
 
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> float:
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
             return super().convert(value, param, ctx)
         except click.BadParameter as error:
@@ -43,7 +41,9 @@ class _DurationOrDefault(Duration):
 )
 @click.option("--withhold-output", is_flag=True, help="Report a failure without its output.")
 @click.option("--send-output", is_flag=True, help="Send the output of a success too.")
-@click.option("--as-log", is_flag=True, help="Only add the output to the history: report no run.")
+@click.option(
+    "--as-log", is_flag=True, help="Report no run, and only add the output to the history."
+)
 @click.argument("command", nargs=-1, required=True)
 @connection_options(retry="15s", credentials=False, duration=_DurationOrDefault)
 def run(

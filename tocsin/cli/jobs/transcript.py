@@ -10,12 +10,12 @@ _UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class Transcript:
-    """Streams are merged by whole lines: a secret that another stream cut in two would escape."""
+    """Streams are merged by whole lines, since a secret that is cut in two would not be masked."""
 
     def __init__(self) -> None:
         self._merged = OutputTail()
         self._unfinished_lines: dict[int, bytes] = {}
-        self._begun: set[int] = set()  # past the place of a byte order mark
+        self._begun: set[int] = set()  # streams that began with no byte order mark
         self._in_utf_16: dict[int, OutputTail] = {}  # these cannot be mixed with other bytes
 
     def add(self, stream: int, chunk: bytes) -> None:

@@ -1,10 +1,9 @@
 """The options of `tocsin serve` that say where it is, and who may call it from where."""
 
 import re
-from collections.abc import Sequence
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
-from tocsin.cli.options import EXISTING_FILE, listed, option, parsed_by, together
+from tocsin.cli.options import EXISTING_FILE, Parsed, list_of, option, together
 from tocsin.server.settings import Settings
 
 
@@ -42,9 +41,9 @@ def _origin(text: str) -> str:
     )
 
 
-def _networks(texts: Sequence[str]) -> tuple[IPv4Network | IPv6Network, ...]:
+def _network(text: str) -> IPv4Network | IPv6Network:
     try:
-        return tuple(ip_network(word, strict=False) for word in listed(texts))
+        return ip_network(text, strict=False)
     except ValueError as error:
         raise ValueError(f"{error}; write one like 127.0.0.1 or 10.0.0.0/8") from None
 
@@ -53,7 +52,7 @@ cors_option = option(
     "--cors-origin",
     "cors_origins",
     multiple=True,
-    callback=parsed_by(lambda texts: tuple(map(_origin, listed(texts)))),
+    callback=list_of(_origin),
     metavar="ORIGIN",
     help="Let pages of this origin call the API, or of any with '*'. Repeatable.",
 )
@@ -62,14 +61,12 @@ address_options = together(
     option(
         "--bind",
         default="{}:{}".format(*Settings.bind),
-        callback=parsed_by(_host_and_port),
-        metavar="HOST:PORT",
+        type=Parsed("host:port", _host_and_port),
         help="Where to listen.",
     ),
     option(
         "--public-url",
-        callback=parsed_by(_public_url),
-        metavar="URL",
+        type=Parsed("url", _public_url),
         help="Where people reach this server, for the links in alerts.",
     ),
     option(
@@ -81,7 +78,7 @@ address_options = together(
         "--trusted-proxy",
         "trusted_proxies",
         multiple=True,
-        callback=parsed_by(_networks),
+        callback=list_of(_network),
         metavar="NETWORK",
         help="A proxy whose X-Forwarded-For says where a signal came from. Repeatable.",
     ),

@@ -3,15 +3,13 @@
 import ipaddress
 import logging
 import os
-from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
 import click
-from click.core import ParameterSource
 
-from tocsin.cli.options import option, together
-from tocsin.cli.serve.nats import broker_addresses, broker_name, connection_settings
+from tocsin.cli.options import Parsed, is_given, option, together
+from tocsin.cli.serve.nats import BROKERS, NAME, connection_settings
 from tocsin.persistence.cluster.settings import DEFAULT_NAME, ClusterSettings
 
 log = logging.getLogger(__name__)
@@ -21,44 +19,45 @@ _ADVISED_SECRET_LENGTH = 20
 _LONGEST_URL = 270
 
 
-def _own_url(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
-    if text is None:
-        return None
+def _own_url(text: str) -> str:
     text = text.strip()
     try:
         parts = urlsplit(text)
         host, port = parts.hostname, parts.port
     except ValueError:
-        raise click.BadParameter("it has a bad host or port") from None
+        raise ValueError("it has a bad host or port") from None
     plain = parts.path in ("", "/") and not (parts.query or parts.fragment or "@" in parts.netloc)
     printable = all("!" <= each <= "~" for each in text) and len(text) <= _LONGEST_URL
     if parts.scheme not in ("http", "https") or not (host and plain and printable) or port == 0:
-        raise click.BadParameter("write http://HOST:PORT or https://HOST:PORT, with nothing after")
-    with suppress(ValueError):
-        if ipaddress.ip_address(host).is_unspecified:
-            raise click.BadParameter(f"other members cannot reach this one at {host}")
+        raise ValueError("write http://HOST:PORT or https://HOST:PORT, with nothing after")
+    if _is_unspecified(host):
+        raise ValueError(f"other members cannot reach this one at {host}")
     return f"{parts.scheme}://{parts.netloc.lower()}"
+
+
+def _is_unspecified(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_unspecified
+    except ValueError:  # a name
+        return False
 
 
 cluster_options = together(
     option(
         "--cluster",
-        callback=broker_addresses,
-        metavar="URL[,URL...]",
+        type=BROKERS,
         help=f"Be one member of a cluster, whose log is on these NATS brokers. Needs {SECRET}.",
     ),
     option(
         "--advertise",
-        callback=_own_url,
-        metavar="URL",
+        type=Parsed("url", _own_url),
         help="Where the other members reach this one, as in http://this-host:8470.",
     ),
     option(
         "--cluster-name",
         default=DEFAULT_NAME,
-        callback=broker_name,
-        metavar="NAME",
-        help="Tells clusters apart that use the same brokers.",
+        type=NAME,
+        help="This cluster's name, if several share the brokers.",
     ),
 )
 
@@ -67,9 +66,8 @@ def take_cluster(options: dict[str, Any]) -> ClusterSettings | None:
     """Remove these options from a command's. Call it before `take_broker`."""
     addresses, url, name = map(options.pop, ("cluster", "advertise", "cluster_name"))
     if not addresses:
-        source_of = click.get_current_context().get_parameter_source
         for given in ("advertise", "cluster_name"):
-            if source_of(given) is not ParameterSource.DEFAULT:
+            if is_given(given):
                 raise click.UsageError(f"--{given.replace('_', '-')} needs --cluster")
         return None
     if url is None:

@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
-from tocsin.cli.options import EXISTING_FILE, option, together
+from tocsin.cli.options import EXISTING_FILE, Parsed, is_given, option, together
 from tocsin.persistence.jetstream.errors import LinkError
 from tocsin.persistence.jetstream.settings import (
     DEFAULT_STREAM,
@@ -17,43 +16,33 @@ from tocsin.persistence.jetstream.settings import (
 )
 
 _OF_THE_CONNECTION = ("domain", "creds", "nkey", "ca", "cert", "key")
-_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}").fullmatch
 
 
-def broker_addresses(
-    _: click.Context, __: click.Parameter, text: str | None
-) -> tuple[Address, ...]:
-    try:
-        return () if text is None else parse_addresses(text)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
+def _name(text: str) -> str:
+    if not re.fullmatch("[A-Za-z0-9_-]{1,64}", text):
+        raise ValueError("a name is 1 to 64 ASCII letters, digits, - and _")
+    return text
 
 
-def broker_name(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
-    if name is not None and not _NAME(name):
-        raise click.BadParameter("a name is 1 to 64 ASCII letters, digits, - and _")
-    return name
-
+BROKERS = Parsed("url[,url...]", parse_addresses)
+NAME = Parsed("name", _name)
 
 nats_options = together(
     option(
         "--nats",
-        callback=broker_addresses,
-        metavar="URL[,URL...]",
+        type=BROKERS,
         help="Keep the event log on JetStream: nats://[USER:PASSWORD@ or TOKEN@]HOST[:PORT],"
         " or tls://.",
     ),
     option(
         "--nats-stream",
         default=DEFAULT_STREAM,
-        callback=broker_name,
-        metavar="NAME",
+        type=NAME,
         help="The stream; processes that name the same one share their events.",
     ),
     option(
         "--nats-domain",
-        callback=broker_name,
-        metavar="NAME",
+        type=NAME,
         help="The JetStream domain, if it is not that of the broker at --nats.",
     ),
     option(
@@ -90,10 +79,8 @@ def take_broker(options: dict[str, Any], *, in_a_cluster: bool = False) -> Broke
     details = {name: options.pop(f"nats_{name}") for name in names}
     if settings:
         return replace(settings, **details)
-    source_of = click.get_current_context().get_parameter_source
     for name in names:
-        given = source_of(f"nats_{name}") is not ParameterSource.DEFAULT
-        if given and not (in_a_cluster and name in _OF_THE_CONNECTION):
+        if is_given(f"nats_{name}") and not (in_a_cluster and name in _OF_THE_CONNECTION):
             raise click.UsageError(f"--nats-{name.replace('_', '-')} needs --nats")
     return None
 

@@ -4,56 +4,50 @@ import re
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from tocsin.cli.admin.access import ORGANIZATION
-from tocsin.cli.options import option, together
+from tocsin.cli.options import Parsed, is_given, option, together
 from tocsin.http.access.oidc.rules import FORM, Rule, read_rule
 from tocsin.http.access.oidc.settings import OidcSettings
 
-# The sign-in sets these itself.
 _OWN_PARAMETER = re.compile("client_id|redirect_uri|response_type|scope|state|code_challenge.*")
 
 
-class _Repeated(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+class _Repeated(Parsed):
+    """The values hold spaces, so in a variable they are parted by semicolons or lines."""
+
     def split_envvar_value(self, rv: str) -> list[str]:
         return [text for text in re.split("[;\n]", rv) if text.strip()]
 
 
-class _ParameterType(_Repeated):
-    name = "name=value"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> tuple[str, str]:
-        name, equals, text = (part.strip() for part in value.partition("="))
-        if not (name and equals):
-            self.fail(f"{value!r}: write NAME=VALUE", param, ctx)
-        if _OWN_PARAMETER.fullmatch(name):
-            self.fail(f"the sign-in sets {name} itself", param, ctx)
-        return name, text
+def _parameter(text: str) -> tuple[str, str]:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not (name and equals):
+        raise ValueError(f"{text!r}: write NAME=VALUE")
+    if _OWN_PARAMETER.fullmatch(name):
+        raise ValueError(f"the sign-in sets {name} itself")
+    return name, value
 
 
-class _RuleType(_Repeated):
-    name = "rule"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Rule:
-        try:
-            return read_rule(value)
-        except ValueError as error:
-            self.fail(f"{value!r}: {error}", param, ctx)
+def _rule(text: str) -> Rule:
+    try:
+        return read_rule(text)
+    except ValueError as error:
+        raise ValueError(f"{text!r}: {error}") from None
 
 
 oidc_options = together(
     option("--oidc-issuer", metavar="URL", help="Also accept the JWTs of this OIDC provider."),
-    option("--oidc-audience", metavar="TEXT", help="What their aud must include."),
+    option("--oidc-audience", metavar="TEXT", help="The audience (aud) that a JWT must have."),
     option(
         "--oidc-org-claim",
         default=OidcSettings.org_claim,
         metavar="CLAIM",
         help="The claim with the holder's organizations; a dot leads into an object.",
     ),
-    option("--oidc-org", type=ORGANIZATION, help="Or the one organization of every JWT."),
+    option(
+        "--oidc-org", type=ORGANIZATION, help="The organization of every JWT, in place of a claim."
+    ),
     option(
         "--oidc-permissions-claim",
         default=OidcSettings.permissions_claim,
@@ -68,9 +62,9 @@ oidc_options = together(
     ),
     option(
         "--oidc-rule",
-        type=_RuleType(),
+        type=_Repeated("rule", _rule),
         multiple=True,
-        help=f"Permissions for a JWT that has none: {FORM}. May be repeated.",
+        help=f"Permissions for a JWT that has none: {FORM}. Repeatable.",
     ),
     option(
         "--oidc-groups-claim",
@@ -91,21 +85,20 @@ oidc_options = together(
     ),
     option(
         "--oidc-parameter",
-        type=_ParameterType(),
+        type=_Repeated("name=value", _parameter),
         multiple=True,
-        help="More for its request to the provider, such as audience=tocsin. May be repeated.",
+        help="A further parameter of the sign-in, such as audience=tocsin. Repeatable.",
     ),
 )
 
 
 def take_oidc(options: dict[str, Any]) -> OidcSettings | None:
     """Remove these options from a command's. The provider becomes the default of `--issuer`."""
-    source_of = click.get_current_context().get_parameter_source
     values = {name: options.pop(name) for name in list(options) if name.startswith("oidc_")}
     given: dict[str, Any] = {
         f"--{name.replace('_', '-')}": value.strip() if isinstance(value, str) else value
         for name, value in values.items()
-        if source_of(name) is not ParameterSource.DEFAULT
+        if is_given(name)
     }
     if not given:
         return None
@@ -126,6 +119,6 @@ def take_oidc(options: dict[str, Any]) -> OidcSettings | None:
         settings = OidcSettings(rules=rules, parameters=parameters, **fields)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--oidc-issuer") from None
-    if source_of("issuer") is ParameterSource.DEFAULT:
+    if not is_given("issuer"):
         options["issuer"] = settings.issuer
     return settings

@@ -1,18 +1,19 @@
 """`tocsin watch`: the rules that turn a key's silence into events and alerts."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, get_args
 
 import click
 import msgspec
 
-from tocsin.cli.display import counted, print_json, print_table, printable
+from tocsin.cli.display import counted, print_json, print_note, print_result, print_table
 from tocsin.cli.importing.command import import_watches
 from tocsin.cli.options import Duration, json_option
 from tocsin.cli.remote import with_client
 from tocsin.cli.watches import views
 from tocsin.cli.watches.apply import apply, export
 from tocsin.cli.watches.editing import edit, rename, rotate_key, set_watch
+from tocsin.cli.watches.options import TIME
 from tocsin.client import Client, Watch
 from tocsin.wire.watches import STATES, Order
 
@@ -44,7 +45,7 @@ def list_watches(client: Client, order: Order, as_json: bool, **filters: Any) ->
         views.print_watches(watches)
     else:
         hint = " match" if any(filters.values()) else " yet: `tocsin watch set` makes one"
-        click.echo(f"No watches{hint}.", err=True)
+        print_note(f"No watches{hint}.")
 
 
 @watch.command()
@@ -96,23 +97,11 @@ def tags(client: Client, as_json: bool) -> None:
         print_table([("TAG", "WATCHES", "IN TROUBLE"), *rows])
 
 
-class _Time(click.ParamType):  # type: ignore[type-arg,unused-ignore]
-    name = "time"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> datetime:
-        try:
-            return datetime.fromisoformat(value).astimezone(UTC)
-        except (ValueError, OverflowError):
-            self.fail(f"{value!r} is not a time such as '2030-01-31 08:00'", param)
-
-
 @watch.command()
 @click.argument("name", required=False)
 @click.option("--tag", help="Pause every watch with this tag.")
 @click.option("--for", "duration", type=Duration(), help="Resume after this long.")
-@click.option("--until", type=_Time(), help="Resume at this time: local, unless it has an offset.")
+@click.option("--until", type=TIME, help="Resume at this time: local, unless it has an offset.")
 @click.option("--until-signal", is_flag=True, help="Resume at the job's next signal, if sooner.")
 @json_option
 @with_client(retry="5s")
@@ -155,12 +144,10 @@ def _name_or_tag(name: str | None, tag: str | None) -> str:
 def _report(verb: str, result: Watch | int, as_json: bool) -> None:
     if result == 0:
         raise click.ClickException("no watch has that tag")
-    if as_json:
-        print_json({"matched": result} if isinstance(result, int) else result)
-    elif isinstance(result, int):
-        click.echo(f"{verb} {counted(result, 'watch', 'watches')}.")
+    if isinstance(result, int):
+        print_result({"matched": result}, f"{verb} {counted(result, 'watch', 'watches')}.", as_json)
     else:
-        click.echo(f"{verb} {printable(result.name)}: {views.state(result)}.")
+        print_result(result, f"{verb} {result.name}: {views.state(result)}.", as_json)
 
 
 @watch.command()

@@ -3,9 +3,8 @@
 import time
 from typing import Any
 
-import msgspec
-
 from tocsin.cli.watches.options import require_zone
+from tocsin.wire.numbers import convert
 from tocsin.wire.watch_edits import RULES, Fields, completed, rules_of, without_defaults
 from tocsin.wire.watches import Watch, WatchRules
 
@@ -14,7 +13,7 @@ Difference = dict[str, tuple[Any, Any]]
 
 
 def difference(old: Watch | None, changes: Fields) -> Difference:
-    """A ValueError if the rules that would result are wrong."""
+    """Raises ValueError if the rules that would result are wrong."""
     before = {} if old is None else rules_of(old)
     asked = without_defaults(before | completed(changes))
     if old is not None and asked == before:
@@ -28,18 +27,15 @@ def between(before: Fields, after: Fields) -> Difference:
     return {name: pair for name, pair in pairs if pair[0] != pair[1]}
 
 
-def outcome(changed: Difference) -> Fields:
+def new_values(changed: Difference) -> Fields:
     return {name: after for name, (_, after) in changed.items()}
 
 
 def _as_stored(fields: Fields) -> Fields:
-    """So that 90 and "1m30s", or two spellings of a zone, are no difference."""
+    """The rules as the server would keep them, so that 90 and "1m30s" are no difference."""
     # Slow to load, and few commands need it.
     from tocsin.actors.watches.rules import read_rules, to_request
 
-    try:
-        asked = msgspec.convert(fields, WatchRules)
-    except msgspec.ValidationError as error:
-        raise ValueError(str(error)) from None
+    asked = convert(fields, WatchRules)
     rules = read_rules(asked, time.time_ns() // 1_000_000)
     return rules_of(to_request(rules, tuple(dict.fromkeys(asked.depends_on))))

@@ -3,18 +3,18 @@
 import os
 import sys
 import tempfile
-from typing import Any
 
 import click
 
-from tocsin.cli.display import print_json, printable
-from tocsin.cli.options import json_option
+from tocsin.cli.display import print_json, print_note, print_result
+from tocsin.cli.options import Parsed, json_option
 from tocsin.cli.remote import with_client
 from tocsin.cli.watches import views
-from tocsin.cli.watches.difference import between, difference, outcome
+from tocsin.cli.watches.difference import between, difference, new_values
 from tocsin.cli.watches.options import require_zone, with_rules
 from tocsin.cli.watches.toml_file import editable_text, read_edited
 from tocsin.client import Client, Refused, Watch, WatchPatch, WatchRules
+from tocsin.client.errors import IgnoreRefusal
 from tocsin.client.keys import checked_key
 from tocsin.client.watches import checked_name
 from tocsin.wire.watch_edits import RULES, Fields, rules_of, without_defaults
@@ -42,8 +42,9 @@ def set_watch(client: Client, name: str, key: str | None, rules: Fields, as_json
         for rule, (before, _) in changed.items()
         if before is not None and rule not in rules
     ]:
-        note = f"Note: `set` replaces all rules, so it reset {', '.join(reset)}; `edit` keeps them"
-        click.echo(printable(note), err=True)
+        print_note(
+            f"Note: `set` replaces all rules, so it reset {', '.join(reset)}; `edit` keeps them"
+        )
     if as_json:
         print_json(new)
     else:
@@ -51,23 +52,17 @@ def set_watch(client: Client, name: str, key: str | None, rules: Fields, as_json
 
 
 def _find(client: Client, name: str) -> Watch | None:
-    try:
+    with IgnoreRefusal("watch_not_found"):
         return client.get_watch(name)
-    except Refused as refusal:
-        if refusal.code != "watch_not_found":
-            raise
-        return None
+    return None
 
 
-def _rule_names(_context: click.Context, _option: click.Parameter, words: Any) -> list[str]:
+def _rule_name(word: str) -> str:
     """A rule goes by its name in a file, or by its option's."""
-    names = []
-    for word in words:
-        name = word.lower().replace("-", "_")
-        if name not in RULES and (name := f"{name}s") not in RULES:
-            raise click.BadParameter(f"{word!r} is not one of {', '.join(RULES)}")
-        names.append(name)
-    return names
+    name = word.lower().replace("-", "_")
+    if name not in RULES and (name := f"{name}s") not in RULES:
+        raise ValueError(f"{word!r} is not one of {', '.join(RULES)}")
+    return name
 
 
 @click.command()
@@ -77,9 +72,8 @@ def _rule_names(_context: click.Context, _option: click.Parameter, words: Any) -
 @click.option("--remove-tag", "removed", multiple=True, help="Take a tag off. Repeatable.")
 @click.option(
     "--reset",
-    metavar="RULE",
+    type=Parsed("rule", _rule_name),
     multiple=True,
-    callback=_rule_names,
     help="Give a rule its default. Repeatable.",
 )
 @click.option("--if-match", metavar="ETAG", help="Only if `show --json` still gives this etag.")
@@ -91,7 +85,7 @@ def edit(
     rules: Fields,
     added: tuple[str, ...],
     removed: tuple[str, ...],
-    reset: list[str],
+    reset: tuple[str, ...],
     if_match: str | None,
     as_json: bool,
 ) -> None:
@@ -121,10 +115,12 @@ def _with_name(watch: Watch) -> Fields:
 
 
 def _save(client: Client, old: Watch, changes: Fields) -> Watch:
-    """Nothing is saved if the watch is no longer as `old` shows it."""
+    """Make the changes, unless the watch has changed since `old` was read."""
     name = checked_name(changes.get("name") or old.name)
     rules = {rule: value for rule, value in changes.items() if rule != "name"}
-    patch: Fields = outcome(difference(old, rules)) | ({"name": name} if name != old.name else {})
+    patch: Fields = new_values(difference(old, rules)) | (
+        {"name": name} if name != old.name else {}
+    )
     if not patch:
         return old
     try:
@@ -136,7 +132,7 @@ def _save(client: Client, old: Watch, changes: Fields) -> Watch:
     if present is None:
         raise click.ClickException(f"{old.name!r} was deleted meanwhile, so nothing was saved")
     theirs = between(_with_name(old), _with_name(present))
-    if outcome(theirs) == patch:  # our own, and only the reply was lost
+    if new_values(theirs) == patch:  # our change was saved, and only its reply was lost
         return present
     lines = "".join(f"\n  {line}" for line in views.difference_lines(theirs))
     raise click.ClickException(
@@ -155,11 +151,11 @@ def _edit_in_editor(client: Client, old: Watch) -> Watch:
         before, after = read_edited(shown), read_edited(text)
         if not after:
             return old
-        return _save(client, old, outcome(between(before, after)))
+        return _save(client, old, new_values(between(before, after)))
     except Exception:
         with tempfile.NamedTemporaryFile("wb", prefix="tocsin-", suffix=".toml", delete=False) as f:
             f.write(text.encode())
-        click.echo(f"Your text is kept in {f.name}", err=True)
+        print_note(f"Your text is kept in {f.name}")
         raise
 
 
@@ -171,10 +167,7 @@ def _edit_in_editor(client: Client, old: Watch) -> Watch:
 def rename(client: Client, name: str, new_name: str, as_json: bool) -> None:
     """Rename a watch. It keeps its key, state and history."""
     new = _save(client, client.get_watch(name), {"name": checked_name(new_name)})
-    if as_json:
-        print_json(new)
-    else:
-        click.echo(printable(f"Renamed {name} to {new.name}."))
+    print_result(new, f"Renamed {name} to {new.name}.", as_json)
 
 
 @click.command("rotate-key")
@@ -185,7 +178,4 @@ def rename(client: Client, name: str, new_name: str, as_json: bool) -> None:
 def rotate_key(client: Client, name: str, key: str | None, as_json: bool) -> None:
     """Give a watch a new key, and print it. The old one stops counting at once."""
     new = client.rotate_watch_key(name, key)
-    if as_json:
-        print_json(new)
-    else:
-        click.echo(new.key)
+    print_result(new, new.key or "", as_json)

@@ -1,24 +1,17 @@
 """`tocsin silence`, `tocsin ack` and `tocsin report`."""
 
-from datetime import datetime
 from typing import Any
 
 import click
 
-from tocsin.cli.display import local_time, print_json, print_table, printable
+from tocsin.cli.display import local_time, print_json, print_result, print_table, printable
 from tocsin.cli.options import Duration, json_option
 from tocsin.cli.remote import with_client
+from tocsin.cli.watches.options import TIME, require_zone
 from tocsin.client import Client
 from tocsin.senders.wording import report_lines
 from tocsin.wire.durations import format_duration
 from tocsin.wire.watches import Silence
-
-
-def _time(_context: click.Context, _option: click.Parameter, text: str | None) -> datetime | None:
-    try:
-        return None if text is None else datetime.fromisoformat(text.strip().upper())
-    except ValueError:
-        raise click.BadParameter("write a time such as '2040-01-31 12:00'") from None
 
 
 @click.group()
@@ -31,19 +24,17 @@ def silence() -> None:
 @click.option("--tag", help="Silence the watches that have this tag.")
 @click.option("--watch", metavar="NAME", help="Silence this watch.")
 @click.option("--duration", "--for", "duration", type=Duration(0.1), help="How long a window is.")
-@click.option("--from", "start", callback=_time, metavar="TIME", help="[default: now]")
-@click.option("--until", callback=_time, metavar="TIME", help="Local time, unless it has a zone.")
+@click.option("--from", "start", type=TIME, help="When it begins.  [default: now]")
+@click.option("--until", type=TIME, help="When it ends: local time, unless it has an offset.")
 @click.option("--cron", help="Open a window at each of these times.")
-@click.option("--timezone", help="Cron's zone.  [default: UTC]")
+@click.option("--timezone", help="The zone of --cron; needed unless this machine is on UTC.")
 @click.option("--reason", required=True, help="Why, for your colleagues.")
 @json_option
 def add_silence(client: Client, as_json: bool, **terms: Any) -> None:
-    """Add a silence, and print its id. What is in trouble at its end is alerted."""
+    """Add a silence, and print its id. Trouble that outlasts it is alerted at its end."""
+    require_zone(terms)
     added = client.silence(**terms)
-    if as_json:
-        print_json(added)
-    else:
-        click.echo(added.id)
+    print_result(added, added.id, as_json)
 
 
 @silence.command("list")
@@ -88,14 +79,11 @@ def remove_silence(client: Client, id: str) -> None:
 @click.option("--undo", is_flag=True, help="Let the reminders go on.")
 @json_option
 def ack(client: Client, name: str, note: str, undo: bool, as_json: bool) -> None:
-    """Acknowledge a watch's trouble: stop its reminders, and show that you have it."""
+    """Acknowledge a watch's trouble, which stops its reminders."""
     watch = client.unacknowledge_watch(name) if undo else client.acknowledge_watch(name, note)
-    if as_json:
-        print_json(watch)
-        return
     taken = watch.alerting.acknowledged
     who = f"acknowledged by {taken.by}" if taken else "not acknowledged"
-    click.echo(printable(f"{watch.name}: {watch.state}, {who}."))
+    print_result(watch, f"{watch.name}: {watch.state}, {who}.", as_json)
 
 
 @click.command()
@@ -103,7 +91,7 @@ def ack(client: Client, name: str, note: str, undo: bool, as_json: bool) -> None
 @click.option("--tag", help="Only the watches that have this tag.")
 @json_option
 def report(client: Client, tag: str | None, as_json: bool) -> None:
-    """Show the last seven days: uptime, and the watches that were down, are paused or unseen."""
+    """Show the uptime and outages of the last seven days."""
     found = client.weekly_report(tag)
     if as_json:
         print_json(found)

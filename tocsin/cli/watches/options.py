@@ -1,15 +1,26 @@
-"""The option for each rule of a watch."""
+"""The option for each rule of a watch, and for times."""
 
 import functools
+import re
 import time
+from datetime import UTC, datetime
 from typing import Any, get_args
 
 import click
-from click.core import ParameterSource
 
-from tocsin.cli.options import Command, Decorator, Duration, together
+from tocsin.cli.options import Command, Decorator, Duration, Parsed, is_given, together
 from tocsin.wire.watch_edits import DURATIONS, RULES, Fields, names_its_zone
 from tocsin.wire.watches import MOST_TOLERATED, Unmatched
+
+
+def _time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text.strip().upper()).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(f"{text!r} is not a time such as '2040-01-31 08:00'") from None
+
+
+TIME = Parsed("time", _time)
 
 
 def _one(rule: str, help: str, **details: Any) -> Decorator:
@@ -36,12 +47,12 @@ _OPTIONS = [
     _one("cron", "A schedule: five crontab fields, in quotes."),
     _many("--oncalendar", "oncalendar", "A schedule, as in a systemd timer."),
     _one("timezone", "The schedule's IANA zone; needed unless this machine is on UTC."),
-    _one("grace", "How late a run may be; 5m unless set."),
+    _one("grace", "How late a run may be.  [default: 5m]"),
     _switch("from_finish", "Count the next slot from the last finish."),
     _switch("on_demand", "Count --expire only during a run."),
     _one(
         "tolerate",
-        "How many failures or missed slots in a row are not yet trouble.",
+        "Raise no alarm for this many failures or missed slots in a row.",
         type=click.IntRange(0, MOST_TOLERATED),
     ),
     _switch("wait_for_first_signal", "Raise no alarm before the first signal."),
@@ -62,7 +73,7 @@ _OPTIONS = [
         "What to do with a ping that has no keyword.",
         type=click.Choice(get_args(Unmatched), case_sensitive=False),
     ),
-    _switch("use_keywords", "Filter pings by keyword; on if there is one, unless set."),
+    _switch("use_keywords", "Filter pings by their keywords.  [default: if any is set]"),
 ]
 
 
@@ -71,12 +82,9 @@ def with_rules(command: Command) -> Command:
 
     @functools.wraps(command)
     def gather(*leading: Any, no_alerts: bool, **arguments: Any) -> Any:
-        source_of = click.get_current_context().get_parameter_source
         values = {rule: arguments.pop(rule) for rule in RULES}
         rules = {
-            rule: None if value == "" else value
-            for rule, value in values.items()
-            if source_of(rule) is ParameterSource.COMMANDLINE
+            rule: None if value == "" else value for rule, value in values.items() if is_given(rule)
         }
         if "oncalendar" in rules:
             rules["oncalendar"] = "\n".join(values["oncalendar"]) or None
@@ -92,12 +100,11 @@ def with_rules(command: Command) -> Command:
 def require_zone(rules: Fields) -> None:
     """The API assumes UTC and cron the local zone; where they differ, every run would be missed."""
     cron, calendar = rules.get("cron"), rules.get("oncalendar") or ""
-    by_the_clock = (cron and not names_its_zone(cron)) or not all(
-        line.endswith(" UTC") or line.rpartition(" ")[2].partition("/")[2][:1].isalpha()
-        for line in calendar.strip().splitlines()
+    lacks_zone = (cron and not names_its_zone(cron)) or not all(
+        re.search(r"( UTC|/[A-Za-z]\S*)$", line) for line in calendar.strip().splitlines()
     )
-    if by_the_clock and not rules.get("timezone") and (time.timezone or time.altzone):
+    if lacks_zone and not rules.get("timezone") and (time.timezone or time.altzone):
         raise ValueError(
             "the schedule has no timezone, and this machine is not on UTC:"
-            " give the zone that the job runs in, such as Europe/Helsinki or UTC"
+            " give the zone that its times are in, such as Europe/Helsinki or UTC"
         )

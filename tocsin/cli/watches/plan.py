@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
-from tocsin.cli.watches.difference import Difference, difference, outcome
+from tocsin.cli.display import print_table
+from tocsin.cli.watches.difference import Difference, difference, new_values
 from tocsin.cli.watches.toml_file import check_each
 from tocsin.client import BatchRefused, Client, Refused, Watch, WatchPatch, WatchRules
 from tocsin.wire.watch_edits import OTHER_KEY, Fields, to_prune
@@ -24,14 +25,14 @@ class Step:
     def refuse(self, error: str | None) -> None:
         self.result, self.error = "refused", error
 
-    def as_json(self) -> dict[str, object]:
+    def as_json(self, with_changes: bool = True) -> dict[str, object]:
         changes = {name: {"from": old, "to": new} for name, (old, new) in self.changes.items()}
         fields = {name: getattr(self, name) for name in ("name", "result", "key", "error")}
-        return fields | {"changes": changes}
+        return fields | {"changes": changes} if with_changes else fields
 
 
 def step_for(name: str, old: Watch | None, fields: Fields) -> Step:
-    """A ValueError if the rules that would result are wrong."""
+    """Raises ValueError if the rules that would result are wrong."""
     key = fields.get("key")
     changes = difference(old, {rule: value for rule, value in fields.items() if rule != "key"})
     if old is None:
@@ -50,7 +51,7 @@ def plan(
     prunable: Sequence[str] = (),
     all_may_go: bool = False,
 ) -> list[Step]:
-    """Those of `prunable` that are not wanted go, unless a new name has their key: a rename."""
+    """A `prunable` watch that is not wanted is deleted, or renamed if a new name has its key."""
     by_name, by_key = {it.name: it for it in watches}, {it.key: it for it in watches if it.key}
     unnamed = set(prunable).difference(wanted)
     renamed = {
@@ -85,9 +86,9 @@ def carry_out(
         _update(client, [step for step in updates if "name" in step.changes])
         new = [step for step in steps if step.result == "created"]
         rules = {
-            it.name: WatchRules(key=it.key, initial=initial, **outcome(it.changes)) for it in new
+            it.name: WatchRules(key=it.key, initial=initial, **new_values(it.changes)) for it in new
         }
-        _record(new, partial(client.set_watches, rules, only_new=True))
+        record(new, partial(client.set_watches, rules, only_new=True))
         _update(client, [step for step in updates if "name" not in step.changes])
     any_refused = any(step.result == "refused" for step in steps)
     for step in steps:
@@ -102,12 +103,13 @@ def carry_out(
 
 
 def _update(client: Client, steps: Sequence[Step]) -> None:
-    patches = {it.old.name: WatchPatch(**outcome(it.changes)) for it in steps if it.old}
+    patches = {it.old.name: WatchPatch(**new_values(it.changes)) for it in steps if it.old}
     etags = {it.old.name: it.old.etag for it in steps if it.old}
-    _record(steps, partial(client.edit_watches, patches, if_match=etags))
+    record(steps, partial(client.edit_watches, patches, if_match=etags))
 
 
-def _record(steps: Sequence[Step], send: Callable[[], Sequence[WatchResult]]) -> None:
+def record(steps: Sequence[Step], send: Callable[[], Sequence[WatchResult]]) -> None:
+    """Send a batch, and note each item's key or refusal in its step."""
     try:
         results = send()
     except BatchRefused as refusal:
@@ -116,4 +118,10 @@ def _record(steps: Sequence[Step], send: Callable[[], Sequence[WatchResult]]) ->
         if result.status >= 300:
             step.refuse(result.error)
         else:
+            step.result = "created" if result.status == 201 else "updated"
             step.key = result.key or step.key
+
+
+def print_results(steps: Sequence[Step]) -> None:
+    rows = ((step.name, step.result, step.error or step.key) for step in steps)
+    print_table([("NAME", "RESULT", "KEY"), *rows])

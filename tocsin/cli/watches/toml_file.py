@@ -5,12 +5,11 @@ import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-import msgspec
 import tomli_w
 
 from tocsin.client.keys import checked_key
 from tocsin.client.watches import checked_name
-from tocsin.wire import numbers
+from tocsin.wire.numbers import convert
 from tocsin.wire.watch_edits import RULES, Fields, from_toml, rules_of
 from tocsin.wire.watches import Watch, WatchPatch
 
@@ -45,7 +44,7 @@ def read_watches(text: str) -> dict[str, Fields]:
 def check_each(
     watches: Mapping[str, Any], check: Callable[[str, Any], _Checked]
 ) -> dict[str, _Checked]:
-    """Gathers the ValueErrors of all the watches into one."""
+    """The result of `check` for each watch. All its ValueErrors are raised as one."""
     checked, problems = {}, []
     for name, fields in watches.items():
         try:
@@ -95,8 +94,5 @@ def _fields(table: Any, known: tuple[str, ...]) -> Fields:
     fields = from_toml(table)
     if "key" in fields:
         fields["key"] = checked_key(fields["key"])
-    try:
-        patch = numbers.convert(fields, WatchPatch)
-    except msgspec.ValidationError as error:
-        raise ValueError(str(error)) from None
+    patch = convert(fields, WatchPatch)
     return {name: getattr(patch, name) for name in fields}

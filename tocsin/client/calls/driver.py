@@ -55,7 +55,7 @@ class Driver(Protocol):
         """Run the user's function to its end."""
 
     async def spawn(self, work: Work) -> Join:
-        """Start work that never raises. The same task must await the result, to join it."""
+        """Start work that never raises. Returns its join, which the same task must await."""
 
     def flag(self) -> Flag: ...
 

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-import httpx
 import msgspec
 
-from tocsin.client import replies
-from tocsin.client.driver import Driver
-from tocsin.client.endpoint import Endpoint, Query
+from tocsin.client.calls import replies
+from tocsin.client.calls.driver import Driver
+from tocsin.client.calls.endpoint import Endpoint, Query, Request
 from tocsin.client.errors import Refused, TocsinError
 from tocsin.client.settings import checked_organization, checked_token
 
@@ -56,43 +55,24 @@ class Caller:
         body: object = None,
         *,
         query: Query | None = None,
-        idempotency_key: str | None = None,
-        conditions: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
         wait: float = 0,
     ) -> _Reply:
         """A request to the JSON API, which the server may hold for `wait` seconds."""
-        headers: dict[str, str] = {}
-        headers.update(conditions or {})
-        if idempotency_key is not None:
-            headers["Idempotency-Key"] = idempotency_key
-        content = b""
+        content, headers = b"", dict(headers or {})
         if body is not None:
-            headers["Content-Type"] = "application/json"
-            content = msgspec.json.encode(body)
+            content, headers["Content-Type"] = msgspec.json.encode(body), "application/json"
         read = partial(replies.read_json, reply)
-        return await self.authorized(method, path, read, query, content, headers, wait=wait)
+        return await self.send_with_token(
+            Request(method, path, read, query, content, headers, wait)
+        )
 
-    async def authorized(
-        self,
-        method: str,
-        path: str,
-        read: Callable[[httpx.Response], _Reply],
-        query: Query | None,
-        content: bytes,
-        headers: dict[str, str],
-        *,
-        wait: float,
-    ) -> _Reply:
-        """An exchange with the token and the organization, tried again as need be."""
-        headers["X-EventCanon-Organization"] = checked_organization(self.organization)
+    async def send(self, request: Request[_Reply]) -> _Reply:
+        return await self.retrying(lambda: self.endpoint.exchange(request, self.timeout))
 
-        async def send(token: str) -> _Reply:
-            headers["Authorization"] = f"Bearer {token}"
-            return await self.endpoint.exchange(
-                method, path, read, query, content, headers, timeout=self.timeout, wait=wait
-            )
-
-        return await self.retrying(lambda: self._with_current_token(send))
+    async def send_with_token(self, request: Request[_Reply]) -> _Reply:
+        request.headers["X-EventCanon-Organization"] = checked_organization(self.organization)
+        return await self.retrying(lambda: self._attempt_with_token(request))
 
     async def retrying(self, attempt: Callable[[], Awaitable[_Reply]]) -> _Reply:
         """Repeat the attempt after transient errors; none begins after `retry_for` seconds."""
@@ -111,8 +91,13 @@ class Caller:
                 pause = min(pause + error.retry_after, left)
             await self.driver.sleep(pause)
 
-    async def _with_current_token(self, send: Callable[[str], Awaitable[_Reply]]) -> _Reply:
+    async def _attempt_with_token(self, request: Request[_Reply]) -> _Reply:
         """A token can expire or be replaced while its request is under way."""
+
+        async def send(token: str) -> _Reply:
+            request.headers["Authorization"] = f"Bearer {token}"
+            return await self.endpoint.exchange(request, self.timeout)
+
         if isinstance(self.token, str):
             return await send(checked_token(self.token))
         token = checked_token(self.token())
@@ -121,6 +106,6 @@ class Caller:
         except Refused as error:
             if error.status == 401 and (newer := checked_token(self.token())) != token:
                 return await send(newer)
-            # The function's clock may be behind the server's, so that it renews the token late.
+            # If our clock is behind the server's, the function will renew the token a little late.
             error.transient |= error.code == "token_expired"
             raise

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tocsin.client.caller import log, pauses
-from tocsin.client.driver import Driver, NeverAwaited
+from tocsin.client.calls.caller import log, pauses
+from tocsin.client.calls.driver import Driver, NeverAwaited
 from tocsin.wire.notifications import Notification, Scope
 
 OnEvent = Callable[[Notification], object]
@@ -40,7 +40,7 @@ class Handlers:
     on_error: OnError | None
     attempts: int | None
     stopping: Callable[[], bool]
-    # The present run of events that failed, with none handled in between.
+    # The first and the last of the failures since an event last succeeded.
     _failing_since: float = 0
     _failed_at: float = -math.inf
 

@@ -1,17 +1,19 @@
 """The driver of `Client`: blocking calls, and threads for background work."""
 
 import inspect
+import os
 import ssl
 import threading
 import time
 from collections.abc import Callable, Coroutine
 from concurrent import futures
 from contextlib import closing
+from functools import partial
 from typing import Any, TypeVar
 
 import httpx
 
-from tocsin.client.driver import Flag, Join, NeverAwaited, OutOfTime, Pieces, Work, stays_open
+from tocsin.client.calls.driver import Flag, Join, NeverAwaited, OutOfTime, Pieces, Work, stays_open
 from tocsin.client.settings import transport
 
 _Result = TypeVar("_Result")
@@ -29,9 +31,13 @@ def complete(coroutine: Coroutine[Any, Any, _Result]) -> _Result:
 
 class BlockingDriver:
     def __init__(self, url: httpx.URL, tls: ssl.SSLContext | None) -> None:
-        self._transport = transport(httpx.HTTPTransport, url, tls)
+        self._new_transport = partial(transport, httpx.HTTPTransport, url, tls)
+        self._transport, self._pid = self._new_transport(), os.getpid()
 
     async def send(self, request: httpx.Request) -> httpx.Response:
+        if self._pid != os.getpid():
+            # After a fork, two processes on one connection would read each other's replies.
+            self._transport, self._pid = self._new_transport(), os.getpid()
         response = self._transport.handle_request(request)
         if not stays_open(request, response):
             with closing(response):

@@ -9,13 +9,19 @@ from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
 from tocsin.client import subscriptions
-from tocsin.client.caller import Caller, log
-from tocsin.client.debt import Debt
-from tocsin.client.drain import IDLE_SECONDS, Changes, draining
+from tocsin.client.calls.caller import Caller, log
 from tocsin.client.errors import Refused, TocsinError, Unreachable
-from tocsin.client.feed import Feed
-from tocsin.client.handlers import Handlers, OnError, OnEvent, Reconcile, StopListening, Stopped
-from tocsin.client.pace import Pace
+from tocsin.client.listening.debt import Debt
+from tocsin.client.listening.drain import IDLE_SECONDS, Changes, draining
+from tocsin.client.listening.feed import Feed, Pace
+from tocsin.client.listening.handlers import (
+    Handlers,
+    OnError,
+    OnEvent,
+    Reconcile,
+    StopListening,
+    Stopped,
+)
 from tocsin.client.settings import Duration, checked_token
 from tocsin.wire.durations import to_seconds
 from tocsin.wire.fleets import MOST_POLLED, CountedDelivery, Nack
@@ -79,7 +85,7 @@ async def listen(
     stopping = (lambda: False) if stop is None else stop.is_set
     handlers = Handlers(caller.driver, on_event, rebuild, on_error, attempts, stopping)
     wait = _POLL_WAIT_SECONDS if stop is None else _STOPPABLE_POLL_WAIT_SECONDS
-    if seconds:  # the records of debts are kept in use between polls
+    if seconds:  # a debt's record has the same ttl, and is touched only between polls
         wait = min(wait, math.ceil(seconds / 3))
     listener = _Listener(caller, name, handlers, Pace(to_seconds(lease), at_once), wait, seconds)
     with suppress(StopListening, Stopped):
@@ -151,19 +157,19 @@ class _Listener:
         return await self._receive(awake, min(self._wait, math.ceil(rest)))
 
     def _set_back(self, feed: Feed, refusal: Refused) -> None:
-        news = refusal.status != feed.trouble
+        is_new = refusal.status != feed.trouble
         feed.rest(refusal.status)
         if not refusal.transient:
             feed.current = False
         if all(each.trouble == 403 for each in self._feeds):
             raise refusal from None
-        if news and refusal.status not in (404, 409):
+        if is_new and refusal.status not in (404, 409):
             self._warn(f"{refusal}; trying again until it works", feed)
 
     async def _refresh(self, feed: Feed) -> None:
         """Subscribing again gives the subscription as it stands, or a new one if it is gone."""
         caller = self._caller
-        found = await _own(
+        found = await _for_feed(
             feed, subscriptions.subscribe(caller, feed.scope, self._name, ttl=self._ttl)
         )
         if feed.opened and found.id != feed.subscription.id:
@@ -175,17 +181,17 @@ class _Listener:
             for result in await subscriptions.poll(caller, [feed.part()]):
                 why = result.error.partition(": ")[2].partition(";")[0]
                 self._warn(f"{why}, so the subscription is being reset", feed)
-            feed.subscription = await _own(feed, subscriptions.reset(caller, found))
+            feed.subscription = await _for_feed(feed, subscriptions.reset(caller, found))
         feed.current = True
 
     async def _rebuild(self, feed: Feed) -> None:
-        # A rebuild that a reset cuts across is owed again, whatever a replica did.
+        # If a reset interrupts this rebuild, do it again, even if another replica has reconciled.
         feed.owes_reconcile = True
         if self._rebuilds:
             await self._acknowledge(self._caller)
             await self._reconcile_and_replay(feed)
         reconciled = subscriptions.reconciled(self._caller, feed.subscription)
-        feed.subscription, feed.owes_reconcile = await _own(feed, reconciled), False
+        feed.subscription, feed.owes_reconcile = await _for_feed(feed, reconciled), False
 
     async def _reconcile_and_replay(self, feed: Feed) -> None:
         """The other feeds are drained too, or two busy ones could make each other overflow."""
@@ -246,7 +252,7 @@ class _Listener:
     async def _poll(
         self, caller: Caller, feeds: list[Feed], **options: int
     ) -> list[tuple[Feed, CountedDelivery]]:
-        """Carries the feeds' acks and nacks. Those that are refused only make events come again."""
+        """Also sends the feeds' acks and nacks. If those are refused, the events come again."""
         results = await subscriptions.poll(caller, [feed.part() for feed in feeds], **options)
         by_id = {result.id: result for result in results}
         taken: list[tuple[Feed, CountedDelivery]] = []
@@ -262,7 +268,7 @@ class _Listener:
         return taken
 
     async def _acknowledge(self, caller: Caller) -> None:
-        """For when the next poll is too far off to carry them."""
+        """Send the acks and nacks now, and not with the next poll."""
         if feeds := [feed for feed in self._feeds if feed.acks or feed.nacks]:
             await self._poll(caller, feeds)
 
@@ -305,10 +311,10 @@ def _forgiving(token: Callable[[], str]) -> Callable[[], str]:
     return ask
 
 
-async def _own(feed: Feed, call: Awaitable[_Reply]) -> _Reply:
+async def _for_feed(feed: Feed, call: Awaitable[_Reply]) -> _Reply:
     """Await a call, and mark a refusal that concerns this feed's subscription alone.
 
-    That tells it from a refusal that a callback might raise.
+    A user's callback may raise `Refused` too, and that must not set the feed back.
     """
     try:
         return await call

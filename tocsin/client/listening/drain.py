@@ -10,8 +10,8 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from tocsin.client import subscriptions
-from tocsin.client.caller import Caller, log
-from tocsin.client.feed import Feed
+from tocsin.client.calls.caller import Caller, log
+from tocsin.client.listening.feed import Feed
 from tocsin.wire.fleets import Polled
 from tocsin.wire.notifications import MOST_BATCH_ITEMS, Notification
 

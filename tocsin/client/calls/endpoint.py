@@ -7,13 +7,14 @@ header counts too, if it has the right form and Tocsin is seen to answer at this
 """
 
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
 import httpx
 
 from tocsin import __version__
-from tocsin.client import replies
-from tocsin.client.driver import Driver
+from tocsin.client.calls import replies
+from tocsin.client.calls.driver import Driver
 from tocsin.client.errors import Refused, TocsinError, Unreachable
 
 Query = Mapping[str, str | int | list[str] | None]
@@ -21,8 +22,28 @@ Query = Mapping[str, str | int | list[str] | None]
 _Reply = TypeVar("_Reply")
 
 _VERSION_HEADER = "Tocsin-Version"
-# Nobody can create this key, so the answer is known: the text that says that it is missing.
-_PROBE = "/00000000-0000-0000-0000-000000000000"
+
+
+@dataclass(frozen=True, repr=False)  # it holds keys and tokens
+class Request(Generic[_Reply]):
+    method: str
+    path: str
+    read: Callable[[httpx.Response], _Reply]
+    """Raises `Refused` for an error of Tocsin's, and `ValueError` for a reply of unknown form."""
+    query: Query | None = None
+    content: bytes = b""
+    headers: dict[str, str] = field(default_factory=dict)
+    wait: float = 0
+    """How long the server may hold it, on top of the timeout."""
+
+
+# Nobody can create this key, so Tocsin's answer is known: the text that says that it is missing.
+_PROBE = Request(
+    "GET",
+    "/00000000-0000-0000-0000-000000000000",
+    replies.speaks_of_the_key,
+    {"missing-status": 200},
+)
 
 
 class Endpoint:
@@ -31,23 +52,10 @@ class Endpoint:
         self._has_answered = False
         self._answers_without_header = False
 
-    async def exchange(
-        self,
-        method: str,
-        path: str,
-        read: Callable[[httpx.Response], _Reply],
-        query: Query | None = None,
-        content: bytes = b"",
-        headers: Mapping[str, str] | None = None,
-        *,
-        timeout: float,
-        wait: float = 0,
-    ) -> _Reply:
-        """`read` raises `Refused` for an error in Tocsin's form, and `ValueError` for no form."""
-        limits = httpx.Timeout(timeout, read=timeout + wait)
-        response = await self._send(method, path, limits, query, content, headers)
+    async def exchange(self, request: Request[_Reply], timeout: float) -> _Reply:
+        response = await self._send(request, timeout)
         try:
-            reply = read(response)
+            reply = request.read(response)
         except Refused:
             await self._check_sender(response, timeout)
             raise
@@ -62,33 +70,27 @@ class Endpoint:
         if _VERSION_HEADER in response.headers:
             self._answers_without_header = False
         elif not self._answers_without_header:
-            probe = await self._send("GET", _PROBE, httpx.Timeout(timeout), {"missing-status": 200})
-            if _VERSION_HEADER in probe.headers or not replies.speaks_of_the_key(probe):
+            probe = await self._send(_PROBE, timeout)
+            if _VERSION_HEADER in probe.headers or not _PROBE.read(probe):
                 raise replies.from_another(self.url, response) from None
             self._answers_without_header = True
         self._has_answered = True
 
-    async def _send(
-        self,
-        method: str,
-        path: str,
-        limits: httpx.Timeout,
-        query: Query | None = None,
-        content: bytes = b"",
-        headers: Mapping[str, str] | None = None,
-    ) -> httpx.Response:
-        request = httpx.Request(
-            method,
-            self.url + path,
-            params={name: value for name, value in (query or {}).items() if value is not None},
-            content=content,
+    async def _send(self, request: Request[Any], timeout: float) -> httpx.Response:
+        query = {name: it for name, it in (request.query or {}).items() if it is not None}
+        limits = httpx.Timeout(timeout, read=timeout + request.wait)
+        outgoing = httpx.Request(
+            request.method,
+            self.url + request.path,
+            params=query or None,  # even an empty one has the URL parsed again
+            content=request.content,
             headers=httpx.Headers(
-                {"User-Agent": f"tocsin/{__version__}", **(headers or {})}, "utf-8"
+                {"User-Agent": f"tocsin/{__version__}", **request.headers}, "utf-8"
             ),
             extensions={"timeout": limits.as_dict()},
         )
         try:
-            return await self.driver.send(request)
+            return await self.driver.send(outgoing)
         except TocsinError:
             raise
         except Exception as cause:  # httpx lets some errors of SOCKS, TLS and IDNA through

@@ -8,7 +8,7 @@ from contextlib import aclosing
 import anyio
 import httpx
 
-from tocsin.client.driver import Flag, Join, OutOfTime, Pieces, Work, stays_open
+from tocsin.client.calls.driver import Flag, Join, OutOfTime, Pieces, Work, stays_open
 from tocsin.client.settings import transport
 
 
@@ -39,7 +39,7 @@ class AsyncDriver:
         group.start_soon(work)
 
         async def join() -> None:
-            # The group is not shown the user's exception, which it would wrap in a group.
+            # Without the user's exception, which the group would wrap in an ExceptionGroup.
             await group.__aexit__(None, None, None)
 
         return join
@@ -68,7 +68,7 @@ class _AsyncPieces:
             return b""
 
     async def close(self) -> None:
-        """httpx nests generators that only a read can end: this one is cancelled from the start."""
+        # Only a read can end httpx's nested generators, so make one that is already cancelled.
         with anyio.CancelScope() as scope:
             scope.cancel()
             while await self.read():

@@ -1,12 +1,12 @@
 """Any number of items, sent as batches that fit the server's limits."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Protocol, TypeVar
 
 import msgspec
 
-from tocsin.client.caller import Caller
+from tocsin.client.calls.caller import Caller
 from tocsin.client.errors import BatchRefused, TocsinError, is_transient
 from tocsin.wire.notifications import MOST_BATCH_ITEMS
 
@@ -39,30 +39,29 @@ async def send_all(
     method: str = "POST",
 ) -> list[_Result]:
     """One result for each item, or `BatchRefused` with them all."""
-
-    async def send(batch: Sequence[msgspec.Raw]) -> list[_Result]:
-        return (await caller.call(method, path, reply, {field: batch})).results
-
     results: list[_Result] = []
     for batch in _split(items):
-        results += await _settle(caller, batch, send)
+        results += await _send(caller, method, path, field, batch, reply)
     if any(result.status >= 300 for result in results):
         raise BatchRefused(results)
     return results
 
 
-async def _settle(
+async def _send(
     caller: Caller,
-    batch: Sequence[msgspec.Raw],
-    send: Callable[[Sequence[msgspec.Raw]], Awaitable[list[_Result]]],
+    method: str,
+    path: str,
+    field: str,
+    batch: list[msgspec.Raw],
+    reply: type[_Results[_Result]],
 ) -> list[_Result]:
     """Send the batch, then again those of its items that may yet succeed."""
     results: dict[int, _Result] = {}
     open_items = list(range(len(batch)))
 
     async def attempt() -> None:
-        answers = await send([batch[index] for index in open_items])
-        results.update(zip(open_items, answers, strict=True))
+        answer = await caller.call(method, path, reply, {field: [batch[at] for at in open_items]})
+        results.update(zip(open_items, answer.results, strict=True))
         open_items[:] = [index for index in open_items if is_transient(results[index].status)]
         if open_items:
             raise _ItemsToRetry

@@ -1,4 +1,4 @@
-"""The forms of Tocsin's replies, and the errors for the others, with the likely mistake named."""
+"""Reading a reply. For one that is not Tocsin's, the error names the likely mistake."""
 
 import re
 from types import NoneType

@@ -12,13 +12,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tocsin.client import subscriptions
-from tocsin.client.caller import Caller
+from tocsin.client.calls.caller import Caller
 from tocsin.client.errors import Refused, TocsinError
-from tocsin.client.resources import resource
+from tocsin.client.events import resource
 from tocsin.wire.notifications import Scope, Subscription
 
 _RENEW_SECONDS = 10.0
-# A debt that one check finds as the last left it has missed several renewals.
+# A debt that is unchanged from one check to the next has missed several renewals.
 _CHECK_SECONDS = 30.0
 
 
@@ -30,40 +30,40 @@ class Debt:
         self._ttl, self._use_every = ttl, (ttl or math.inf) / 3
         self._record: Subscription  # as of the last time that this replica held all of the debt
         self._added_at: float | None = None
-        self._outdone = False
+        self._held_by_another = False
         self._checked_at = self._used_at = time.monotonic()
         self._epoch_at_check: str | None = None
 
     async def read(self, *, rebuilding: bool = True) -> None:
-        """Call it before reading the source, which covers all that is owed by then."""
+        """Call it before a rebuild, which pays all that is owed when it begins."""
         self._record = await subscriptions.subscribe(
             self._caller, self._scope, self._name, ttl=self._ttl
         )
-        self._added_at, self._outdone, self._epoch_at_check = None, False, None
+        self._added_at, self._held_by_another, self._epoch_at_check = None, False, None
         if self._record.reset_required:
             with suppress(Refused):
                 self._record = await subscriptions.reset(self._caller, self._record)
-        self._outdone = self._record.reconciliation_required and not rebuilding
+        self._held_by_another = self._record.reconciliation_required and not rebuilding
 
     @property
     def added_to(self) -> bool:
         return self._added_at is not None
 
     async def may_add(self) -> bool:
-        """Not while another replica is adding to it."""
-        if self._outdone:
+        """False while another replica is adding to the debt."""
+        if self._held_by_another:
             record = await subscriptions.read(self._once, self._record)
             if not record.reconciliation_required:
-                self._record, self._outdone = record, False
-        return not self._outdone
+                self._record, self._held_by_another = record, False
+        return not self._held_by_another
 
     async def add(self) -> None:
-        """Events that were taken before it may be acknowledged once it has returned."""
+        """Call it after taking events, and before acknowledging them."""
         try:
             self._record = await subscriptions.reset(self._once, self._record)
         except Refused as error:
             if error.status == 409:
-                self._added_at, self._outdone = None, True
+                self._added_at, self._held_by_another = None, True
             raise
         self._added_at = time.monotonic()
 

@@ -1,0 +1,1 @@
+"""How a call reaches the server: its transport, its retries, and whose answer it is."""

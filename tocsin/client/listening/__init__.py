@@ -1,0 +1,1 @@
+"""`listen`. Its loop is in listener.py."""
