@@ -3,38 +3,38 @@
 from typing import Never, final
 
 from tocsin.actors.runtime.kind import Event, Kind, Value
-from tocsin.persistence.cluster.history import History
+from tocsin.persistence.cluster.lineage import Lineage
 
 ID = b"cluster"
 
 
 class Membership(Value, frozen=True):
-    history: History
+    lineage: Lineage
     led: bool
 
 
 @final
 class Joined(Event, frozen=True, tag="cluster.term"):
-    history: History
+    lineage: Lineage
     led: bool
 
 
 @final
-class Reached(Event, frozen=True, tag="cluster.reached"):
+class Advanced(Event, frozen=True, tag="cluster.reached"):
     commits: int
 
 
 class Memberships(Kind[Membership, Never]):
     name = "cluster"
-    events = (Joined, Reached)
+    events = (Joined, Advanced)
     state_type = Membership
 
-    def evolve(self, state: Membership | None, change: Joined | Reached) -> Membership | None:
+    def evolve(self, state: Membership | None, change: Joined | Advanced) -> Membership | None:
         if type(change) is Joined:
-            return Membership(change.history, change.led)
-        if state is None or type(change) is not Reached:  # a repair has dropped the term's frame
+            return Membership(change.lineage, change.led)
+        if state is None or type(change) is not Advanced:  # a repair has dropped the term's frame
             return state
-        last = state.history.last
+        last = state.lineage.last
         return Membership(
-            state.history.reaching(last.plus(change.commits - last.commits)), state.led
+            state.lineage.reaching(last.plus(change.commits - last.commits)), state.led
         )

@@ -1,7 +1,7 @@
 """How far a leader has come with the requests that must not be carried out twice.
 
-Those of one sender are numbered, and a number is committed no later than what its request changes.
-So when a leader is lost, the next one can tell which unanswered requests have surely done nothing.
+Each sender numbers them, and a request's number is committed no later than its changes. So when a
+leader is lost, the next one can tell which unanswered requests have surely done nothing.
 """
 
 from typing import assert_never, final

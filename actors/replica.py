@@ -11,13 +11,14 @@ import math
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import cbor2
 import trio
 
 from tocsin.actors import membership
-from tocsin.actors.membership import Joined, Membership, Reached
+from tocsin.actors.membership import Advanced, Joined, Membership
 from tocsin.actors.refusals import LeaderLost, NotLeader
 from tocsin.actors.runtime.disk_log import HANG_SECONDS
 from tocsin.actors.runtime.kind import SHARDS, Event, to_plain
@@ -25,7 +26,7 @@ from tocsin.actors.runtime.recovery import Records
 from tocsin.actors.runtime.snapshots import Tables, capture, load_parts, snapshot_parts
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.timekeeper import Timekeeper
-from tocsin.persistence.cluster.history import History
+from tocsin.persistence.cluster.lineage import Lineage
 from tocsin.persistence.cluster.ports import Leadership
 from tocsin.persistence.frames import Frame
 from tocsin.persistence.manifest import NAME
@@ -75,8 +76,8 @@ class Replica:
         return self._memberships.get(membership.ID) if self._store.manifest.member else None
 
     @property
-    def history(self) -> History | None:
-        return state.history if (state := self._membership) else None
+    def lineage(self) -> Lineage | None:
+        return state.lineage if (state := self._membership) else None
 
     @property
     def led(self) -> bool:
@@ -111,7 +112,7 @@ class Replica:
     def confirm(self) -> None:
         if self._submitted:
             self._submitted = False
-            # A commit costs the brokers and the members as much as a hundred heartbeats do.
+            # Worth gathering callers for: a commit costs as much as a hundred heartbeats.
             self._journal.written(costly=True)
 
     def stand_by(self, *, in_doubt: bool) -> None:
@@ -129,12 +130,12 @@ class Replica:
                 log.warning("the disk takes writes again")
             self._open, self._failed = True, False
 
-    async def keep(self, commits: Sequence[bytes], history: History, *, led: bool) -> None:
+    async def keep(self, commits: Sequence[bytes], lineage: Lineage, *, led: bool) -> None:
         await self.open()
-        mine = self.history
-        same_term = mine is not None and mine.last.id == history.last.id and self.led == led
-        moved: Event = Reached(history.last.commits) if same_term else Joined(history, led)
-        frame = _joined([*commits, cbor2.dumps(to_plain([(membership.ID, moved)]))])
+        mine = self.lineage
+        same_term = mine is not None and mine.last.id == lineage.last.id and self.led == led
+        moved: Event = Advanced(lineage.last.commits) if same_term else Joined(lineage, led)
+        frame = _concatenated([*commits, cbor2.dumps(to_plain([(membership.ID, moved)]))])
         async with self._writing():
             if unfinished := self._store.append(frame):
                 await unfinished()
@@ -145,7 +146,7 @@ class Replica:
             kind_of = self._records.kind_of
             for id, event in self._records.decode(Frame(0, frame, 0)):
                 self._runtime.replay(kind_of[type(event)], id, event)
-            # Last, or a crash could leave a seed that passes for a member of its former cluster.
+            # The mark comes last. Before this frame, a seed may hold its former cluster's lineage.
             if self.restored or not self._store.manifest.member:
                 await self._store.join_cluster()
 
@@ -153,25 +154,26 @@ class Replica:
         kinds = [kind for kind in self._runtime.kinds if kind is not self._memberships]
         undo = list(self._journal.not_durable())
         shards = [capture(kinds, shard, undo) for shard in range(SHARDS)]
-        return (cbor2.dumps(part) for parts in shards for part in _then_none(parts))
+        return (cbor2.dumps(part) for parts in shards for part in chain(parts, [None]))
 
-    async def install(self, snapshot: bytes, history: History) -> None:
+    async def install(self, snapshot: bytes, lineage: Lineage) -> None:
         await self.open()
         kinds, decoder = self._runtime.kinds, cbor2.CBORDecoder(io.BytesIO(snapshot))
         shards: list[Tables] = [{kind: {} for kind in kinds} for _ in range(SHARDS)]
 
         def load(shard: int) -> Iterator[Any]:
+            """Fills the shard's tables, and passes each part on to be written to the disk."""
             for part in iter(decoder.decode, None):
                 load_parts(shards[shard], [part])
                 yield part
             if shard == membership.ID[-1] % SHARDS:
-                own = {membership.ID: Membership(history, led=False)}
+                own = {membership.ID: Membership(lineage, led=False)}
                 shards[shard][self._memberships] = own
                 yield from snapshot_parts({self._memberships: own})
 
         async with self._runtime.snapshotting, self._writing(may_take_long=True):
             at = self._store.next_frame
-            await self._store.snapshot([partial(_at, at, load(each)) for each in range(SHARDS)])
+            await self._store.snapshot([partial(lambda n: (at, load(n)), n) for n in range(SHARDS)])
             self._runtime.install(dict(enumerate(shards)), replicated=True)
 
     async def set_aside(self) -> str:
@@ -191,7 +193,7 @@ class Replica:
         if lock.locked():
             await lock.acquire()
         else:
-            lock.acquire_nowait()  # to yield here would let a whole round go before the replies
+            lock.acquire_nowait()  # `acquire` would yield, and delay the replies by a round
         self._writing_since = math.inf if may_take_long else trio.current_time()
         try:
             with trio.CancelScope(shield=not may_take_long):
@@ -205,17 +207,8 @@ class Replica:
             lock.release()
 
 
-def _at(next_frame: int, parts: Iterator[Any]) -> tuple[int, Iterator[Any]]:
-    return next_frame, parts
-
-
-def _then_none(parts: Iterator[Any]) -> Iterator[Any]:
-    yield from parts
-    yield None
-
-
-def _joined(arrays: Sequence[bytes]) -> bytes:
-    """CBOR arrays as one of indefinite length, without decoding them. An empty string is none."""
+def _concatenated(arrays: Sequence[bytes]) -> bytes:
+    """Join CBOR arrays into one, without decoding them. A claim's commit is empty bytes."""
     # The low five bits are a length below 24, or else say how many bytes of length follow.
     heads = {24: 2, 25: 3, 26: 5, 27: 9}
     items = [each[heads.get(each[0] & 31, 1) :] for each in arrays if each]

@@ -5,9 +5,11 @@ and a wrong clock at a start makes that length wrong. So recent stops are rememb
 measured again when the system clock is put right: the server's time moves by the difference, and
 with it every stamp made since. Older stamps stay, and so have their true ages again.
 
-A cluster's new leader goes on from the last one's time, which it has heard. To it, the difference
-between their system clocks is a step of its own. Only a member that has not heard a leader since
-its start has a stop to measure.
+A cluster's new leader goes on from the last one's time, and treats any difference between their
+system clocks as a step of its own clock. It measures a stop only if it has not heard a leader since
+its start.
+
+The skew is how far the system clock is ahead of the server's time.
 """
 
 import logging
@@ -24,22 +26,22 @@ from tocsin.actors.runtime.system import Awaited, Runtime
 log = logging.getLogger(__name__)
 
 ID = b"timekeeper"
-_LEAST_ERROR = 10 * SECOND  # a smaller one is left in the ages
+_LEAST_ERROR = 10 * SECOND  # in a stop's length; a smaller one is not corrected
 _IN_DOUBT_FOR = DAY
 _MOST_STOPS = 8
-# While anything is written the time is stored each second, so no stamp is this much later.
+# A busy server stores its time each second, so every stamp is within this of the stored time.
 _UNSTORED = 2 * SECOND
 
 
-class Stop(Value, frozen=True):
+class Downtime(Value, frozen=True):
     """A stop whose length may be wrong."""
 
     ended_at: int
-    length: int | None  # None if the system clock went back over it, and so gave none
+    length: int | None  # None if the system clock was behind the data at its end
     skew: int  # what the skew would be if the length is right
 
     def error(self, skew: int) -> int | None:
-        """What to add to its length if the system clock is right now; None if nothing follows."""
+        """What to add to its length, if this skew is right. None if the stop is not the cause."""
         error = skew - self.skew
         if self.length is None:
             return error if error > -_UNSTORED - SECOND else None
@@ -53,7 +55,7 @@ class Reading(Event, frozen=True, tag="time.read"):
     at: int
     skew: int
     unconfirmed: int = 0  # time that has passed only by the system clock's word
-    stops: tuple[Stop, ...] = ()
+    stops: tuple[Downtime, ...] = ()
     migrated: bool = False  # from format 1, where a stamp may be later than the present
 
 
@@ -78,7 +80,7 @@ class Timekeeper:
         self._started = False
 
     def surely_come(self) -> int:
-        """Deleting goes by this time, which gains on a stop only as fast as the server runs.
+        """The time to delete by. It counts a stop only gradually, a second for each second run.
 
         So a start with the clock a year ahead deletes nothing before somebody can notice.
         """
@@ -116,7 +118,7 @@ class Timekeeper:
         move(known.now - clock.now())
         gap = clock.skew - known.skew
         if abs(gap) < LEAST_STEP:
-            # The two system clocks agree, and give back the time that the entries took to come.
+            # The two system clocks agree, so the gap is the time that entries took to arrive.
             move(max(gap, 0))
             clock.skew = known.skew
         elif not known.exact:
@@ -138,7 +140,7 @@ class Timekeeper:
                 "the system clock is %.0f s behind the data; ages stay right", -length / 1e3
             )
         if length < -_LEAST_ERROR or length > MINUTE:
-            self._doubt(Stop(clock.now(), None if went_back else length, last.skew))
+            self._doubt(Downtime(clock.now(), None if went_back else length, last.skew))
 
     async def keep_up(self) -> None:
         """Call it each second."""
@@ -156,13 +158,13 @@ class Timekeeper:
             self._runtime.turned_away()  # cron slots that it stepped over had no time to be met
         corrected = await self._measure_a_stop_again()
         if step < 0 and not corrected and clock.skew < self._skew_at_start - _LEAST_ERROR:
-            # If a restart puts this right, the step forward is no part of that stop.
-            self._doubt(Stop(now, None, self._skew_at_start))
+            # If the clock is put right during a stop, that step must not count as its length.
+            self._doubt(Downtime(now, None, self._skew_at_start))
         if step or corrected:
             await self._runtime.ask_deadlines_again()
             await self._commit([self._present_reading()])
 
-    def _doubt(self, stop: Stop) -> None:
+    def _doubt(self, stop: Downtime) -> None:
         self._reading = replace(self._reading, stops=(*self._reading.stops, stop)[-_MOST_STOPS:])
 
     def _present_reading(self) -> Addressed:
@@ -183,7 +185,7 @@ class Timekeeper:
         shift = Shift(stop.ended_at - 1, error)
         shifts = [(kind, id, shift) for kind, id, _ in self._later_than(shift.after) if error]
         rest = None if stop.length is None else stop.length + error
-        left = (Stop(stop.ended_at + error, rest, stop.skew),) if rest and rest > MINUTE else ()
+        left = (Downtime(stop.ended_at + error, rest, stop.skew),) if rest and rest > MINUTE else ()
         earlier = before.stops[: before.stops.index(stop)]
         self._runtime.move_clock(error)
         unconfirmed = max(before.unconfirmed + error, 0)
@@ -196,6 +198,7 @@ class Timekeeper:
         return True
 
     def _pull_backs(self) -> list[Addressed]:
+        """Shifts that bring format 1's stamps from the future back to the present."""
         now = self._clock.now()
         return [(kind, id, Shift(now, now - latest)) for kind, id, latest in self._later_than(now)]
 

@@ -76,7 +76,7 @@ class _Archive(Disk):
 
 @contextmanager
 def reading_archive(file: IO[bytes], name: str) -> Iterator[Disk]:
-    """It may be compressed."""
+    """A tar file, compressed or not, as a directory that can only be read."""
     try:
         with tarfile.open(fileobj=file) as tar:
             yield _Archive(Path(name), tar)

@@ -39,12 +39,15 @@ def prepare_directory(path: Path) -> Disk:
 
 
 def names_in(path: Path) -> set[str]:
-    """But for what a freshly made volume has."""
+    """Without those that a new volume comes with."""
     return set(os.listdir(path)) - _OF_THE_VOLUME
 
 
 def _make_private(path: Path) -> None:
-    """Kubernetes leaves a volume to root, and at each mount opens all in it to a group."""
+    """Shut the directory if it is ours, and the files in it either way.
+
+    A Kubernetes volume belongs to root, and each mount opens its files to a group again.
+    """
     names = names_in(path)
     if names and names.isdisjoint((manifest.LOCK, _EDIT_LOCK, manifest.NAME)):
         raise StorageError(
@@ -59,7 +62,7 @@ def _make_private(path: Path) -> None:
     elif status.st_mode & stat.S_IWOTH:
         log.warning("every user can write to %s, and so replace the files in it", path)
     for name in filter(_OUR_FILE.fullmatch, names):
-        with suppress(FileNotFoundError, PermissionError):  # compacted meanwhile; not ours to shut
+        with suppress(FileNotFoundError, PermissionError):  # removed meanwhile, or not ours
             mode = (path / name).lstat().st_mode
             if mode & 0o077 and not stat.S_ISLNK(mode):
                 (path / name).chmod(mode & 0o700)
@@ -73,7 +76,7 @@ def locked(path: Path) -> Iterator[None]:
             fcntl.flock(lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise _in_use(path) from None
-        try:  # so that removing the file lets nobody else in
+        try:  # lock the directory too, in case somebody removes the file
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise _in_use(path) from None
@@ -84,7 +87,7 @@ def locked(path: Path) -> Iterator[None]:
 
 @contextmanager
 def locked_for_editing(path: Path) -> Iterator[None]:
-    """Those who hold this wait for one another, where `locked` would turn them away."""
+    """Waits for whoever holds it, unlike `locked`, which refuses."""
     with _open(path, _EDIT_LOCK) as lock_file:
         fcntl.flock(lock_file, fcntl.LOCK_EX)
         yield

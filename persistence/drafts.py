@@ -14,7 +14,7 @@ from tocsin.persistence.manifest import Snapshot
 
 # Synced piece by piece: a commit that shares the disk waits for one piece at most.
 _PIECE_BYTES = 256 * 1024
-# Linux caches a write as one unit, and each later commit into that unit walks all its blocks.
+# Linux caches one write as one folio, and a commit into a large folio is slower.
 _ZEROS_PER_WRITE = 64 * 1024
 
 
@@ -55,7 +55,7 @@ async def write_snapshot(disk: Disk, name: str, next_frame: int, parts: Iterable
                 size_bytes += len(piece)
                 piece.clear()
             await trio.lowlevel.checkpoint()
-        piece += encode_frame(marker, next_frame, b"")  # tells it from a draft without a manifest
+        piece += encode_frame(marker, next_frame, b"")  # shows a repair that the file is whole
 
         def finish() -> None:
             file.write(size_bytes, bytes(piece))

@@ -35,7 +35,7 @@ def fingerprint(path: Path) -> Fingerprint | None:
 
 
 def was_replaced(path: Path, then: Fingerprint | None) -> bool:
-    """False where it cannot be told."""
+    """False if there is no fingerprint to compare."""
     now = fingerprint(path)
     if then is None or now is None:
         return False
@@ -47,7 +47,7 @@ def was_replaced(path: Path, then: Fingerprint | None) -> bool:
 
 
 def mark(path: Path, size_bytes: int = 0) -> Fingerprint | None:
-    """Make it show if this file, which will have about this size, is overwritten or replaced."""
+    """Reserve space past the file's future end, and give a fingerprint that includes it."""
     try:
         with open(os.open(path, os.O_WRONLY | os.O_NOFOLLOW), "wb") as file:
             os.utime(file.fileno())  # or rsync would take it for the same as its old copy

@@ -75,7 +75,8 @@ def read_manifest(disk: Disk) -> Manifest:
     manifest = convert(document.content | {"format": document.format}, Manifest)
     prints = convert(document.content.get("fingerprints", {}), dict[str, Fingerprint | None])
     replaced = {name for name, then in prints.items() if was_replaced(disk.path / name, then)}
-    # A lock that was made anew is nothing. An old manifest that came back alone is damage.
+    # A new lock file alone is no sign of a copy. Nor is an old manifest among newer segments,
+    # which the reader reports as damage.
     if replaced <= {LOCK} or (replaced == {NAME} and newer_segment(disk, manifest)):
         return manifest
     return replace(manifest, restored=True)

@@ -18,13 +18,7 @@ import cbor2
 from tocsin.persistence.disk import Disk
 from tocsin.persistence.errors import Damage
 from tocsin.persistence.frames import Frame, frame_at, intact_frames, marker_of
-from tocsin.persistence.manifest import (
-    NAME,
-    Manifest,
-    Segment,
-    Snapshot,
-    newer_segment,
-)
+from tocsin.persistence.manifest import NAME, Manifest, Segment, Snapshot, newer_segment
 
 
 def read_log(disk: Disk, manifest: Manifest) -> Iterator[Frame]:
@@ -39,7 +33,7 @@ def known_frames(manifest: Manifest) -> int:
 
 
 def check_manifest_is_latest(disk: Disk, manifest: Manifest) -> None:
-    """An old manifest among newer files would have them removed as a crash's leavings."""
+    """Under an old manifest, newer files would be removed as if a crash had left them."""
     if not manifest.restored and (name := newer_segment(disk, manifest)):
         raise Damage(NAME, 0, f"it is older than {name}")
 

@@ -47,11 +47,12 @@ def guess_manifest(disk: Disk, shards: int) -> Manifest:
         if frames := frames_left(disk, name):
             first, last = frames[0].number, frames[-1]
             if name.startswith(SEGMENT_PREFIX):
-                # Of two that begin alike, the earlier holds just one failed write.
+                # If two begin with the same frame, the older holds only a write that failed.
                 written = (disk.path / name).stat().st_mtime_ns
                 segments.append((last.number, written, Segment(name, first, 0)))
             else:
-                size_bytes = last.end + bool(last.payload)  # without its end, it reads as short
+                # A whole snapshot ends in an empty frame. Any other must read as too short.
+                size_bytes = last.end + bool(last.payload)
                 rank = (not last.payload, first, Snapshot(name, first, size_bytes))
                 snapshots.setdefault(name.rpartition("-")[0], []).append(rank)
     segments.sort(key=lambda each: (each[2].first_frame, each[0], each[1]))

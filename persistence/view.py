@@ -50,7 +50,7 @@ class View(Disk):
 
 @contextmanager
 def viewing(path: Path, beside: Collection[str] = ()) -> Iterator[View]:
-    """The manifest, the files that it names and those `beside`. An absent one is really lost."""
+    """Opens the manifest, its files and those `beside`. Any that the view lacks is lost."""
     disk = Disk(path)
     for _ in range(_ATTEMPTS):
         with ExitStack() as stack:

@@ -1,26 +1,26 @@
 """Reads format 1, which release 0.1.0 wrote, and migrates a directory to the present format.
 
-Its shapes are known only here. Each module converts one area's plain values, as CBOR gives them:
+Only this package knows its shapes. The converters work on plain values, as CBOR gives them, and
+what has no converter is unchanged.
 
-| Table   | By                 | Takes                     | Gives                               |
-|---------|--------------------|---------------------------|-------------------------------------|
-| RECORDS | an event's tag     | the event, tag first      | the present event; None drops it    |
-| PARTS   | a kind's name      | a part of a snapshot      | the present part; None drops it     |
-| FILES   | a file's name      | the document in that file | records: [actor's id, event] each   |
-
-What has no converter is unchanged. KINDS and IDS give the new names of what was renamed. The files
-lay beside the log, and their records come after its last.
+| Table   | By                 | Converts                                                       |
+|---------|--------------------|----------------------------------------------------------------|
+| RECORDS | an event's tag     | the event, tag first                                           |
+| PARTS   | a kind's name      | a part of a snapshot                                           |
+| FILES   | a file's name      | its document, into records that count as the log's last frame  |
 """
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import cbor2
 
-from tocsin.actors.format_1 import access, alerts, calendar, notifications, watches
+from tocsin.actors import timekeeper
+from tocsin.actors.format_1 import notifications, watches
+from tocsin.actors.format_1.files import FILES as FILES
 from tocsin.actors.runtime.kind import SHARDS, AnyKind
 from tocsin.actors.runtime.recovery import recover
 from tocsin.actors.runtime.snapshots import Tables, snapshot_parts
@@ -41,38 +41,45 @@ from tocsin.persistence.store import Store
 
 log = logging.getLogger(__name__)
 
-_AREAS = access, alerts, calendar, notifications, watches
-_RECORDS = {tag: convert for area in _AREAS for tag, convert in area.RECORDS.items()}
-_PARTS = {name: convert for area in _AREAS for name, convert in area.PARTS.items()}
-_KINDS = calendar.KINDS | notifications.KINDS
-FILES = access.FILES | alerts.FILES
 HELD_IN = {"access": "tokens and grants", "alerts": "alert targets"}
+
+
+def _reading(settled: list[Any]) -> list[Any]:
+    """The timekeeper has taken the place of the calendar actor."""
+    return ["time.read", settled[1], 0, 0, [], True]
+
+
+def _readings(part: Any) -> Any:
+    return [(timekeeper.ID, _reading(state)) for _, state in part]
+
+
+_RECORDS = notifications.RECORDS | watches.RECORDS | {"calendar.settled": _reading}
+_PARTS = notifications.PARTS | watches.PARTS | {"calendar": _readings}
+_RENAMED_KINDS = {"calendar": "time", "ledger": "idempotency"}
+_RENAMED_IDS = {b"calendar": timekeeper.ID}
 
 
 def present_frame(format: int, frame: Frame) -> Frame:
     if format == FORMAT:
         return frame
-    records = _converted(cbor2.loads(frame.payload), lambda _, event: _RECORDS.get(event[0]))
-    renamed = [(calendar.IDS.get(id, id), event) for id, event in records]
-    return frame._replace(payload=cbor2.dumps(renamed))
+    records = [
+        (_RENAMED_IDS.get(id, id), _RECORDS[event[0]](event) if event[0] in _RECORDS else event)
+        for id, event in cbor2.loads(frame.payload)
+    ]
+    return frame._replace(payload=cbor2.dumps(records))
 
 
 def present_parts(format: int, parts: Iterable[Any]) -> Iterable[Any]:
     if format == FORMAT:
         return parts
-    converted = _converted(parts, lambda name, _: _PARTS.get(name))
-    return ((_KINDS.get(name, name), part) for name, part in converted)
-
-
-def _converted(pairs: Iterable[Any], converter_of: Callable[[Any, Any], Any]) -> Iterator[Any]:
-    for key, value in pairs:
-        convert = converter_of(key, value)
-        if convert is None or (value := convert(value)) is not None:
-            yield key, value
+    return (
+        (_RENAMED_KINDS.get(kind, kind), _PARTS[kind](part) if kind in _PARTS else part)
+        for kind, part in parts
+    )
 
 
 def files_of(disk: Disk, manifest: Manifest) -> list[str]:
-    """Those that count. The first start made them all, if no command had."""
+    """The files beside the log that must be read. A directory that was served has them all."""
     if manifest.format == FORMAT:
         return []
     return [name for name in FILES if manifest.segments or name in disk.names()]
@@ -101,7 +108,7 @@ def load(
 
 
 async def migrate(kinds: Sequence[AnyKind], store: Store) -> None:
-    """Call it before the store is replayed. The one step that counts is the new manifest."""
+    """Call it before the store is replayed. A crash before the new manifest changes nothing."""
     disk = store.disk
     try:
         if NAME not in disk.names() and not FILES.keys().isdisjoint(disk.names()):

@@ -35,7 +35,7 @@ def _channels(part: Any) -> Any:
     ]
 
 
-RECORDS: dict[str, Callable[[list[Any]], list[Any] | None]] = {
+RECORDS: dict[str, Callable[[Any], Any]] = {
     "ledger.accepted": lambda event: ["idempotency.recorded", _record(event[1])],
 }
 PARTS: dict[str, Callable[[Any], Any]] = {
@@ -43,4 +43,3 @@ PARTS: dict[str, Callable[[Any], Any]] = {
     "subscription": _subscriptions,
     "channel": _channels,
 }
-KINDS = {"ledger": "idempotency"}  # those that have another name

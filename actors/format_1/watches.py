@@ -12,7 +12,7 @@ from tocsin.actors.watches.history import History, HistoryEntry
 from tocsin.actors.watches.runs import with_flags
 from tocsin.actors.watches.status import OpenRun, PausePeriod, Status
 
-# An entry held positions in these.
+# A history entry stored its cause, state and event as indexes into these.
 _TROUBLE = ("failed", "expired", "overdue", "missed")
 _CAUSES: Any = ("created", "changed", "paused", "resumed", "started", "beat", "finished", *_TROUBLE)
 _STATES: Any = ("paused", *_TROUBLE, "running", "idle", "new")
@@ -76,7 +76,7 @@ def _stepped(event: list[Any]) -> list[Any]:
     return [tag, at, _status(status), to_plain(entry), output]
 
 
-RECORDS: dict[str, Callable[[list[Any]], list[Any] | None]] = {
+RECORDS: dict[str, Callable[[Any], Any]] = {
     "watch.created": lambda event: [event[0], _watch(event[1])],
     "watch.stepped": _stepped,
 }

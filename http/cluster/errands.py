@@ -17,7 +17,7 @@ class Errand:
 
     def __init__(self, request: Request, call: Call, arrived: float, deadline: float) -> None:
         self.request, self.call = request, call
-        self.arrived, self.deadline = arrived, deadline  # to find a leader, on Trio's clock
+        self.arrived, self.deadline = arrived, deadline  # by which a leader must be found
         self.rest: Pieces | None = None
 
     def answer(self, answer: Answer, tell: Callable[["Errand", Credit | Stop], None]) -> bool:
@@ -58,9 +58,9 @@ def _head_of(wire: bytes) -> Head:
 
 
 class Pieces:
-    """The leader sends no more of them than the client has been given credit for."""
+    """The rest of a reply. The leader sends only as much as it has been given credit for."""
 
-    goes_on = False  # at another leader
+    goes_on = False  # whether the next leader can continue it
 
     def __init__(self, errand: Errand, tell: Callable[[Errand, Credit | Stop], None]) -> None:
         self._errand, self._tell = errand, tell
@@ -123,7 +123,7 @@ class StreamPieces(Pieces):
         self._outlet, self.goes_on = outlet, True
         if self._uncredited:
             self._give_credit()
-        else:  # it ended in the moment before
+        else:  # `end` was called before the client's side started
             outlet.finish(b"")
 
     def drained(self) -> None:
@@ -131,7 +131,7 @@ class StreamPieces(Pieces):
         self._pass_on()
 
     def add(self, data: bytes) -> None:
-        """A piece is whole messages."""
+        """A piece holds whole messages, so the last id in it is where to resume."""
         _, found, after = (b"\n" + data).rpartition(b"\nid: ")
         if found:
             call = self._errand.call

@@ -17,17 +17,17 @@ from tocsin.http.access.gate import Vouched
 from tocsin.http.api.server.health import broker_trouble
 from tocsin.http.capacity import Capacity, Seat
 from tocsin.http.cluster import messages
-from tocsin.http.cluster.channel import PULSE_SECONDS, Channel, greeting_in, welcome
 from tocsin.http.cluster.feeds import DownloadFeed, Feed, StreamFeed
 from tocsin.http.cluster.messages import Call, Credit, Goodbye, Leave, Pulse, Rest, Stop, ToLeader
+from tocsin.http.cluster.tunnel import PULSE_SECONDS, Tunnel, greeting_in, welcome
 from tocsin.http.exchange import SEND_SECONDS, Api, Postponed, Request, Route
 from tocsin.http.replies import NO_CONTENT, Download, Head, Live, Response, as_json
 from tocsin.persistence.cluster.standing import Standing
 
-MOST_CHANNELS = 32
+MOST_TUNNELS = 32
 _GREETING_SECONDS = 3
 _STALLED_PULSES = 3
-_DOWNLOAD_PULSES = 2  # for one to end, before a goodbye cuts it short
+_DOWNLOAD_PULSES = 2  # the time that a download gets to end before a goodbye
 _RETIRING_PULSES = 9.5 / PULSE_SECONDS  # a commit that is under way is tried for 9 s
 
 
@@ -39,8 +39,8 @@ class Leader:
             route.name: replace(route, answered=defaultdict(int), rescue=self._rescue)
             for route in routes
         }
-        self.untraced = {it.name for it in routes if it.repeatable and not it.recalls}
-        self.guests: dict[bytes, _Guest] = {}  # by channel, oldest first
+        self.safe_to_repeat = {it.name for it in routes if it.repeatable and not it.recalls}
+        self.forwarders: dict[bytes, Forwarder] = {}  # by tunnel, oldest first
         self.handing_over = False
 
     @property
@@ -58,14 +58,11 @@ class Leader:
                     with trio.move_on_after(PULSE_SECONDS):
                         await self.standing.changed()
             if self.serves:
-                await self.serve(await welcome(stream, nonce, self.standing.member_key))
+                await Forwarder(self, await welcome(stream, nonce, self.standing.member_key)).run()
 
         return serve
 
-    async def serve(self, channel: Channel) -> None:
-        await _Guest(self, channel).run()
-
-    def in_the_way(self, refusal: Refusal) -> bool:
+    def is_due_to_takeover(self, refusal: Refusal) -> bool:
         """Whether a change of leader caused the refusal, so that the request is tried again."""
         if isinstance(refusal, NotLeader | LeaderLost):
             return True
@@ -73,13 +70,13 @@ class Leader:
 
     def _rescue(self, request: Request, refusal: Refusal) -> bool:
         assert isinstance(request, _Forwarded)
-        if rescued := self.in_the_way(refusal):
-            request.guest.leave_unanswered(request)
+        if rescued := self.is_due_to_takeover(refusal):
+            request.forwarder.leave_unanswered(request)
         return rescued
 
-    def retire_guests(self) -> None:
-        for guest in self.guests.values():
-            guest.retire()
+    def retire_forwarders(self) -> None:
+        for forwarder in self.forwarders.values():
+            forwarder.retire()
 
 
 _NO_ROUTE = as_json(NotFound("no_such_route", "the leader has no such route; check its version"))
@@ -88,10 +85,10 @@ _NO_ROUTE = as_json(NotFound("no_such_route", "the leader has no such route; che
 class _Forwarded(Request):
     """A call that is under way."""
 
-    __slots__ = ("call", "carried_out", "guest", "waited")
+    __slots__ = ("call", "carried_out", "forwarder", "waited")
 
-    def __init__(self, guest: "_Guest", route: Route, call: Call) -> None:
-        self.guest, self.route, self.call, self.seat = guest, route, call, None
+    def __init__(self, forwarder: "Forwarder", route: Route, call: Call) -> None:
+        self.forwarder, self.route, self.call, self.seat = forwarder, route, call, None
         self.method, self.values, self.query = call.method, call.values, call.query
         self.headers = call.headers if call.user is None else Vouched(call.user, call.headers)
         self.body, self.gone, self.waited = call.body, call.gone, call.waited
@@ -109,42 +106,42 @@ class _Forwarded(Request):
         return self.call.connection
 
     def respond(self, head: Head, body: bytes) -> None:
-        self.guest.respond(self, head, body)
+        self.forwarder.respond(self, head, body)
 
 
-class _Guest:
-    """Another member, for the length of one channel."""
+class Forwarder:
+    """Another member, for the length of one tunnel."""
 
     gone = False  # with `answer`, this makes it the Caller of the `Begin` messages that it sends
 
-    def __init__(self, leader: Leader, channel: Channel) -> None:
-        self.channel = channel
+    def __init__(self, leader: Leader, tunnel: Tunnel) -> None:
+        self.tunnel = tunnel
         self.under_way: dict[int, _Forwarded] = {}
         self.feeds: dict[int, Feed] = {}
         self._leader, self._runtime = leader, leader.api.actors.runtime
         self._term = leader.standing.term
-        self._retired_pulses: int | None = None
+        self._retired_pulses: int | None = None  # since `retire`; None before it
         self._said_goodbye = self._left_in_order = False
-        self._share_out(0)
+        self._set_capacity(0)
 
-    def _share_out(self, connections: int) -> None:
-        """Its clients are connected to it, so they share its limit on connections, not ours."""
+    def _set_capacity(self, connections: int) -> None:
+        """Its clients' shares are of the forwarder's limit on connections, not of the leader's."""
         self.capacity = Capacity(connections)
-        self.capacity.few = -1
+        self.capacity.few = -1  # always enforce them: `_quiet_api` is for when there are few
         self._crowded_api = replace(self._leader.api, capacity=self.capacity)
         self._quiet_api = replace(self._leader.api, capacity=Capacity())
 
     async def run(self) -> None:
-        guests = self._leader.guests
+        forwarders = self._leader.forwarders
         try:
             async with trio.open_nursery() as self._tasks:
-                await self.channel.run(ToLeader, self._on_frame, self._on_pulse)
+                await self.tunnel.run(ToLeader, self._on_frame, self._on_pulse)
                 self._let_go()
                 # What has begun runs its course, as it does when any client leaves.
                 self._tasks.cancel_scope.deadline = trio.current_time() + SEND_SECONDS
         finally:
             self._let_go()
-            if guests.pop(self.channel.id, None) and not self._left_in_order:
+            if forwarders.pop(self.tunnel.id, None) and not self._left_in_order:
                 self._runtime.turned_away()  # it may have died with signals in its hands
 
     def _let_go(self) -> None:
@@ -161,18 +158,18 @@ class _Guest:
             self._retired_pulses = 0
         if not self._said_goodbye and (self._retired_pulses > _RETIRING_PULSES or not self.busy):
             self._said_goodbye = self._left_in_order = True
-            self.channel.send(Goodbye())
-            self.channel.close(after_seconds=1)
+            self.tunnel.send(Goodbye())
+            self.tunnel.close(after_seconds=1)
 
     @property
     def busy(self) -> bool:
         if any(not request.route.parks for request in self.under_way.values()):
             return True
-        is_patient = (self._retired_pulses or 0) < _DOWNLOAD_PULSES
-        return is_patient and any(type(feed) is DownloadFeed for feed in self.feeds.values())
+        has_time = (self._retired_pulses or 0) < _DOWNLOAD_PULSES
+        return has_time and any(type(feed) is DownloadFeed for feed in self.feeds.values())
 
     def is_served(self) -> bool:
-        """Whether its calls are still taken. The first no retires it for good."""
+        """Whether its calls are still taken. Once they are not, it is retired for good."""
         leader = self._leader
         if self._retired_pulses is None and leader.serves and leader.standing.term == self._term:
             return True
@@ -180,22 +177,22 @@ class _Guest:
         return False
 
     def _on_pulse(self) -> None:
-        if not self.channel.heard:
+        if not self.tunnel.heard:
             return
-        self.channel.send(Pulse(trouble=broker_trouble(self._leader.api)))
+        self.tunnel.send(Pulse(trouble=broker_trouble(self._leader.api)))
         if self._retired_pulses is not None:
             self._retired_pulses += 1
-        if self.is_served() and self.channel.silent_pulses >= _STALLED_PULSES:
+        if self.is_served() and self.tunnel.silent_pulses >= _STALLED_PULSES:
             self._runtime.turned_away()  # signals may be lying unread in its sockets
         for feed in [feed for feed in self.feeds.values() if feed.is_overdue()]:
             feed.close()
 
     def _on_frame(self, frame: list[ToLeader]) -> None:
-        guests = self._leader.guests
-        if self.channel.id not in guests:
-            guests[self.channel.id] = self
-            for oldest in list(guests.values())[:-MOST_CHANNELS]:
-                oldest.channel.close()
+        forwarders = self._leader.forwarders
+        if self.tunnel.id not in forwarders:
+            forwarders[self.tunnel.id] = self
+            for oldest in list(forwarders.values())[:-MOST_TUNNELS]:
+                oldest.tunnel.close()
             self._on_pulse()
         self._runtime.round_after(lambda: self._take(frame))
 
@@ -218,19 +215,22 @@ class _Guest:
                 if message.turned_away:
                     self._runtime.turned_away()
                 if message.connections != self.capacity.most:
-                    self._share_out(message.connections)
+                    self._set_capacity(message.connections)
             else:
                 self._left_in_order = True
-                self.channel.close()
+                self.tunnel.close()
 
     def _note_progress(self, frame: list[ToLeader]) -> bool:
-        """Ahead of the calls, commit the last number of one that had better not be repeated."""
+        """Record the number of the frame's last call that is not safe to repeat.
+
+        That comes before any of their turns. Gives whether the calls may begin.
+        """
         for call in reversed(frame):
-            if type(call) is Call and call.route not in self._leader.untraced:
+            if type(call) is Call and call.route not in self._leader.safe_to_repeat:
                 begin = Begin(call.number, self._runtime.next_round_takes(len(frame)))
                 try:
                     self._runtime.send_ahead(
-                        [(self._leader.api.actors.progress, self.channel.id, begin)], self
+                        [(self._leader.api.actors.progress, self.tunnel.id, begin)], self
                     )
                 except Refusal:
                     self.retire()
@@ -238,7 +238,7 @@ class _Guest:
         return True
 
     def answer(self, reply: object) -> None:
-        """The reply to a `Begin`. If its commit failed, take no more calls on this channel.
+        """The reply to a `Begin`. If its commit failed, take no more calls on this tunnel.
 
         A later number would make the undone calls look carried out.
         """
@@ -249,7 +249,7 @@ class _Guest:
         route = self._leader.routes.get(call.route)
         if route is None:
             head, body = _NO_ROUTE if call.route else NO_CONTENT
-            self.channel.send(messages.Answer(call.number, head.wire, body))
+            self.tunnel.send(messages.Answer(call.number, head.wire, body))
             return
         request = self.under_way[call.number] = _Forwarded(self, route, call)
         if call.attempts and (reached := self._progress_with(call)):
@@ -261,10 +261,10 @@ class _Guest:
 
     def _progress_with(self, call: Call) -> Literal["begun", "done"] | None:
         """What became of its earlier attempts. None if it is certain that they did nothing."""
-        for channel, number in call.attempts:
-            if earlier := self._leader.guests.get(channel):
+        for tunnel, number in call.attempts:
+            if earlier := self._leader.forwarders.get(tunnel):
                 earlier.retire()  # or that attempt might yet arrive
-            reached = self._leader.api.actors.progress.get(channel)
+            reached = self._leader.api.actors.progress.get(tunnel)
             if reached and number <= reached.begun:
                 return "done" if number <= reached.done else "begun"
         return None
@@ -274,24 +274,22 @@ class _Guest:
         try:
             if (outcome := request.route.operation(api, request)) is not None:
                 self._tasks.start_soon(self._finish, request, outcome)
-        except Refusal as refusal:
-            request.answer(refusal)
-        except Postponed as postponed:
-            self._tasks.start_soon(self._operate_later, request, postponed)
-        except Exception:
-            request.answer(request.failure())
+        except Exception as error:
+            self._handle(request, error)
 
     async def _finish(self, request: _Forwarded, outcome: Awaitable[Response]) -> None:
         try:
             response = await outcome
-        except Refusal as refusal:
-            request.answer(refusal)
-        except Postponed as postponed:
-            await self._operate_later(request, postponed)
-        except Exception:
-            request.answer(request.failure())
+        except Exception as error:
+            self._handle(request, error)
         else:
             request.respond(*response)
+
+    def _handle(self, request: _Forwarded, error: Exception) -> None:
+        if isinstance(error, Postponed):
+            self._tasks.start_soon(self._operate_later, request, error)
+        else:
+            request.answer(error if isinstance(error, Refusal) else request.failure())
 
     async def _operate_later(self, request: _Forwarded, postponed: Postponed) -> None:
         await postponed.wait()
@@ -315,7 +313,7 @@ class _Guest:
             self._tasks.start_soon(feed.run, head)
         self._end(request)
         if not self._said_goodbye:
-            self.channel.send(messages.Answer(number, head.wire, body, rest))
+            self.tunnel.send(messages.Answer(number, head.wire, body, rest))
             if self._retired_pulses is not None:
                 self.retire()
 

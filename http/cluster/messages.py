@@ -9,7 +9,7 @@ from msgspec import Struct
 # Of a reply that comes in pieces, this much may be on its way to the client.
 WINDOW_BYTES = 256 * 1024
 
-# A channel's id and a call's number: an earlier attempt, of which no answer came.
+# A tunnel's id and a call's number: an earlier attempt, of which no answer came.
 Attempt = tuple[bytes, int]
 
 
@@ -30,9 +30,9 @@ class Call(_Message, tag=1):
     body: bytes | None
     address: str
     scheme: str
-    user: str | None  # from the control socket
+    user: str | None  # set for a command from the control socket
     attempts: Sequence[Attempt]
-    gone: bool = False
+    gone: bool = False  # its client has stopped sending
     waited: int = 0  # milliseconds
     connection: int = 0  # tells its client's connection from others; 0 while there are few
 

@@ -1,8 +1,8 @@
 """Takes each request to whoever leads.
 
 The leader carries out its own clients' requests as a single server does. Any other request becomes
-an errand: it waits for a channel to the leader, and is sent again on the next channel if this one
-ends first. A member that becomes the leader serves its waiting errands on a channel to itself.
+an errand: it waits for a tunnel to the leader, and is sent again on the next tunnel if this one
+ends first. A member that becomes the leader serves its waiting errands on a tunnel to itself.
 
 A request that must not be carried out twice names its earlier attempts, and the leader looks up
 what became of them (`actors/progress.py`).
@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 
 import trio
@@ -21,7 +22,6 @@ from tocsin.actors.progress import Begin
 from tocsin.actors.refusals import LeaderLost, NotLeader, Refusal, Unavailable
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.http.access.gate import Vouched
-from tocsin.http.cluster.channel import PULSE_SECONDS, Channel
 from tocsin.http.cluster.errands import Errand
 from tocsin.http.cluster.leader import Leader
 from tocsin.http.cluster.messages import (
@@ -37,6 +37,7 @@ from tocsin.http.cluster.messages import (
     Pulse,
     Stop,
 )
+from tocsin.http.cluster.tunnel import PULSE_SECONDS, Tunnel
 from tocsin.http.cluster.uplink import Uplink
 from tocsin.http.exchange import JSON_BYTES, Api, Outcome, Request, Route
 from tocsin.http.front.heads import HeaderLines
@@ -44,12 +45,13 @@ from tocsin.http.replies import Head, NotCaughtUp, Response
 from tocsin.persistence.cluster.standing import Standing
 
 _WAIT_SECONDS = 10
-_TAKEOVER_SECONDS = 3  # without a leader for this long, a member is still ready
-_OUTAGE_SECONDS = 30  # without a leader for this long, it is no takeover, and nothing waits
+_TAKEOVER_SECONDS = 3  # a member stays ready for this long without a leader
+_OUTAGE_SECONDS = 30  # after this long without a leader, requests are refused at once
 _MOST_ERRANDS = 200_000
 _MOST_LARGE_BODIES = 256  # of over 64 KiB, and 1 MiB at most
 _SETTLE_SECONDS = 0.5
-_STALE_SECONDS = 0.5  # longer than a handover: some clients stop sending, and still read the reply
+# Longer than a handover, because some clients stop sending and still read the reply.
+_STALE_SECONDS = 0.5
 _CATCH_UP_SECONDS = 1
 _UNTRACED = None, ()
 
@@ -77,8 +79,8 @@ class Relay:
         self._waiting: dict[Errand, None] = {}  # in order of arrival
         self._sent: dict[int, Errand] = {}
         self._large: set[Errand] = set()
-        self._own_id = os.urandom(16)  # in place of a channel's, for what is carried out here
-        self._own_tasks = 0
+        self._own_id = os.urandom(16)  # in place of a tunnel's, for what is carried out here
+        self._own_tasks = 0  # async operations that are under way here
         self._reported_break = self._runtime.hearing.breaks
         self._stopping = False
         self._forwarded = self._repeated = self._refused = 0
@@ -123,16 +125,16 @@ class Relay:
             outcome = operation(api, request)
             return outcome and self._counted(outcome)
 
-        async def for_holder(api: Api, request: Request) -> Response:
+        async def operate_here(api: Api, request: Request) -> Response:
             if self.reaches_leader:
-                with suppress(Unavailable):
+                with suppress(Unavailable):  # go by the tokens that this member knows
                     await api.admit_here(route, request.headers)
             outcome = operation(api, request)
             assert outcome is not None
             return await outcome
 
         if route.own:
-            return replace(route, operation=for_holder) if route.access.needs_token else route
+            return replace(route, operation=operate_here) if route.access.needs_token else route
         return replace(route, operation=operate, rescue=self._rescue)
 
     def _begin(self) -> list[Attempt]:
@@ -157,7 +159,7 @@ class Relay:
 
     def _rescue(self, request: Request, refusal: Refusal) -> bool:
         """Forward a request that was under way here when this member stopped leading."""
-        if not (hasattr(request, "trace") and self.leader.in_the_way(refusal)):
+        if not (hasattr(request, "trace") and self.leader.is_due_to_takeover(refusal)):
             return False
         arrived, attempts = request.trace
         arrived = trio.current_time() if arrived is None else arrived
@@ -168,7 +170,7 @@ class Relay:
 
     def _is_stale(self, request: Request, arrived: float) -> bool:
         """A client that has given up may since have sent a newer request, which this would undo."""
-        if not request.gone or request.route.name in self.leader.untraced:
+        if not request.gone or request.route.name in self.leader.safe_to_repeat:
             return False
         return trio.current_time() - arrived > _STALE_SECONDS
 
@@ -197,14 +199,14 @@ class Relay:
         self._forwarded += 1
         if len(self._unanswered) > _MOST_ERRANDS or len(self._large) > _MOST_LARGE_BODIES:
             self._refuse(errand, Unavailable("overloaded", "too much waits for the leader"))
-        elif channel := self._uplink.channel:
-            self._send(channel, errand, now)
+        elif tunnel := self._uplink.tunnel:
+            self._send(tunnel, errand, now)
         elif self._uplink.seconds_without_leader() > _OUTAGE_SECONDS and not self._standing.leading:
             self._refuse(errand, self._no_leader())
         else:
             self._waiting[errand] = None
 
-    def _send(self, channel: Channel, errand: Errand, now: float) -> None:
+    def _send(self, tunnel: Tunnel, errand: Errand, now: float) -> None:
         call, request, capacity = errand.call, errand.request, self._api.capacity
         call.number = next(self._numbers)
         call.gone = errand.rest is None and request.gone
@@ -214,27 +216,27 @@ class Relay:
         if len(capacity.clients) > capacity.few:
             call.connection = id(request.connection())
         self._sent[call.number] = errand
-        channel.send(call)
+        tunnel.send(call)
 
     def _send_the_waiting(self) -> None:
-        if channel := self._uplink.channel:
+        if tunnel := self._uplink.tunnel:
             waiting, self._waiting, now = self._waiting, {}, trio.current_time()
             for errand in waiting:
                 if self._is_stale(errand.request, errand.arrived):
                     self._refuse(errand, LeaderLost())
                 else:
-                    self._send(channel, errand, now)
+                    self._send(tunnel, errand, now)
 
-    def _take_back(self, errand: Errand, channel: Channel) -> None:
-        """Let an errand whose channel has ended wait for the next one."""
+    def _take_back(self, errand: Errand, tunnel: Tunnel) -> None:
+        """Let an errand whose tunnel has ended wait for the next one."""
         call, request, rest = errand.call, errand.request, errand.rest
         if rest is not None and not rest.goes_on:
             rest.end(None)
             return
         if request.route.parks:
             errand.deadline = trio.current_time() + _WAIT_SECONDS
-        if call.route not in self.leader.untraced:
-            call.attempts = [*call.attempts, (channel.id, call.number)]
+        if call.route not in self.leader.safe_to_repeat:
+            call.attempts = [*call.attempts, (tunnel.id, call.number)]
         self._waiting[errand] = None
         self._repeated += 1
 
@@ -251,18 +253,18 @@ class Relay:
                 self._large.discard(errand)
 
     def abandon(self, request: Request) -> None:
-        errand, channel = self._unanswered.get(request), self._uplink.channel
-        if errand and request.route.parks and channel and errand.call.number in self._sent:
-            channel.send(Leave(errand.call.number))
+        errand, tunnel = self._unanswered.get(request), self._uplink.tunnel
+        if errand and request.route.parks and tunnel and errand.call.number in self._sent:
+            tunnel.send(Leave(errand.call.number))
 
     def _tell(self, errand: Errand, message: Credit | Stop) -> None:
-        if self._uplink.channel and message.number in self._sent:
-            self._uplink.channel.send(message)
+        if self._uplink.tunnel and message.number in self._sent:
+            self._uplink.tunnel.send(message)
         if type(message) is Stop:
             self._sent.pop(message.number, None)
             self._waiting.pop(errand, None)
 
-    def _on_frame(self, channel: Channel, frame: list[FromLeader]) -> None:
+    def _on_frame(self, tunnel: Tunnel, frame: list[FromLeader]) -> None:
         sent = self._sent
         for message in frame:
             if type(message) is Answer:
@@ -271,7 +273,7 @@ class Relay:
                     if not errand.answer(message, self._tell):
                         sent.pop(message.number, None)
                 else:
-                    channel.send(Stop(message.number))
+                    tunnel.send(Stop(message.number))
             elif type(message) is Piece:
                 if (errand := sent.get(message.number)) and errand.rest:
                     errand.rest.add(message.body)
@@ -281,35 +283,32 @@ class Relay:
             elif type(message) is Pulse:
                 self._trouble = message.trouble
             else:
-                self._uplink.channel = None
-                channel.close()
+                self._uplink.tunnel = None
+                tunnel.close()
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._keep_time)
-            nursery.start_soon(self._follow_own_lead)
+            nursery.start_soon(self._retire_when_deposed)
             await self._uplink.keep(self._use, awaits_answers=lambda: bool(self._sent))
 
-    async def _use(self, channel: Channel) -> None:
+    async def _use(self, tunnel: Tunnel) -> None:
         def on_pulse() -> None:
             breaks, reported = self._runtime.hearing.breaks, self._reported_break
             self._reported_break = breaks
             is_news = breaks != reported and not self._standing.leading
-            channel.send(Pulse(is_news, self._api.capacity.most))
-
-        def on_frame(frame: list[FromLeader]) -> None:
-            self._on_frame(channel, frame)
+            tunnel.send(Pulse(is_news, self._api.capacity.most))
 
         on_pulse()
-        self._uplink.channel = channel
+        self._uplink.tunnel = tunnel
         self._send_the_waiting()
         try:
-            await channel.run(FromLeader, on_frame, on_pulse)
+            await tunnel.run(FromLeader, partial(self._on_frame, tunnel), on_pulse)
         finally:
-            self._uplink.channel = None
+            self._uplink.tunnel = None
             sent, self._sent = self._sent, {}
             for errand in sent.values():
-                self._take_back(errand, channel)
+                self._take_back(errand, tunnel)
             self._waiting = dict.fromkeys(sorted(self._waiting, key=lambda each: each.arrived))
 
     async def _keep_time(self) -> None:
@@ -325,12 +324,12 @@ class Relay:
             del self._waiting[errand]
             self._refuse(errand, LeaderLost() if errand.call.attempts else self._no_leader())
 
-    async def _follow_own_lead(self) -> None:
+    async def _retire_when_deposed(self) -> None:
         standing = self._standing
         while True:
             if not standing.leading:
                 self._own_id = os.urandom(16)
-                self.leader.retire_guests()
+                self.leader.retire_forwarders()
             await standing.changed()
 
     async def catch_up(self) -> None:
@@ -345,10 +344,10 @@ class Relay:
         await probe.answered.wait()
         if probe.status != 204:
             raise self._no_leader()
-        if channel := self._uplink.channel:
+        if tunnel := self._uplink.tunnel:
             with trio.move_on_after(_CATCH_UP_SECONDS):
                 progress = self._api.actors.progress
-                while not ((it := progress.get(channel.id)) and it.begun >= errand.call.number):
+                while not ((it := progress.get(tunnel.id)) and it.begun >= errand.call.number):
                     await trio.sleep(0.002)
                 return
         raise NotCaughtUp
@@ -358,14 +357,14 @@ class Relay:
         leader, jetstream = self.leader, self._api.actors.jetstream
         leader.handing_over = True
         try:
-            leader.retire_guests()
+            leader.retire_forwarders()
             with trio.move_on_after(_SETTLE_SECONDS), suppress(Refusal):
                 while self._standing.leading:
                     await self._runtime.read(lambda: None)
                     if not (
                         self._own_tasks
                         or any(shard.mailbox for shard in self._runtime.shards)
-                        or any(guest.busy for guest in leader.guests.values())
+                        or any(forwarder.busy for forwarder in leader.forwarders.values())
                         or (jetstream and jetstream.statistics().waiting_publishes)
                     ):
                         break
@@ -391,12 +390,11 @@ class Relay:
             self._give_up(waiting := list(self._waiting))
         if waiting:
             await trio.sleep(0.05)  # for Quart to send the refusals
-        if (
-            channel := self._uplink.channel
-        ) and self._runtime.hearing.breaks == self._reported_break:
-            channel.send(Goodbye())
+        tunnel = self._uplink.tunnel
+        if tunnel and self._runtime.hearing.breaks == self._reported_break:
+            tunnel.send(Goodbye())
             with trio.move_on_after(PULSE_SECONDS):
-                while self._uplink.channel is channel:
+                while self._uplink.tunnel is tunnel:
                     await trio.sleep(0.002)
 
     def statistics(self) -> RelayStatistics:

@@ -1,4 +1,4 @@
-"""Keeps a channel open to whoever leads, which may be this member itself."""
+"""Keeps a tunnel open to whoever leads, which may be this member itself."""
 
 import logging
 import math
@@ -7,23 +7,23 @@ from collections.abc import Awaitable, Callable
 
 import trio
 
-from tocsin.http.cluster.channel import BROKEN, PULSE_SECONDS, Channel, connect, greet
-from tocsin.http.cluster.leader import Leader
+from tocsin.http.cluster.leader import Forwarder, Leader
+from tocsin.http.cluster.tunnel import BROKEN, PULSE_SECONDS, Tunnel, connect, greet
 from tocsin.persistence.cluster.standing import Standing
 
 log = logging.getLogger(__name__)
 
 _DIAL_SECONDS = 4
 _REDIAL_SECONDS = 0.05
-_LAST_ANSWERS_SECONDS = 0.02  # they may lie unread when the news of the next leader comes
+_LAST_ANSWERS_SECONDS = 0.02  # to read the old leader's last answers, once there is a new one
 
-Use = Callable[[Channel], Awaitable[None]]
+Use = Callable[[Tunnel], Awaitable[None]]
 
 
 class Uplink:
     def __init__(self, standing: Standing, leader: Leader) -> None:
         self._standing, self._leader = standing, leader
-        self.channel: Channel | None = None  # while it takes calls; `use` sets it
+        self.tunnel: Tunnel | None = None  # while it takes calls; `use` sets it
         self.reached_at = -math.inf  # when a leader was last within reach
         self._started = trio.current_time()
         self._complaint = ""
@@ -32,13 +32,13 @@ class Uplink:
     def reaches_leader(self) -> bool:
         if self._standing.leader is None:
             return self._standing.leading
-        return self.channel is not None and self.channel.heard
+        return self.tunnel is not None and self.tunnel.heard
 
     def seconds_without_leader(self) -> float:
         return trio.current_time() - max(self.reached_at, self._started)
 
     async def keep(self, use: Use, awaits_answers: Callable[[], bool]) -> None:
-        """Run `use` on one channel after another. It is cancelled when the leader changes."""
+        """Run `use` on one tunnel after another. It is cancelled when the leader changes."""
         while True:
             while not (self._leader.serves or self._standing.leader):
                 with trio.move_on_after(PULSE_SECONDS):
@@ -48,20 +48,20 @@ class Uplink:
     async def _work_with(
         self, url: str | None, use: Use, awaits_answers: Callable[[], bool]
     ) -> None:
-        """Until there is another leader, or a moment after the channel has ended."""
+        """Until there is another leader, or a moment after the tunnel has ended."""
         standing, term = self._standing, self._standing.term
         async with trio.open_nursery() as nursery:
 
-            async def use_a_channel() -> None:
+            async def use_a_tunnel() -> None:
                 await (self._call(url, use) if url else self._call_self(use))
                 await trio.sleep(_REDIAL_SECONDS)
                 nursery.cancel_scope.cancel()
 
-            nursery.start_soon(use_a_channel)
-            # A leader that is only not heard keeps its channel: it may be waiting for the broker.
+            nursery.start_soon(use_a_tunnel)
+            # Keep the tunnel while no leader is heard: this one may be waiting for the broker.
             while standing.term == term and standing.leader in (url, None):
                 await standing.changed()
-            self.channel = None
+            self.tunnel = None
             grace = _LAST_ANSWERS_SECONDS if awaits_answers() else 0
             nursery.cancel_scope.deadline = trio.current_time() + grace
 
@@ -70,12 +70,12 @@ class Uplink:
         try:
             with trio.fail_after(_DIAL_SECONDS):
                 stream = await connect(url)
-                channel = await greet(stream, url, self._standing.member_key)
+                tunnel = await greet(stream, url, self._standing.member_key)
         except (*BROKEN, trio.TooSlowError) as error:
             self._complain(url, error)
         else:
             self._complaint = ""
-            await use(channel)
+            await use(tunnel)
         finally:
             if stream:
                 await trio.aclose_forcefully(stream)
@@ -95,7 +95,7 @@ class Uplink:
 
             async def serve() -> None:
                 async with theirs:
-                    await self._leader.serve(Channel(theirs, secret, calling=False))
+                    await Forwarder(self._leader, Tunnel(theirs, secret, calling=False)).run()
 
             nursery.start_soon(serve)
-            await use(Channel(ours, secret, calling=True))
+            await use(Tunnel(ours, secret, calling=True))

@@ -6,14 +6,14 @@ import cbor2
 import msgspec
 from msgspec import Struct
 
-from tocsin.persistence.cluster.history import History, Position
+from tocsin.persistence.cluster.lineage import Lineage, Position
 from tocsin.persistence.cluster.sealing import Seal
 from tocsin.persistence.documents import FORMAT
 from tocsin.persistence.errors import NewerFormat
 
 ROLLED_BACK = "log rolled back"
 
-Time = tuple[int, int]  # the leader's own time, and its system clock's skew from that
+Time = tuple[int, int]  # the leader's time, and how far its system clock is ahead of that
 
 
 class Sort(IntEnum):
@@ -30,34 +30,34 @@ class Sort(IntEnum):
 
 class Entry(Struct, frozen=True, array_like=True, gc=False):
     sort: Sort
-    at: Position  # once this entry counts
+    at: Position  # where the log stands after this entry
     leader: str = ""
     time: Time | None = None  # None until a new leader has set its clock
     reset_owed: str = ""  # a cause for which subscriptions have yet to be reset
-    history: History | None = None  # in a claim and a snapshot's start
+    lineage: Lineage | None = None  # in a claim and a snapshot's start
     offset: int = 0  # of `data`, in its commit or snapshot
     data: bytes = b""
 
     @property
     def before(self) -> Position:
-        """The position that it continues."""
-        if self.sort is Sort.CLAIM and self.history:
-            return self.history.terms[-2]
+        """Where the log stood before this entry."""
+        if self.sort is Sort.CLAIM and self.lineage:
+            return self.lineage.terms[-2]
         return self.at.plus(-1) if self.sort is Sort.COMMIT else self.at
 
 
 class Presence(Struct, frozen=True):
-    """Said a few times a second, and stored nowhere. No guarantee rests on its arrival."""
+    """What a member broadcasts about itself. It is not stored, and any one may be lost."""
 
     url: str
-    process: bytes
+    process: bytes  # random, to tell its own broadcasts from others'
     version: str
     cluster: bytes | None
     at: Position | None
     led: bool  # it led the term of `at`, and so holds all that was acknowledged in it
     has_data: bool
     willing: bool  # to lead
-    current: bool
+    current: bool  # it leads, or has lately been at the stream's end
     needs_snapshot: bool
 
     @property
@@ -75,7 +75,7 @@ class Codec:
         return self._seal.close(bytes([FORMAT]) + _dump(entry), _place(sequence))
 
     def decode(self, message: bytes, sequence: int) -> Entry | None:
-        """None for what no member has written there."""
+        """None unless a member wrote it for this sequence."""
         plain = self._seal.open(message, _place(sequence)) or self._seal.open(message, _place(None))
         if plain is None:
             return None
@@ -93,7 +93,7 @@ class Codec:
         plain = self._seal.open(message, b"presence")
         try:
             return msgspec.convert(cbor2.loads(plain), Presence) if plain else None
-        except msgspec.ValidationError:  # of another release
+        except msgspec.ValidationError:  # from a release with other fields
             return None
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import trio
 
 from tocsin.persistence.cluster.entries import Codec, Entry, Sort
-from tocsin.persistence.cluster.history import History
+from tocsin.persistence.cluster.lineage import Lineage
 from tocsin.persistence.cluster.ports import Link, Replica
 from tocsin.persistence.cluster.tip import Tip
 from tocsin.persistence.errors import StorageError
@@ -20,14 +20,14 @@ _FRAME_BYTES = 256 * 1024  # a few milliseconds of applying
 _MOST_WAITING_BYTES = 64 * 2**20
 
 
-class _Unkept:
+class _Pending:
     """What has been read for the copy, and is not on its disk yet."""
 
-    def __init__(self, history: History | None) -> None:
-        self.history = history  # the copy's, once it is
-        self.commits: list[tuple[bytes, History]] = []  # each with the history that it reaches
+    def __init__(self, lineage: Lineage | None) -> None:
+        self.lineage = lineage  # what the copy's will be, once this is written
+        self.commits: list[tuple[bytes, Lineage]] = []  # each with the lineage that it reaches
         self.size_bytes = 0
-        self.snapshot: tuple[History, bytearray] | None = None  # comes before the commits
+        self.snapshot: tuple[Lineage, bytearray] | None = None  # comes before the commits
 
 
 class Follower:
@@ -35,30 +35,31 @@ class Follower:
         self, link: Link, codec: Codec, replica: Replica, steady: Callable[[], float]
     ) -> None:
         self.tip = Tip()
-        self.heard_at = steady()  # no entry that has been read was sent later than this
+        self.heard_at = steady()  # when the last entry was read, which is after it was sent
         self.discarding = False  # the copy has commits that the cluster went on without
         self._link, self._codec, self._replica, self._steady = link, codec, replica, steady
-        self._unkept = _Unkept(None)
-        self._waiting: dict[int, Entry | None] = {}  # by sequence; None is not a member's
+        self._pending = _Pending(None)
+        self._waiting: dict[int, Entry | None] = {}  # by sequence; None if no member wrote it
         self._waiting_bytes = 0
         self._arrived, self._resigned = trio.Event(), trio.Event()
         self._end = 0  # the last sequence that is known to exist
-        self._scanning_to: int | None = None  # None: start again from the stream's first entry
-        self._short_since = math.inf
+        # Where the stream ended when reading began from its start. None: begin there again.
+        self._scanning_to: int | None = None
+        self._short_since = math.inf  # since when the stream has ended before the tip
         self._must_look = True
 
     @property
     def in_step(self) -> bool:
-        history = self._replica.history
-        return history is not None and history.last == self.tip.at
+        lineage = self._replica.lineage
+        return lineage is not None and lineage.last == self.tip.at
 
     @property
     def needs_snapshot(self) -> bool:
-        """It has read all there is, and that does not lead from its copy to the tip."""
+        """The whole stream has been read, and did not bring the copy up to the tip."""
         at_the_end = self._scanning_to is not None and self.tip.sequence >= self._end
-        history = self._unkept.history
+        lineage = self._pending.lineage
         return (
-            at_the_end and not self.tip.in_a_snapshot and self.tip.at != (history and history.last)
+            at_the_end and not self.tip.in_a_snapshot and self.tip.at != (lineage and lineage.last)
         )
 
     def offer(self, sequence: int, entry: Entry | None) -> None:
@@ -76,7 +77,7 @@ class Follower:
             self._resigned.set()
 
     async def gather(self, seconds: float) -> None:
-        """Let entries collect, so that one sync keeps many. A handover does not wait for that."""
+        """Let entries collect, so that one sync stores many. A resignation ends the wait."""
         with trio.move_on_after(seconds):
             await self._resigned.wait()
             self._resigned = trio.Event()
@@ -88,8 +89,8 @@ class Follower:
                 await self._arrived.wait()
 
     def resume(self) -> None:
-        """After this member's own appends, which have moved the tip and the copy."""
-        self._unkept, self._must_look = _Unkept(self._replica.history), True
+        """Follow again after this member's own appends, which moved the tip and the copy."""
+        self._pending, self._must_look = _Pending(self._replica.lineage), True
         self._waiting = {at: each for at, each in self._waiting.items() if at > self.tip.sequence}
 
     def start_over(self) -> None:
@@ -110,7 +111,7 @@ class Follower:
                 await self._fetch(sequence)
             else:
                 break
-        if not self._unkept.snapshot:
+        if not self._pending.snapshot:
             await self._keep()
         await self._judge_the_copy()
 
@@ -127,7 +128,7 @@ class Follower:
             self.tip, self.heard_at = Tip(max(bounds.first - 1, 0)), now
             self._scanning_to, self._short_since = self._end, math.inf
             self._waiting.clear()
-            self._drop_the_unkept()
+            self._drop_the_pending()
         return bounds.has_holes
 
     async def _fetch(self, first: int) -> None:
@@ -145,74 +146,77 @@ class Follower:
                 self.heard_at = self._steady()
 
     def _take(self, entry: Entry | None) -> bool:
-        """Gives whether it is time to write."""
+        """Read the next entry. Gives whether what is pending should now be written."""
         tip, self.heard_at = self.tip, self._steady()
         if entry is None:
             tip.skip()
             return False
         continues = tip.continues_with(entry)
-        if not (continues or entry.history) and tip.sequence >= (self._scanning_to or 0):
+        if not (continues or entry.lineage) and tip.sequence >= (self._scanning_to or 0):
             self.start_over()  # the stream was rolled back, and has grown again unseen
             return False
         commit = tip.read(entry)
-        if self._unkept.snapshot and not (tip.in_a_snapshot or entry.sort is Sort.SNAPSHOT_END):
-            self._drop_the_unkept()  # it will never be whole
-        if entry.sort is Sort.SNAPSHOT_START and entry.history:
-            self._consider_snapshot(entry.history)
-        unkept = self._unkept
-        if unkept.history is None:
+        if self._pending.snapshot and not (tip.in_a_snapshot or entry.sort is Sort.SNAPSHOT_END):
+            self._drop_the_pending()  # it will never be whole
+        if entry.sort is Sort.SNAPSHOT_START and entry.lineage:
+            self._consider_snapshot(entry.lineage)
+        pending = self._pending
+        if pending.lineage is None:
             return False
-        if commit is not None and entry.before == unkept.history.last:
-            unkept.history = entry.history or unkept.history.reaching(entry.at)
-            unkept.commits.append((commit, unkept.history))
-            unkept.size_bytes += len(commit)
-        if entry.time and entry.at == unkept.history.last:
+        if commit is not None and entry.before == pending.lineage.last:
+            pending.lineage = entry.lineage or pending.lineage.reaching(entry.at)
+            pending.commits.append((commit, pending.lineage))
+            pending.size_bytes += len(commit)
+        if entry.time and entry.at == pending.lineage.last:
             self._replica.hear_time(entry.time, fresh=False)
-        if unkept.snapshot is None:
-            return unkept.size_bytes >= _FRAME_BYTES
+        if pending.snapshot is None:
+            return pending.size_bytes >= _FRAME_BYTES
         if entry.sort in (Sort.SNAPSHOT_PART, Sort.SNAPSHOT_END):
-            if entry.offset != len(unkept.snapshot[1]) or not continues:
-                self._drop_the_unkept()
+            if entry.offset != len(pending.snapshot[1]) or not continues:
+                self._drop_the_pending()
                 return False
-            unkept.snapshot[1].extend(entry.data)
+            pending.snapshot[1].extend(entry.data)
         return entry.sort is Sort.SNAPSHOT_END
 
-    def _consider_snapshot(self, theirs: History) -> None:
-        if self._unkept.snapshot:
-            self._drop_the_unkept()
-        mine = self._unkept.history
+    def _consider_snapshot(self, theirs: Lineage) -> None:
+        if self._pending.snapshot:
+            self._drop_the_pending()
+        mine = self._pending.lineage
         if mine is None:
             wanted = self._replica.blank or self.discarding
         else:
             behind = mine.last != theirs.last and theirs.holds(mine.last)
             wanted = behind and mine.cluster == theirs.cluster
         if wanted:
-            self._unkept = _Unkept(theirs)
-            self._unkept.snapshot = theirs, bytearray()
+            self._pending = _Pending(theirs)
+            self._pending.snapshot = theirs, bytearray()
 
-    def _drop_the_unkept(self) -> None:
-        self._unkept = _Unkept(None if self.discarding else self._replica.history)
+    def _drop_the_pending(self) -> None:
+        self._pending = _Pending(None if self.discarding else self._replica.lineage)
 
     async def _keep(self) -> None:
-        unkept = self._unkept
-        if unkept.snapshot:
-            history, data = unkept.snapshot
-            await self._replica.install(bytes(data), history)
+        pending = self._pending
+        if pending.snapshot:
+            lineage, data = pending.snapshot
+            await self._replica.install(bytes(data), lineage)
             log.info("loaded the cluster's snapshot of %d bytes", len(data))
             self.discarding = False
         frame, size_bytes = [], 0
-        for commit, history in unkept.commits:
+        for commit, lineage in pending.commits:
             frame.append(commit)
             size_bytes += len(commit)
-            if size_bytes >= _FRAME_BYTES or history is unkept.history:
-                await self._replica.keep(frame, history, led=False)
+            if size_bytes >= _FRAME_BYTES or lineage is pending.lineage:
+                await self._replica.keep(frame, lineage, led=False)
                 await trio.lowlevel.checkpoint()
                 frame, size_bytes = [], 0
-        self._unkept = _Unkept(unkept.history)
+        self._pending = _Pending(pending.lineage)
 
     async def _judge_the_copy(self) -> None:
-        """Only at the stream's end, and only against a history that this member could load."""
-        mine, theirs = self._replica.history, self.tip.history
+        """Refuse a foreign copy, and discard one that has parted from the cluster's lineage.
+
+        That waits until the stream has a whole snapshot, which can take the copy's place.
+        """
+        mine, theirs = self._replica.lineage, self.tip.lineage
         if theirs is None or not self.tip.base or self.discarding:
             return
         if mine is None or mine.cluster != theirs.cluster:
@@ -224,7 +228,7 @@ class Follower:
         elif not (mine.holds(theirs.last) or theirs.holds(mine.last)):
             await self._discard(mine, theirs)
 
-    async def _discard(self, mine: History, theirs: History) -> None:
+    async def _discard(self, mine: Lineage, theirs: Lineage) -> None:
         if not theirs.was_reset_since(mine):
             await self._link.append(self._codec.encode(Entry(Sort.LOSS, mine.last), None), None)
         log.warning(

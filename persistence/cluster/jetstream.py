@@ -42,7 +42,7 @@ class _Stored(msgspec.Struct):
     data: bytes = b""
 
 
-class _Request:
+class _Question:
     __slots__ = ("answer", "answered", "reply")
 
     def __init__(self, reply: str) -> None:
@@ -57,7 +57,7 @@ class JetStreamLink:
         self._prefix = f"tocsin-cluster.{settings.name}"
         self._connection: Connection | None = None
         self._inbox, self._numbers = "", itertools.count()
-        self._requests: dict[str, _Request] = {}
+        self._requests: dict[str, _Question] = {}
         self._fault = ""
         self._tried = trio.Event()
         self._failing_since = math.inf
@@ -118,12 +118,12 @@ class JetStreamLink:
                 raise
             fence_at = str(refusal).rpartition(" ")[2]
             if after is not None and fence_at.isdecimal() and int(fence_at) < after:
-                await self._delete_if_overpurged(int(fence_at), after)
+                await self._delete_if_purged_too_far(int(fence_at), after)
             raise Fenced from None
         if after is not None and stored.get("seq") != after + 1:
             raise Fenced  # it is sealed for another sequence, so nobody can read it
 
-    async def _delete_if_overpurged(self, fence_at: int, end: int) -> None:
+    async def _delete_if_purged_too_far(self, fence_at: int, end: int) -> None:
         """A purge past the end moves the sequences on, and nats-server 2.9 leaves the fence behind.
 
         No entry is left in such a stream, and none can be added. `bounds` makes a new one.
@@ -172,7 +172,7 @@ class JetStreamLink:
             for request in requests:
                 self._requests.pop(request.reply, None)
 
-    async def _fetched(self, request: _Request) -> bytes | None:
+    async def _fetched(self, request: _Question) -> bytes | None:
         try:
             return msgspec.convert((await self._answer(request))["message"], _Stored).data
         except Refused as refusal:
@@ -234,8 +234,8 @@ class JetStreamLink:
 
     def _send(
         self, subject: str, payload: bytes, headers: dict[str, str] | None = None
-    ) -> _Request:
-        connection, request = self._connected(), _Request(f"{self._inbox}.{next(self._numbers)}")
+    ) -> _Question:
+        connection, request = self._connected(), _Question(f"{self._inbox}.{next(self._numbers)}")
         self._requests[request.reply] = request
         connection.publish(subject, payload, request.reply, headers)
         return request
@@ -245,7 +245,7 @@ class JetStreamLink:
             request.answer = message.data
             request.answered.set()
 
-    async def _answer(self, request: _Request, seconds: float = _ANSWER_SECONDS) -> dict[str, Any]:
+    async def _answer(self, request: _Question, seconds: float = _ANSWER_SECONDS) -> dict[str, Any]:
         began = trio.current_time()
         try:
             if request.answer is None:
@@ -267,7 +267,7 @@ class JetStreamLink:
         return answer
 
     def _note_failure(self, error: LinkError, began: float) -> None:
-        """A broker that is frozen, or cut off from the others, is left for the next."""
+        """Try another broker if this one keeps failing: it may be frozen, or cut off."""
         if isinstance(error, Refused) and error.code in (_NO_MESSAGE, _WRONG_SEQUENCE):
             self._failing_since = math.inf
             return

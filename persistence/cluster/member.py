@@ -27,7 +27,7 @@ JetStream agrees on the order of the stream's entries. All else follows from the
 | at the stream's end                          | TAKEOVER; none after a resignation      |
 | no cluster's, and the stream has no data     | TAKEOVER, and seeds the cluster         |
 | past the end, and has all of its last term   | TAKEOVER, and puts the commits back     |
-| blank, and the stream has data but no base   | never                                   |
+| blank, and the stream has data, no snapshot  | never                                   |
 | anything else                                | LAST_RESORT, and subscriptions reset    |
 """
 
@@ -41,8 +41,7 @@ import trio
 from tocsin import __version__
 from tocsin.persistence.cluster.entries import ROLLED_BACK, Codec, Presence, Sort
 from tocsin.persistence.cluster.follower import Follower
-from tocsin.persistence.cluster.history import History
-from tocsin.persistence.cluster.peers import Peers
+from tocsin.persistence.cluster.lineage import Lineage
 from tocsin.persistence.cluster.ports import Fenced, Link, Replica
 from tocsin.persistence.cluster.sealing import Seal
 from tocsin.persistence.cluster.standing import MemberStatus, Standing
@@ -56,28 +55,30 @@ TAKEOVER_SECONDS = 1
 LAST_RESORT_SECONDS = 5  # for members that hold more to come back
 _HANDOVER_SECONDS = 1
 _PRESENCE_SECONDS = 0.2
+_PRESENT_SECONDS, _REMEMBERED_SECONDS = 2, 600  # after a member's last broadcast
+_MOST_PEERS = 64
 _LOOK_SECONDS = 0.1
 _GATHER_SECONDS = 0.05
 _DISK_RETRY_SECONDS = 1
 
-Duties = Callable[[Term], Awaitable[None]]
 
-
-class Member:
+class ClusterMember:
     def __init__(
         self,
         link: Link,
         seal: Seal,
         replica: Replica,
         standing: Standing,
-        steady: Callable[[], float],
-        snapshot_after_bytes: int | None = None,
+        duties: Callable[[Term], Awaitable[None]],
+        snapshot_after_bytes: int | None,
     ) -> None:
+        """`duties` runs during each term that this member leads, and is cancelled at its end."""
         self._link, self._codec, self._replica = link, Codec(seal), replica
-        self._standing, self._steady = standing, steady
+        self._standing, self._steady, self._duties = standing, standing.steady, duties
         self._snapshot_after_bytes = snapshot_after_bytes
-        self._follower = Follower(link, self._codec, replica, steady)
-        self._peers, self._process = Peers(steady), os.urandom(8)
+        self._follower = Follower(link, self._codec, replica, self._steady)
+        self._process = os.urandom(8)
+        self._peers: dict[str, tuple[float, Presence]] = {}  # by URL, the longest silent first
         self._term: Term | None = None
         self._own_claim = b""  # the id of the last term that this process tried to begin
         self._retiring = False
@@ -85,14 +86,14 @@ class Member:
         self._complaints: set[str] = set()
         standing.members = self._members
 
-    async def run(self, duties: Duties) -> None:
-        """`duties` runs during each term, and is cancelled at its end. Raises StorageError."""
+    async def run(self) -> None:
+        """Raises StorageError if this member cannot be part of the cluster."""
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._link.run, self._on_stored, self._on_said)
             nursery.start_soon(self._keep_watch)
             while True:
                 try:
-                    await self._follow_or_lead(duties)
+                    await self._follow_or_lead()
                 except Fenced:
                     self._follower.resume()
                     await self._follower.gather(_GATHER_SECONDS)
@@ -105,11 +106,11 @@ class Member:
                     await trio.sleep(_DISK_RETRY_SECONDS)
 
     async def hand_over(self, *, even_to_nobody: bool = False) -> None:
-        """Lead no more. With no member to take over it goes on leading, unless told not to."""
+        """Claim no more terms, and resign if another member could take over."""
         self._retiring = True
         self._say_presence()
         term = self._term
-        successors = any(each.willing and each.current for each in self._peers.present())
+        successors = any(each.willing and each.current for each in self._present_peers())
         if term is None or not (successors or even_to_nobody):
             return
         term.resign()
@@ -117,35 +118,35 @@ class Member:
             while self._term is term or (successors and not self._standing.leader):
                 await self._standing.changed()
 
-    async def _follow_or_lead(self, duties: Duties) -> None:
+    async def _follow_or_lead(self) -> None:
         follower, replica = self._follower, self._replica
         if not replica.disk_works:
             self._disk_failed_at = self._steady()
             await replica.open()
-        before = replica.history
+        before = replica.lineage
         await follower.catch_up()
         if follower.in_step:
             self._note_being_current()
-        silence, reset_owed = self._terms_of_a_claim()
+        silence, reset_owed = self._when_to_claim()
         wait = follower.heard_at + silence - self._steady()
         if wait > 0:
-            if replica.history is not before:
+            if replica.lineage is not before:
                 await follower.gather(_GATHER_SECONDS)
             await follower.wait_for_news(min(wait + 0.001, _LOOK_SECONDS))
         else:
             await replica.open()
-            await self._lead(reset_owed, duties)
+            await self._lead(reset_owed)
 
-    def _terms_of_a_claim(self) -> tuple[float, str]:
+    def _when_to_claim(self) -> tuple[float, str]:
         """The table above: the silence to wait for, and the cause of a reset if one is owed."""
         replica, tip = self._replica, self._follower.tip
-        mine, owed = replica.history, tip.reset_owed
+        mine, owed = replica.lineage, tip.reset_owed
         if self._retiring or self._is_outranked():
             return math.inf, ""
         if self._follower.in_step and mine:
             if self._steady() < self._disk_failed_at + 2 * TAKEOVER_SECONDS:
                 return 2 * TAKEOVER_SECONDS, owed  # a member with a better disk goes first
-            # Without a base the stream has a break, and another leader may lie before it.
+            # With no base, the stream has a break. A leader from before it may have a lease.
             no_lease = tip.base and (tip.resigned or mine.last.id == self._own_claim)
             return (0 if no_lease else TAKEOVER_SECONDS), owed
         if mine is None:
@@ -165,26 +166,24 @@ class Member:
         me, seeded = self._presence(), self._follower.tip.base
         return any(
             each.willing and each.rank > me.rank and (each.cluster == me.cluster or not seeded)
-            for each in self._peers.present()
+            for each in self._present_peers()
         )
 
-    def _has_all_of_its_last_term(self, mine: History) -> bool:
+    def _has_all_of_its_last_term(self, mine: Lineage) -> bool:
         return self._replica.led or any(
             each.led and each.at and each.at.id == mine.last.id and mine.holds(each.at)
-            for each in self._peers.present()
+            for each in self._present_peers()
         )
 
-    async def _lead(self, reset_owed: str, duties: Duties) -> None:
+    async def _lead(self, reset_owed: str) -> None:
         follower, replica, standing = self._follower, self._replica, self._standing
-        tip, in_step, mine = follower.tip, follower.in_step, replica.history
-        past = mine or History.seeded(with_data=not replica.blank)
+        tip, in_step, mine = follower.tip, follower.in_step, replica.lineage
+        past = mine or Lineage.seeded(with_data=not replica.blank)
         number = max(past.last.term, tip.at.term if tip.at else 0) + 1
-        history = past.claimed(number, reset=bool(reset_owed))
-        term = Term(
-            *(self._link, self._codec, replica, standing, self._steady),
-            *(tip, history, reset_owed, self._snapshot_after_bytes),
-        )
-        self._own_claim = history.last.id
+        lineage = past.claimed(number, reset=bool(reset_owed))
+        link, codec, snapshot_after = self._link, self._codec, self._snapshot_after_bytes
+        term = Term(link, codec, replica, standing, tip, lineage, reset_owed, snapshot_after)
+        self._own_claim = lineage.last.id
         await term.claim()
         if mine is None:
             log.info("this member seeds the cluster from its directory")
@@ -198,7 +197,7 @@ class Member:
         self._note_leader(None, number)
         self._note_being_current()
         try:
-            await term.run(duties)
+            await term.run(self._duties)
         finally:
             self._term, follower.heard_at = None, self._steady()
             follower.resume()
@@ -206,10 +205,14 @@ class Member:
                 follower.start_over()
             standing.announce_change()
 
+    @property
+    def _has_a_term(self) -> bool:
+        return self._term is not None and not self._term.over
+
     def _on_stored(self, sequence: int, message: bytes) -> None:
-        term, standing = self._term, self._standing
-        if term and not term.over and sequence <= self._follower.tip.sequence + 1:
-            return  # its own, or else its next append finds out
+        standing = self._standing
+        if self._has_a_term and sequence <= self._follower.tip.sequence + 1:
+            return  # its own entry; if not, its next append is fenced
         try:
             entry = self._codec.decode(message, sequence)
         except NewerFormat:
@@ -217,9 +220,8 @@ class Member:
         self._follower.offer(sequence, entry)
         if entry is None or entry.sort is Sort.LOSS or entry.at.id == self._own_claim:
             return
-        if entry.at.term < standing.term and (standing.leader or term):
-            return
-        if term and not term.over:
+        is_outdated = entry.at.term < standing.term and (standing.leader or self._term)
+        if is_outdated or self._has_a_term:
             return
         if entry.time:
             self._replica.hear_time(entry.time, fresh=True)
@@ -234,9 +236,16 @@ class Member:
         if presence.url == self._standing.url:
             self._complain(f"another member also advertises {presence.url}; give each its own")
             return
-        self._peers.note(presence)
+        self._peers.pop(presence.url, None)
+        self._peers[presence.url] = self._steady(), presence
+        if len(self._peers) > _MOST_PEERS:
+            del self._peers[next(iter(self._peers))]
         if presence.needs_snapshot and self._term:
             self._term.want_snapshot()
+
+    def _present_peers(self) -> list[Presence]:
+        now = self._steady()
+        return [each for at, each in self._peers.values() if now - at < _PRESENT_SECONDS]
 
     def _note_leader(self, url: str | None, term: int) -> None:
         standing = self._standing
@@ -273,23 +282,24 @@ class Member:
         self._link.say(self._codec.encode_presence(self._presence()))
 
     def _presence(self) -> Presence:
-        replica, history = self._replica, self._replica.history
-        in_office = self._term is not None and not self._term.over
+        replica, lineage = self._replica, self._replica.lineage
         return Presence(
             url=self._standing.url,
             process=self._process,
             version=__version__,
-            cluster=history.cluster if history else None,
-            at=history.last if history else None,
+            cluster=lineage.cluster if lineage else None,
+            at=lineage.last if lineage else None,
             led=replica.led,
             has_data=not replica.blank,
             willing=replica.disk_works and not (self._retiring or self._follower.discarding),
-            current=in_office or self._steady() - self._current_at < TAKEOVER_SECONDS,
+            current=self._has_a_term or self._steady() - self._current_at < TAKEOVER_SECONDS,
             needs_snapshot=self._term is None and self._follower.needs_snapshot,
         )
 
     def _members(self) -> list[MemberStatus]:
-        everyone = [(0.0, self._presence()), *self._peers.remembered()]
+        now, everyone = self._steady(), [(0.0, self._presence())]
+        everyone += [(now - at, each) for at, each in self._peers.values()]
+        everyone = [pair for pair in everyone if pair[0] < _REMEMBERED_SECONDS]
         commits = {each.url: each.at.commits if each.at else 0 for _, each in everyone}
         leader = self._standing.url if self._standing.leading else self._standing.leader
         return [
@@ -305,7 +315,7 @@ class Member:
         ]
 
     def _complain(self, complaint: str) -> None:
-        """Once, until all is well again."""
+        """Log it only once, until the cluster works again."""
         if complaint not in self._complaints and len(self._complaints) < 64:
             self._complaints.add(complaint)
             log.warning("%s", complaint)

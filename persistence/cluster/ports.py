@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from tocsin.persistence.cluster.entries import Time
-from tocsin.persistence.cluster.history import History
+from tocsin.persistence.cluster.lineage import Lineage
 
 
 class Fenced(Exception):
@@ -33,20 +33,22 @@ class Link(Protocol):
         """Store the message right behind this sequence, or raise Fenced. None is anywhere."""
 
     async def bounds(self) -> Bounds:
-        """They may be out of date. A stream that is missing is created."""
+        """The answer may be out of date. Creates the stream if it is missing."""
 
     async def fetch(self, first: int, last: int) -> list[bytes | None]: ...
 
     async def trim(self, before: int) -> None: ...
 
     async def add_replicas(self) -> None:
-        """If the stream has too few, and the broker has come to allow more."""
+        """Give the stream the replicas that it lacks, if the brokers now allow them."""
 
     def say(self, message: bytes) -> None:
-        """To the other members, if they happen to hear it."""
+        """Broadcast to the other members. It may be lost."""
 
 
 class Leadership(Protocol):
+    """What the replica sees of a `Term`."""
+
     @property
     def within_lease(self) -> bool: ...
 
@@ -55,19 +57,22 @@ class Leadership(Protocol):
         """Whether appends are so late that signals have to wait."""
 
     def submit(self, commit: bytes) -> None:
-        """One at a time. `keep` follows, or `confirm` for an empty one, or else `stand_by`."""
+        """One at a time. The outcome is a call of the replica's `keep`, or else of `stand_by`.
+
+        An empty commit only renews the lease, and gets `confirm` in place of `keep`.
+        """
 
 
 class Replica(Protocol):
     """The state in memory and on this member's disk. The async calls may raise OSError."""
 
     @property
-    def history(self) -> History | None:
-        """None if the data, if there is any, is no cluster's."""
+    def lineage(self) -> Lineage | None:
+        """None until this copy belongs to a cluster."""
 
     @property
     def led(self) -> bool:
-        """Whether it was the leader that made its last commit."""
+        """Whether this member was the leader when it stored its last commit."""
 
     @property
     def blank(self) -> bool: ...
@@ -82,10 +87,10 @@ class Replica(Protocol):
     async def open(self) -> None:
         """Get the disk ready for writes, unless it is."""
 
-    async def keep(self, commits: Sequence[bytes], history: History, *, led: bool) -> None:
+    async def keep(self, commits: Sequence[bytes], lineage: Lineage, *, led: bool) -> None:
         """Write commits that the stream has; then apply them, or confirm the one submitted."""
 
-    async def install(self, snapshot: bytes, history: History) -> None: ...
+    async def install(self, snapshot: bytes, lineage: Lineage) -> None: ...
 
     async def set_aside(self) -> str:
         """Copy the data before `install` replaces it, and say where to."""
@@ -96,7 +101,7 @@ class Replica(Protocol):
     def time(self) -> Time | None: ...
 
     def hear_time(self, time: Time, *, fresh: bool) -> None:
-        """From an entry that has just been stored, or else from one at the copy's own position."""
+        """A leader's time. `fresh`: it was sent just now. If not, it is as late as this copy."""
 
     def lead(self, leadership: Leadership) -> None: ...
 

@@ -28,7 +28,7 @@ class Seal:
     def __init__(self, root_key: bytes) -> None:
         self._root_key = root_key
         self.member_key = self._derive(b"members")
-        self.fingerprint = self._derive(b"fingerprint")[:16].hex()  # public: tells a wrong secret
+        self.fingerprint = self._derive(b"fingerprint")[:16].hex()  # public; shows a wrong secret
         self._cipher = lru_cache(64)(lambda id: AESGCM(self._derive(b"messages" + id)))
         self._id, self._sealed = b"", 0
 

@@ -29,16 +29,16 @@ class Standing:
         # Another member's URL. None if this one is the leader, or no leader has been heard lately.
         self.leader: str | None = None
         self.serves_until = -math.inf  # the end of the lease, on the steady clock
-        self.caught_up = False  # it has held all that the cluster had, at some time since its start
+        self.caught_up = False  # it has reached the stream's end at least once since its start
         self.disk_works = True
         self.takeovers = 0  # by this member, since its start
         self.members: Callable[[], Sequence[MemberStatus]] = tuple  # this one too, ordered by URL
-        self._steady, self._changed = steady, trio.Event()
+        self.steady, self._changed = steady, trio.Event()
 
     @property
     def leading(self) -> bool:
         """Whether this member may answer from its own state, at this instant."""
-        return self._steady() < self.serves_until
+        return self.steady() < self.serves_until
 
     async def changed(self) -> None:
         """Wait for the next change of `leading`, `leader`, `term` or `caught_up`."""

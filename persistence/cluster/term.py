@@ -8,7 +8,7 @@ from contextlib import suppress
 import trio
 
 from tocsin.persistence.cluster.entries import Codec, Entry, Sort
-from tocsin.persistence.cluster.history import History
+from tocsin.persistence.cluster.lineage import Lineage
 from tocsin.persistence.cluster.ports import Fenced, Link, Replica
 from tocsin.persistence.cluster.standing import Standing
 from tocsin.persistence.cluster.tip import Tip
@@ -39,17 +39,16 @@ class Term:
         codec: Codec,
         replica: Replica,
         standing: Standing,
-        steady: Callable[[], float],
         tip: Tip,
-        history: History,
+        lineage: Lineage,
         reset_owed: str,
         snapshot_after_bytes: int | None,
     ) -> None:
         self.reset_owed = reset_owed  # whoever has reset the subscriptions clears it
-        self.seeds = replica.history is None
+        self.seeds = replica.lineage is None
         self.over = False
         self._link, self._codec, self._replica, self._standing = link, codec, replica, standing
-        self._steady, self._tip, self._history = steady, tip, history
+        self._steady, self._tip, self._lineage = standing.steady, tip, lineage
         self._snapshot_after_bytes = snapshot_after_bytes
         self._renewed_at = -math.inf  # when the last acknowledged append was sent
         self._submitted: bytes | None = None
@@ -90,7 +89,7 @@ class Term:
         self._stirred.set()
 
     def end(self, reason: str | None) -> None:
-        """At once, though the task that appends may be stuck in a write to the disk."""
+        """Stop leading at once, even if the task that appends is stuck in a write to the disk."""
         if not self.over:
             self.over, self._serving = True, False
             if reason:
@@ -101,7 +100,7 @@ class Term:
 
     async def claim(self) -> None:
         """Raises Fenced if somebody has appended since the tip, and LinkError if in doubt."""
-        entry, sent_at = self._entry(Sort.CLAIM, history=self._history), self._steady()
+        entry, sent_at = self._entry(Sort.CLAIM, lineage=self._lineage), self._steady()
         after = self._tip.sequence
         await self._link.append(self._codec.encode(entry, after + 1), after)
         await self._check_the_tip()
@@ -112,8 +111,8 @@ class Term:
         with self._scope:
             async with trio.open_nursery() as nursery:
                 try:
-                    await self._replica.keep([], self._history, led=True)
-                    while not self._tip.base:  # nobody else could follow what comes next
+                    await self._replica.keep([], self._lineage, led=True)
+                    while not self._tip.base:  # without a snapshot, a new member could not join
                         await self._append_snapshot(0)
                     await trio.lowlevel.checkpoint_if_cancelled()
                     self._replica.lead(self)
@@ -150,7 +149,7 @@ class Term:
             await self._stirred.wait()
 
     async def _commit(self, commit: bytes) -> None:
-        if not commit:  # reads that found the lease run out
+        if not commit:  # only reads, which are waiting for the lease to be renewed
             await self._append(self._entry(Sort.PULSE))
             self._replica.confirm()
             return
@@ -160,20 +159,20 @@ class Term:
             await self._append(self._entry(Sort.PART, start, commit[start : start + size]))
         entry, self._in_doubt = self._entry(Sort.COMMIT, last, commit[last:]), True
         await self._append(entry)
-        self._history = self._history.reaching(entry.at)
-        await self._replica.keep([commit], self._history, led=True)
+        self._lineage = self._lineage.reaching(entry.at)
+        await self._replica.keep([commit], self._lineage, led=True)
         self._in_doubt = False
 
     def _snapshot_is_due(self) -> bool:
-        # In proportion to the state, so that a write pays a fixed share of a snapshot.
+        # The log may grow by a snapshot's size, so snapshots are at most half of all writing.
         most = max(self._snapshot_after_bytes or _LEAST_LOG_BYTES, self._tip.snapshot_bytes)
         return self._snapshot_wanted or self._tip.weight_since_snapshot >= most
 
     async def _append_snapshot(self, least_bytes: int) -> None:
-        """The next of it. It keeps pace with the commits, or the stream would outgrow it."""
+        """Begin or continue a snapshot. It must keep pace with commits, or it might never end."""
         if self._snapshot is None:
             self._snapshot = _in_pieces(self._replica.capture(), self._piece_bytes())
-            await self._append(self._entry(Sort.SNAPSHOT_START, history=self._history))
+            await self._append(self._entry(Sort.SNAPSHOT_START, lineage=self._lineage))
         for sort, offset, piece in self._snapshot:
             await self._append(self._entry(sort, offset, piece))
             least_bytes -= len(piece)
@@ -187,11 +186,11 @@ class Term:
         return min(_PIECE_BYTES, max(self._link.largest_message - _ENVELOPE_BYTES, 1))
 
     def _entry(
-        self, sort: Sort, offset: int = 0, data: bytes = b"", history: History | None = None
+        self, sort: Sort, offset: int = 0, data: bytes = b"", lineage: Lineage | None = None
     ) -> Entry:
         url, time = self._standing.url, self._replica.time()
-        at = self._history.last.plus(1) if sort is Sort.COMMIT else self._history.last
-        return Entry(sort, at, url, time, self.reset_owed, history, offset, data)
+        at = self._lineage.last.plus(1) if sort is Sort.COMMIT else self._lineage.last
+        return Entry(sort, at, url, time, self.reset_owed, lineage, offset, data)
 
     async def _append(self, entry: Entry, patience: float = _PATIENCE_SECONDS) -> None:
         """The fence makes it safe to send the same message again, until the outcome is known."""
@@ -205,7 +204,7 @@ class Term:
                 try:
                     await self._link.append(message, after)
                 except Fenced:
-                    await self._explain_the_fence(message, entry, tried_before=trouble is not None)
+                    await self._check_the_fenced(message, entry, tried_before=trouble is not None)
                     sent_at = first_sent_at
                 await self._check_the_tip()
                 break
@@ -216,7 +215,7 @@ class Term:
             await trio.sleep(_RETRY_SECONDS)
             sent_at = self._steady()
         self._tip.read(entry)
-        if entry.time:
+        if entry.time:  # both sent just now, and as late as the copy
             self._replica.hear_time(entry.time, fresh=False)
             self._replica.hear_time(entry.time, fresh=True)
         if self.held_up:
@@ -232,16 +231,16 @@ class Term:
         if not self.within_lease and await self._tip.was_replaced(self._link, self._codec):
             raise _Deposed("the stream was rolled back, and another member has written to it")
 
-    async def _explain_the_fence(self, message: bytes, entry: Entry, tried_before: bool) -> None:
-        """Return if what is in the way is an earlier try of this very append."""
+    async def _check_the_fenced(self, message: bytes, entry: Entry, tried_before: bool) -> None:
+        """Returns if an earlier try of this append was stored. Otherwise the term is over."""
         if tried_before:
             sequence = self._tip.sequence + 1
             [found] = await self._link.fetch(sequence, sequence)
             if found == message:
                 return
             rival = found and self._codec.decode(found, sequence)
-            # It may have been stored, taken back by the broker, and put back by a member.
-            if not (rival and rival.history) or rival.history.holds(entry.at):
+            # Only a rival's lineage that lacks the entry proves that it never counted.
+            if not (rival and rival.lineage) or rival.lineage.holds(entry.at):
                 raise _Deposed("the stream has changed under it")
         if entry.sort is Sort.COMMIT:
             self._in_doubt = False
@@ -255,13 +254,14 @@ class Term:
             standing.announce_change()
 
     async def _tend_the_stream(self) -> None:
+        """Purge what lies before the newest snapshot, and make up for others' purges."""
         while True:
             self._untrimmed, base, end = trio.Event(), self._tip.base, self._tip.sequence
             with suppress(LinkError):
                 bounds = await self._link.bounds()
                 if bounds.first < base:
-                    # A purge has no fence. In a stream that was rolled back it would remove a
-                    # successor's entries, or pass the end, after which no fence ever holds.
+                    # A purge has no fence. After a rollback it would remove a successor's entries,
+                    # or go past the stream's end.
                     if bounds.last >= end and self.within_lease:
                         await self._link.trim(base)
                 elif bounds.first > self._tip.base or bounds.has_holes:

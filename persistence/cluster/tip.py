@@ -1,10 +1,10 @@
 """What the entries that have been read say of the cluster."""
 
 from tocsin.persistence.cluster.entries import ROLLED_BACK, Codec, Entry, Sort
-from tocsin.persistence.cluster.history import History, Position
+from tocsin.persistence.cluster.lineage import Lineage, Position
 from tocsin.persistence.cluster.ports import Link
 
-# To read an entry takes about as long as to read this many bytes more.
+# The fixed cost of reading an entry, as a number of bytes that would take as long.
 _ENTRY_WEIGHT = 512
 
 
@@ -12,7 +12,7 @@ class Tip:
     def __init__(self, sequence: int = 0) -> None:
         self.sequence = sequence
         self.at: Position | None = None
-        self.history: History | None = None  # unknown after a gap, until an entry brings it
+        self.lineage: Lineage | None = None  # unknown after a gap, until an entry brings it
         # Where the newest whole snapshot starts, if the entries since are all there. Otherwise 0.
         self.base = 0
         self.snapshot_bytes = self.weight_since_snapshot = 0
@@ -35,9 +35,9 @@ class Tip:
         return entry.sort is Sort.LOSS or entry.before == self.at
 
     def skip(self, *, missing: bool = False) -> None:
-        """Pass what is not a member's entry, or one that has been deleted."""
+        """Step over a message that no member wrote, or a `missing` one that was deleted."""
         self.sequence, self._last_entry = self.sequence + 1, None
-        if missing:  # it may have been the last commit; a later entry tells
+        if missing:  # it may have been the last commit; if an entry follows, that overrules this
             self.reset_owed = ROLLED_BACK
 
     def read(self, entry: Entry) -> bytes | None:
@@ -48,11 +48,11 @@ class Tip:
             self.reset_owed = ROLLED_BACK
             return None
         if entry.before != self.at:
-            self.history, self.base, self._snapshot_start = None, 0, 0
-        if entry.history:
-            self.history = entry.history
-        elif self.history and entry.sort is Sort.COMMIT:
-            self.history = self.history.reaching(entry.at)
+            self.lineage, self.base, self._snapshot_start = None, 0, 0
+        if entry.lineage:
+            self.lineage = entry.lineage
+        elif self.lineage and entry.sort is Sort.COMMIT:
+            self.lineage = self.lineage.reaching(entry.at)
         self.at, self.reset_owed = entry.at, entry.reset_owed
         self.resigned = entry.sort is Sort.RESIGN
         if entry.sort is Sort.COMMIT or entry.sort is Sort.PART:

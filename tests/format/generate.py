@@ -32,7 +32,7 @@ from tocsin.actors.streams.tickets import Ticket
 from tocsin.actors.watches.messages import Describe, Patch, Pause, Remove
 from tocsin.actors.watches.rules import Rules
 from tocsin.maintenance.history import history
-from tocsin.persistence.cluster.history import History, Position
+from tocsin.persistence.cluster.lineage import Lineage, Position
 from tocsin.persistence.directory import prepare_directory
 from tocsin.persistence.documents import FORMAT
 from tocsin.persistence.store import Store
@@ -165,8 +165,8 @@ async def _use_silences(driver, base):
 async def _use_a_cluster(driver, base):
     """A member writes these beside its turns."""
     runtime = driver.actors.runtime
-    history = History(b"cluster!", (Position(0, b"the seed", 1), Position(1, b"its term", 2, True)))
-    for event in membership.Joined(history, True), membership.Reached(3 + base):
+    lineage = Lineage(b"cluster!", (Position(0, b"the seed", 1), Position(1, b"its term", 2, True)))
+    for event in membership.Joined(lineage, True), membership.Advanced(3 + base):
         runtime.journal.next.records.append((membership.ID, event))
         runtime.replay(driver.actors.memberships, membership.ID, event)
     await runtime.read(lambda: None)

@@ -14,7 +14,7 @@ from tocsin.actors.access.tokens import hash_token
 from tocsin.actors.keys import MISSING, NORMAL, Check
 from tocsin.actors.notifications.messages import Acknowledge
 from tocsin.actors.watches.messages import Describe
-from tocsin.maintenance.contents import Contents, examine
+from tocsin.maintenance.contents import Contents, actors_of, examine
 from tocsin.maintenance.history import history
 from tocsin.maintenance.repair import repair
 from tocsin.persistence.disk import Disk
@@ -45,6 +45,18 @@ def test_the_newest_holds_every_type_of_record_and_of_snapshot():
 def test_each_field_of_the_newest_means_what_it_meant():
     lines = (NEWEST / "journal.jsonl").read_text().splitlines()
     assert [json.dumps(line) for line in history(Disk(NEWEST / "data"), None)] == lines
+
+
+def test_the_journal_shows_no_hash_of_a_token_or_a_ticket():
+    disk = Disk(NEWEST / "data")
+    actors, text = Contents.load(disk).actors, json.dumps(list(history(disk, None)))
+    tickets = dict(actors_of(actors.tickets))
+    hashes = [
+        *dict(actors_of(actors.tokens)),
+        *tickets,
+        *(it.credential for it in tickets.values()),
+    ]
+    assert tickets and [hash for hash in hashes if hash.hex() in text] == []
 
 
 async def test_tokens_grants_and_targets_are_there(data, autojump_clock):

@@ -48,7 +48,7 @@ class Contents:
 
     @staticmethod
     def load(disk: Disk) -> "Contents":
-        """As a server would, and so with the same errors."""
+        """Read it as a server would, so with the same errors."""
         contents, store = Contents(), Store(disk)
         states = format_1.load(contents.kinds, store, format_1.replay(store), range(SHARDS))
         for shard, tables in states.items():
@@ -68,14 +68,14 @@ class Contents:
         )
 
     def note(self, action: str) -> None:
-        """In the audit trail."""
+        """Add the action to the audit trail."""
         audit, id, note = self.actors.audit.entry(_MAINTENANCE, action, "", "")
         for effect in audit.decide(id, audit.get(id), note, 0)[0]:
             if isinstance(effect, Change):
                 change(audit, id, effect)
 
     def save(self, disk: Disk) -> None:
-        """In place of all that the directory held, and in the present format."""
+        """Replace all that the directory holds, in the present format."""
         parts = [snapshot_parts(self.shard(number)) for number in range(SHARDS)]
         trio.run(replace_store, disk, parts, self.next_frame, self.restored)
         format_1.remove_files(disk)
@@ -114,7 +114,7 @@ def stopped(path: Path) -> Iterator[Disk]:
 
 
 def examine(disk: Disk) -> tuple[list[Damage], Contents | None]:
-    """The first fault of each file, where a server names only one; or else the contents."""
+    """The first fault of every file, and the contents if there is no fault."""
     found: list[Damage] = []
     with _noting(found), viewing(disk.path, format_1.FILES) as view:
         manifest = view.manifest

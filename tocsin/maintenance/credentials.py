@@ -1,4 +1,4 @@
-"""Tokens, grants and alert targets when a directory goes back in time: who is in, who stays out."""
+"""Tokens, grants and alert targets after a repair or a restore, which may bring some back."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class Credential(NamedTuple):
 
 
 def credentials(contents: Contents) -> list[Credential]:
-    """All that opens a door, and that somebody may since have revoked."""
+    """Every token, grant and alert target."""
     tokens, grants = contents.actors.tokens, contents.actors.grants
     targets = contents.actors.targets
     found = [
@@ -43,7 +43,7 @@ def credentials(contents: Contents) -> list[Credential]:
 
 
 def drop_revoked(contents: Contents) -> list[Credential]:
-    """Those whose revocation is remembered."""
+    """Remove those whose revocation is on record, and give them."""
     revoked = [each for each in credentials(contents) if contents.actors.revocations.get(each.id)]
     for each in revoked:
         change(each.kind, each.id, Overwrite(None))
@@ -58,7 +58,7 @@ def hash_of_admin_token(disk: Disk) -> bytes | None:
 
 
 def leave_a_way_in(contents: Contents, hash: bytes | None, hurt: Collection[int]) -> Iterator[str]:
-    """`hash` is that of the token in the file. If that token was lost, the file is written anew."""
+    """Have the next start write a new token file only if its token, with this hash, was lost."""
     actors = contents.actors
     if hash and (actors.tokens.get(hash) or actors.revocations.get(hash)):
         if not actors.first_token.get(first_token.ID):

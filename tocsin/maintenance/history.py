@@ -18,6 +18,7 @@ from tocsin.actors.notifications.shared_queue import SharedQueue
 from tocsin.actors.notifications.subscriptions import Subscriptions
 from tocsin.actors.runtime.kind import Kind
 from tocsin.actors.runtime.recovery import Records
+from tocsin.actors.streams.tickets import Tickets
 from tocsin.actors.watches.history import History
 from tocsin.actors.watches.state import Watch
 from tocsin.maintenance.contents import Contents
@@ -28,8 +29,10 @@ from tocsin.wire.times import format_time
 
 # A key, also as a watch's `key`; a status page's id; a job's output, which may hold anything.
 _SHOWN_ONLY_BY_ID = frozenset({"key", "status_id", "output", "outputs"})
-# What seals receipts and signs webhooks; an alert target's URL; the hash of a token; ping keys.
-_NEVER_SHOWN = frozenset({"secret", "url", "from_settings", "ping_keys", "badge_secret"})
+# Secrets, an alert target's URL, ping keys, and the two fields that hold a token's hash.
+_NEVER_SHOWN = frozenset(
+    {"secret", "badge_secret", "url", "ping_keys", "from_settings", "credential"}
+)
 _TIMES = frozenset({"at", "reset", "refresh", "first_seen", "last_published"})
 _UUID = re.compile(UUID_FORM)
 ID_FORMS = re.compile(rf"{_UUID.pattern}|(esub|watch)_[0-9]{{30}}|[a-z ]+:[0-9a-f]+")
@@ -96,7 +99,7 @@ def _label(item: _Item) -> str:
         return _key_label(item.id)
     if isinstance(item.kind, Subscriptions):
         return f"esub_{item.id.decode()}"
-    secret = isinstance(item.kind, Tokens | Revocations)  # the id is a token's hash
+    secret = isinstance(item.kind, Tokens | Revocations | Tickets)  # the id is a secret's hash
     return f"{item.kind.name}:{(digest(item.id, size=8) if secret else item.id).hex()}"
 
 

@@ -35,7 +35,7 @@ from tocsin.persistence.reader import known_frames, read_snapshot
 from tocsin.persistence.salvage import frames_left, guess_manifest, log_left, set_aside
 
 _ALL = range(SHARDS)
-# What decoding raises for a strange value, and `evolve` for an event whose forerunners are lost.
+# What decoding raises for a strange value, and `evolve` when earlier events are lost.
 _MAKES_NO_SENSE = (
     cbor2.CBORError,
     ValueError,
@@ -62,7 +62,7 @@ def repair(disk: Disk) -> Iterator[str]:
     rescue = Rescue(disk, damaged)
     contents = rescue.contents
     resets = _mend(contents, rescue.hurt)
-    # All is said before it is saved, so that no interruption leaves a loss untold.
+    # Report before saving: once the repair is saved, a second run would find no loss to report.
     yield from (f"Lost: {loss}." for loss in rescue.losses)
     if rescue.hurt:
         yield (
@@ -199,7 +199,7 @@ def _mend(contents: Contents, hurt: Collection[int]) -> int:
             change(subscriptions, id, subscription_state.Lost("repaired"))
             resets += 1
     for id, channel in actors_of(channels):
-        if shard_of(id) in hurt:  # its positions are unsure, and nobody is owed any
+        if shard_of(id) in hurt:  # its events are in doubt, and its subscriptions have been reset
             channel = replace(channel, queue=SharedQueue.of([], channel.queue.end), stragglers={})
         if hurt and (window := channel.window):
             interrupt = windows.Interrupt("repaired", os.urandom(16))

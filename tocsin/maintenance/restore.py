@@ -7,14 +7,7 @@ from pathlib import Path
 from tocsin.actors.access.revocations import Revocation
 from tocsin.actors.runtime.kind import SHARDS
 from tocsin.maintenance.backup import BESIDE_THE_STORE
-from tocsin.maintenance.contents import (
-    Contents,
-    actors_of,
-    change,
-    examine,
-    existing,
-    was_served,
-)
+from tocsin.maintenance.contents import Contents, actors_of, change, examine, existing, was_served
 from tocsin.maintenance.credentials import (
     credentials,
     drop_revoked,

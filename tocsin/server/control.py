@@ -1,8 +1,8 @@
 """Serves the admin routes to the data directory's owner: on its socket, or with no server at all.
 
-Two locks order the comers. The server's lock belongs to whoever has the log open. The editors'
-lock is held by a command for as long as it has the log open, and by a server until it listens on
-the socket; so those wait for one another, and only a second server is turned away.
+LOCK is held by whoever has the log open, and refuses others. EDIT-LOCK is taken first, and makes
+others wait: a command holds it while it has the log open, and a server until it listens on the
+socket. So commands and a starting server queue, and only a second server is refused.
 """
 
 import dataclasses
@@ -173,7 +173,10 @@ async def _read_call(stream: trio.SocketStream) -> Call:
 
 
 def call_directory(directory: Path, call: Call) -> tuple[Answer, bool]:
-    """From the log itself, or from a server that comes first; and whether one has ever run here."""
+    """Answer from the log, or ask the server that has it open.
+
+    Also gives whether a server has ever run here.
+    """
     disk, give_up = prepare_directory(directory), None
     while True:
         with ExitStack() as held:

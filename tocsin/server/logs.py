@@ -14,7 +14,7 @@ from tocsin.wire.times import format_time
 FORMATS = ("text", "json")
 LEVELS = ("debug", "info", "warning", "error")
 
-# No message of ours holds a secret, but an exception's text may quote anything.
+# Tocsin logs no secret on purpose, but an exception's text may quote anything.
 _KEY = re.compile(RANDOM_UUID_FORM, re.IGNORECASE)
 
 

@@ -12,7 +12,7 @@ from tocsin.senders.notices import NotDelivered
 
 log = logging.getLogger(__name__)
 
-_SOONER_SECONDS = 5
+_RETRY_SECONDS = 5
 
 
 async def ping_while_ready(api: Api, url: str | None, every: int) -> None:
@@ -23,12 +23,12 @@ async def ping_while_ready(api: Api, url: str | None, every: int) -> None:
 
     monitor, complaint = Endpoint(url), None
     while True:
-        began, pause = trio.current_time(), min(every / SECOND, _SOONER_SECONDS)
+        began, pause = trio.current_time(), min(every / SECOND, _RETRY_SECONDS)
         try:
             check_ready(api, keys_only=False)
             await monitor.post(b"")
         except Unavailable:
-            pass  # the silence is the message
+            pass  # not ready, so the monitor is meant to hear nothing
         except NotDelivered as error:
             if complaint != str(error):
                 log.warning("the ping to --heartbeat-url failed: %s", error)

@@ -45,16 +45,13 @@ class QuorumAlert:
                 led_at, self._leader_elsewhere, self._left_to_another = now, False, False
             telling_from = min(telling_from, now) if self._trouble() else math.inf
             if now - led_at >= _QUIET_SECONDS:
-                statuses = await self._ask_the_others()
+                urls = [it.url for it in self._standing.members() if it.url != self._standing.url]
+                statuses = await ask_whether_they_lead(urls) if urls else {}
                 self._leader_elsewhere = 204 in statuses.values()
-                # Whoever has told of the trouble also tells of its end, and no sooner.
+                # Once it is about to tell, it must not defer: that would be sent as a recovery.
                 if trio.current_time() - telling_from < OUTAGE_SECONDS - 2 * _ASK_SECONDS:
                     self._left_to_another = any(url < self._standing.url for url in statuses)
             await trio.sleep(_ASK_SECONDS)
-
-    async def _ask_the_others(self) -> dict[str, int]:
-        urls = [each.url for each in self._standing.members() if each.url != self._standing.url]
-        return await ask_whether_they_lead(urls) if urls else {}
 
 
 async def ask_whether_they_lead(urls: list[str]) -> dict[str, int]:

@@ -126,7 +126,7 @@ async def _acting(api: Api, settings: Settings, url: str) -> AsyncIterator[None]
             async with in_charge():
                 yield
         return
-    from tocsin.server.membership import ClusterRole  # loads nats and cryptography
+    from tocsin.server.cluster_role import ClusterRole  # loads nats and cryptography
 
     membership = ClusterRole.of(actors, settings.cluster, settings.snapshot_after)
     api.cluster, api.hand_over = membership.standing, membership.hand_over

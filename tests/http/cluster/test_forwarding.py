@@ -16,7 +16,7 @@ from tests.support.forwarding import EITHER_WAY, cable_to, front_of, standby_of
 from tests.support.in_process import running_server
 from tests.support.streams import streaming, ticket_for
 from tocsin.http.api.routes import ROUTES
-from tocsin.http.cluster import channel
+from tocsin.http.cluster import tunnel
 from tocsin.http.cluster.messages import WINDOW_BYTES
 from tocsin.server import control
 from tocsin.server.control_socket import Call
@@ -141,9 +141,9 @@ async def test_nothing_crosses_the_network_in_clear(members):
 
 async def test_only_who_has_the_secret_is_taken_for_a_member(members):
     url = members.leader.url
-    async with await channel.connect(url) as stream:
-        with pytest.raises(channel.NotAMember):
-            await channel.greet(stream, url, b"another secret")
+    async with await tunnel.connect(url) as stream:
+        with pytest.raises(tunnel.NotAMember):
+            await tunnel.greet(stream, url, b"another secret")
     # A recorded greeting is answered, but what followed it is of no use.
     hello, _, rest = members.cable.seen.partition(b"\r\n\r\n")
     first_frame = rest.partition(b"\r\n\r\n")[2]

@@ -16,7 +16,7 @@ TOKEN = {"subject": "new", "organization": "acme", "permissions": ["access"]}
 
 
 async def reply_in_time(wire, mock_clock, most_seconds=1):
-    """The clock creeps, for the short pauses between two channels."""
+    """The clock creeps, for the short pauses between two tunnels."""
     for _ in range(most_seconds * 50):
         await wait_all_tasks_blocked(0.002 if most_seconds == 1 else 0)
         if wire.ready():

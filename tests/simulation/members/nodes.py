@@ -20,7 +20,7 @@ from tocsin.actors.runtime.system import Runtime
 from tocsin.persistence.cluster.sealing import Seal
 from tocsin.persistence.errors import StorageError
 from tocsin.persistence.store import Store
-from tocsin.server.membership import ClusterRole
+from tocsin.server.cluster_role import ClusterRole
 
 _NODE = contextvars.ContextVar("node", default=None)
 
@@ -162,7 +162,7 @@ class Cluster:
             if not all(node.up and node.standing.caught_up for node in running):
                 return None
             states = [node.actors.memberships.get(b"cluster") for node in running]
-            same = len({state and state.history for state in states}) == 1
+            same = len({state and state.lineage for state in states}) == 1
             at_rest = not any(running[0].actors.runtime.journal.not_durable())
             return running if same and at_rest and running[0].leads else None
 

@@ -17,7 +17,7 @@ from tocsin.actors.watches.messages import Describe
 from tocsin.actors.watches.rules import Rules
 from tocsin.persistence.cluster import entries
 from tocsin.persistence.cluster.entries import Codec, Entry, Sort
-from tocsin.persistence.cluster.history import Position
+from tocsin.persistence.cluster.lineage import Position
 from tocsin.persistence.cluster.sealing import Seal
 from tocsin.persistence.jetstream.errors import LinkError
 

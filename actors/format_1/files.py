@@ -1,10 +1,9 @@
-"""Tokens and grants, as format 1 stored them: in a file beside the log."""
+"""Tokens, grants and alert targets, which format 1 kept in two files beside the log."""
 
-from collections.abc import Callable
 from typing import Any
 
 
-def _records(document: Any) -> list[Any]:
+def _access(document: Any) -> list[Any]:
     records = [
         *map(_token, document.get("tokens", ())),
         *map(_grant, document.get("grants", ())),
@@ -24,6 +23,12 @@ def _grant(old: Any) -> list[Any]:
     return [old["id"].encode(), ["grant.given", grant]]
 
 
-RECORDS: dict[str, Callable[[list[Any]], list[Any] | None]] = {}
-PARTS: dict[str, Callable[[Any], Any]] = {}
-FILES: dict[str, Callable[[Any], list[Any]]] = {"access": _records}
+def _alerts(document: Any) -> list[Any]:
+    fields = "id", "organization", "name", "url", "secret", "created_at"
+    return [
+        [target["id"].encode(), ["target.saved", [target[name] for name in fields]]]
+        for target in document.get("targets", [])
+    ]
+
+
+FILES = {"access": _access, "alerts": _alerts}

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from functools import partial
 
 import trio
 
@@ -10,7 +9,7 @@ from tocsin.actors.assembly import Actors
 from tocsin.actors.replica import Replica
 from tocsin.actors.runtime.supervisor import Child
 from tocsin.persistence.cluster.jetstream import JetStreamLink
-from tocsin.persistence.cluster.member import Member
+from tocsin.persistence.cluster.member import ClusterMember
 from tocsin.persistence.cluster.ports import Link
 from tocsin.persistence.cluster.sealing import Seal, stretch
 from tocsin.persistence.cluster.settings import ClusterSettings
@@ -30,11 +29,10 @@ class ClusterRole:
     def __init__(
         self, actors: Actors, link: Link, seal: Seal, url: str, snapshot_after: int | None
     ) -> None:
-        steady = actors.runtime.clock.steady
-        self.standing = Standing(url, seal.member_key, steady)
+        self.standing = Standing(url, seal.member_key, actors.runtime.clock.steady)
         replica = Replica(actors.runtime, actors.memberships, actors.timekeeper)
         self._actors = actors
-        self._member = Member(link, seal, replica, self.standing, steady, snapshot_after)
+        self._member = ClusterMember(link, seal, replica, self.standing, self._lead, snapshot_after)
         self.hand_over = self._member.hand_over
 
     @staticmethod
@@ -45,24 +43,23 @@ class ClusterRole:
 
     @asynccontextmanager
     async def running(self, duties: Duties) -> AsyncIterator[None]:
+        self._duties = duties
         children = [
-            Child(
-                "member", partial(self._member.run, partial(self._lead, duties)), most_restarts=0
-            ),
+            Child("member", self._member.run, most_restarts=0),
             Child("quorum alert", QuorumAlert(self.standing, self._actors.alerts).run),
         ]
         async with self._actors.runtime.supervisor.running(children):
             yield
             await self.hand_over(even_to_nobody=True)
 
-    async def _lead(self, duties: Duties, term: Term) -> None:
+    async def _lead(self, term: Term) -> None:
         actors = self._actors
         await actors.timekeeper.start(after_another_leader=not term.seeds)
         if term.reset_owed:
             await actors.reset_all(term.reset_owed)
             term.reset_owed = ""
         actors.runtime.start_timers()
-        async with actors.working(), duties():
+        async with actors.working(), self._duties():
             with trio.move_on_after(_PUMP_SECONDS):  # or the first publishes would be refused
                 while actors.subscriptions.outage:
                     await trio.sleep(0.005)

@@ -21,25 +21,27 @@ class Position(Struct, frozen=True, array_like=True, gc=False):
         return Position(self.term, self.id, self.commits + commits, self.began_with_reset)
 
 
-class History(Struct, frozen=True, array_like=True, gc=False):
-    cluster: bytes  # random, from its seeding
+class Lineage(Struct, frozen=True, array_like=True, gc=False):
+    """The terms that led up to a position."""
+
+    cluster: bytes  # a random id, drawn when the cluster was seeded
     terms: tuple[Position, ...]  # where each of the latest terms ends
 
     @staticmethod
-    def seeded(*, with_data: bool) -> "History":
-        return History(os.urandom(8), (Position(0, os.urandom(8), int(with_data)),))
+    def seeded(*, with_data: bool) -> "Lineage":
+        return Lineage(os.urandom(8), (Position(0, os.urandom(8), int(with_data)),))
 
     @property
     def last(self) -> Position:
         return self.terms[-1]
 
-    def reaching(self, position: Position) -> "History":
-        """With more commits of its last term."""
-        return History(self.cluster, (*self.terms[:-1], position))
+    def reaching(self, position: Position) -> "Lineage":
+        """The same, with its last term extended to this position."""
+        return Lineage(self.cluster, (*self.terms[:-1], position))
 
-    def claimed(self, term: int, *, reset: bool) -> "History":
+    def claimed(self, term: int, *, reset: bool) -> "Lineage":
         claim = Position(term, os.urandom(8), self.last.commits + 1, reset)
-        return History(self.cluster, (*self.terms, claim)[-_MOST_TERMS:])
+        return Lineage(self.cluster, (*self.terms, claim)[-_MOST_TERMS:])
 
     def holds(self, position: Position) -> bool:
         """Whether the position lies in this past. One from before the oldest term is trusted to."""
@@ -47,7 +49,7 @@ class History(Struct, frozen=True, array_like=True, gc=False):
             each.id == position.id and each.commits >= position.commits for each in self.terms
         )
 
-    def was_reset_since(self, other: "History") -> bool:
+    def was_reset_since(self, other: "Lineage") -> bool:
         """Whether subscriptions had to reset after the two parted."""
         shared = {each.id for each in other.terms}
         return any(each.began_with_reset and each.id not in shared for each in self.terms)

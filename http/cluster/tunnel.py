@@ -26,8 +26,8 @@ from tocsin.actors.runtime.doorbell import Doorbell
 PULSE_SECONDS = 0.2
 SILENT_PULSES = 15  # then the other side counts as gone
 _FRAME_MESSAGES = 128
-_FRAME_BYTES = 64 * 1024  # a frame ends with the body that takes it past this
-_FIRST_FRAME_BYTES = 256  # it has only a pulse, and shows that the hello was no recording
+_FRAME_BYTES = 64 * 1024  # no more messages are added once their bodies reach this
+_FIRST_FRAME_BYTES = 256  # only a pulse; until it comes, the greeting may be a replayed one
 _READ_BYTES = 256 * 1024
 _HEAD_BYTES = 4096
 
@@ -46,11 +46,11 @@ class NotAMember(OSError):
 BROKEN = (OSError, trio.BrokenResourceError, trio.ClosedResourceError)
 
 
-class Channel:
+class Tunnel:
     def __init__(self, stream: trio.abc.Stream, secret: bytes, *, calling: bool) -> None:
         self.id = _derive(secret, b"id")[:16]
-        self.silent_pulses = 0  # counted here, so that a stall of our own is not blamed on others
-        self.heard = False
+        self.silent_pulses = 0  # not a time, or a stall of this process would count as silence
+        self.heard = False  # a frame has come, which proves that the other side has the keys
         self._stream = stream
         ways = (b"calls", b"answers") if calling else (b"answers", b"calls")
         self._sealer, self._opener = (AESGCM(_derive(secret, way)) for way in ways)
@@ -87,7 +87,7 @@ class Channel:
 
     async def _write(self) -> None:
         unsent = self._unsent
-        with suppress(*BROKEN):  # the reader ends the channel, once it has what did arrive
+        with suppress(*BROKEN):  # the reader ends the tunnel, once it has what did arrive
             for number in count():
                 while not unsent:
                     await self._bell.wait()
@@ -104,7 +104,8 @@ class Channel:
     ) -> None:
         unread, numbers = bytearray(), count()
         while data := await self._stream.receive_some(_READ_BYTES):
-            self.silent_pulses = 0 if self.heard else self.silent_pulses
+            if self.heard:
+                self.silent_pulses = 0
             unread += data
             while len(unread) >= (end := 4 + int.from_bytes(unread[:4])):
                 plain = self._opener.decrypt(next(numbers).to_bytes(12), bytes(unread[4:end]), None)
@@ -118,7 +119,7 @@ class Channel:
 
 
 async def connect(url: str) -> trio.abc.Stream:
-    """The certificate is not checked: it is for the clients' name, and `greet` proves more."""
+    """The certificate is not checked: it may name only the public host. `greet` checks instead."""
     parts = urlsplit(url)
     host, secure = parts.hostname or "", parts.scheme == "https"
     stream = await trio.open_tcp_stream(host, parts.port or (443 if secure else 80))
@@ -129,8 +130,8 @@ async def connect(url: str) -> trio.abc.Stream:
     return trio.SSLStream(stream, context, server_hostname=host, https_compatible=True)
 
 
-async def greet(stream: trio.abc.Stream, url: str, key: bytes) -> Channel:
-    """Returns once the other member leads."""
+async def greet(stream: trio.abc.Stream, url: str, key: bytes) -> Tunnel:
+    """The calling side's handshake. The other member answers only once it leads."""
     ours = _nonce()
     host = b"host: %b\r\n" % urlsplit(url).netloc.encode()
     await stream.send_all(_REQUEST_LINE + host + _UPGRADE % (ours, _proof(key, b"hello", ours)))
@@ -141,7 +142,7 @@ async def greet(stream: trio.abc.Stream, url: str, key: bytes) -> Channel:
         head += more
     if not (theirs := _proven(head, key, b"welcome", ours)):
         raise NotAMember("what answers there is no member of this cluster")
-    return Channel(stream, _derive(key, b"channel", ours, theirs), calling=True)
+    return Tunnel(stream, _derive(key, b"tunnel", ours, theirs), calling=True)
 
 
 def greeting_in(data: bytes, key: bytes) -> bytes | None:
@@ -149,10 +150,10 @@ def greeting_in(data: bytes, key: bytes) -> bytes | None:
     return _proven(data, key, b"hello") if data.startswith(_REQUEST_LINE) else None
 
 
-async def welcome(stream: trio.abc.Stream, theirs: bytes, key: bytes) -> Channel:
+async def welcome(stream: trio.abc.Stream, theirs: bytes, key: bytes) -> Tunnel:
     ours = _nonce()
     await stream.send_all(_STATUS_LINE + _UPGRADE % (ours, _proof(key, b"welcome", theirs, ours)))
-    return Channel(stream, _derive(key, b"channel", theirs, ours), calling=False)
+    return Tunnel(stream, _derive(key, b"tunnel", theirs, ours), calling=False)
 
 
 def _nonce() -> bytes:
