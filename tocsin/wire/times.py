@@ -13,12 +13,19 @@ _RFC_3339 = re.compile(
     r"(?:[Zz]|([-+ ])([01][0-9]|2[0-3]):([0-5][0-9]))"
 ).fullmatch
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SECONDS = [f"{second:02}" for second in range(60)]
 
 
 @lru_cache(maxsize=4096)
 def format_second(seconds: int) -> str:
     """The date and time of day, with no zone yet."""
-    return "{:04}-{:02}-{:02}T{:02}:{:02}:{:02}".format(*time.gmtime(seconds))
+    minutes, second = divmod(seconds, 60)
+    return _format_minute(minutes) + _SECONDS[second]
+
+
+@lru_cache(maxsize=16_384)  # a week has fewer, so most keys' times are found here
+def _format_minute(minutes: int) -> str:
+    return "{:04}-{:02}-{:02}T{:02}:{:02}:".format(*time.gmtime(minutes * 60))
 
 
 @lru_cache(maxsize=16)
