@@ -7,7 +7,6 @@ what is still free. So one may take most of an empty server, some is always left
 the shares even out as requests end.
 """
 
-from collections import Counter
 from collections.abc import Hashable
 from typing import NamedTuple, Protocol
 
@@ -48,27 +47,25 @@ class Capacity:
         self.most = most
         self.few = most // 8  # up to here, no seats are taken
         self.many = most - most // 8  # past this, no connection is kept for another request
-        self._requests: Counter[Seat] = Counter()  # on HTTP/2 a seat may have several
-        self._held: Counter[tuple[str, bool]] = Counter()
+        self._requests: dict[Seat, int] = {}  # on HTTP/2 a seat may have several
+        self._held: dict[tuple[str, bool], int] = {}
 
     def take(self, seat: Seat) -> bool:
         if seat not in self._requests:
             free = self.many - self.few - len(self._requests)
             if seat.parks:  # polls leave room for the publishes and acknowledgements
                 free -= self.most // 16
-            if self._held[seat[:2]] >= _TIMES_THE_FREE * free:
+            if (held := self._held.get(seat[:2], 0)) >= _TIMES_THE_FREE * free:
                 return False
-            self._held[seat[:2]] += 1
-        self._requests[seat] += 1
+            self._held[seat[:2]] = held + 1
+        self._requests[seat] = self._requests.get(seat, 0) + 1
         return True
 
     def release(self, seat: Seat) -> None:
-        self._requests[seat] -= 1
-        if not self._requests[seat]:
-            del self._requests[seat]
-            self._held[seat[:2]] -= 1
-            if not self._held[seat[:2]]:
-                del self._held[seat[:2]]
+        if others := self._requests.pop(seat) - 1:
+            self._requests[seat] = others
+        elif held := self._held.pop(seat[:2]) - 1:
+            self._held[seat[:2]] = held
 
     def refusal(self) -> TooMany:
         return TooMany(

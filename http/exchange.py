@@ -187,6 +187,8 @@ class Request:
 
     def take_seat(self, capacity: Capacity, organization: str) -> bool:
         """Whether the organization's share has room for it. The front gives the seat back."""
+        if len(capacity.clients) <= capacity.few:
+            return True
         seat = Seat(organization, self.route.parks, self.connection())
         self.seat = seat if capacity.take(seat) else None
         return self.seat is not None

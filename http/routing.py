@@ -117,13 +117,8 @@ def _guarded(access: Access[Any], operation: Callable[..., Outcome], parks: bool
 
     def guarded(api: Api, request: Request) -> Outcome:
         caller: Any = admit(api.gate, request.headers)
-        capacity = api.capacity
-        if (
-            needs_seat
-            and len(capacity.clients) > capacity.few
-            and not request.take_seat(capacity, caller.owner.organization)
-        ):
-            raise capacity.refusal()
+        if needs_seat and not request.take_seat(api.capacity, caller.owner.organization):
+            raise api.capacity.refusal()
         return operation(api, request, caller)
 
     return guarded if access.needs_token else operation

@@ -30,14 +30,14 @@ def storage_fault() -> Unavailable:
 class Commit:
     """What some turns have done. Those who take the turns fill it in."""
 
-    __slots__ = ("_changed", "_noted", "actions", "hurried", "records", "replies", "undo")
+    __slots__ = ("_changed", "_noted", "actions", "records", "replies", "undo", "urgent")
 
     def __init__(self) -> None:
         self.records: list[tuple[bytes, Change]] = []  # those that are stored
         self.undo: list[Undo] = []
         self.actions: list[Callable[[], object]] = []
         self.replies: list[tuple[Caller, Any]] = []
-        self.hurried = False  # it has a reply for somebody other than a long batch
+        self.urgent = False  # it has a reply for somebody other than a long batch
         self._changed: set[bytes] = set()
         self._noted = 0
 
@@ -102,7 +102,7 @@ class Journal:
 
     @property
     def holds_up_a_request(self) -> bool:
-        return self._in_flight is not None and (self._in_flight.hurried or self.next.hurried)
+        return self._in_flight is not None and (self._in_flight.urgent or self.next.urgent)
 
     def reply_about(self, id: bytes, caller: Caller, reply: Any) -> None:
         """For a reply that shows this actor alone, and so waits for no other actor's changes."""
@@ -112,7 +112,7 @@ class Journal:
         else:
             self._settled.append((caller, reply))
 
-    def commit(self, *, only_if_hurried: bool = False) -> None:
+    def commit(self, *, only_if_urgent: bool = False) -> None:
         """Write `next` and send its replies: now if that is quick, and otherwise once it is."""
         if self._settled:
             settled, self._settled = self._settled, []
@@ -123,7 +123,7 @@ class Journal:
         commit = self.next
         if self._in_flight is not None or not (commit.replies or commit.undo or commit.actions):
             return
-        if only_if_hurried and not commit.hurried:
+        if only_if_urgent and not commit.urgent:
             return
         if self._awaited_replies:
             if len(commit.replies) < self._awaited_replies:

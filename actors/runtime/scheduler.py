@@ -80,13 +80,13 @@ class Scheduler:
                 time.sleep(1e-6)  # or the thread that writes is starved of the GIL
 
     def round_after(self, send: Callable[[], object], own_task: bool = False) -> None:
-        """Call `send`, which queues messages, and then do a round."""
+        """Call `send`, which queues messages, and then do a round on the caller's task."""
         self._in_a_round, self._amid_batches = True, False
         try:
             send()
             if not self.paused:
                 self._take_turns(self._clock.now(), own_task)
-            self._journal.commit(only_if_hurried=self._amid_batches)
+            self._journal.commit(only_if_urgent=self._amid_batches)
         finally:
             self._in_a_round = False
         if not self.paused and self._has_work():
@@ -131,7 +131,7 @@ class Scheduler:
 
     def _read_mail(self, shard: Shard, now: int) -> None:
         mailbox, take, replies = shard.mailbox, self.turns.take, self._journal.next.replies
-        self._journal.next.hurried = True
+        self._journal.next.urgent = True
         for _ in range(min(len(mailbox), _TURNS_PER_ROUND)):
             kind, id, message, caller = mailbox.popleft()
             try:
@@ -152,7 +152,7 @@ class Scheduler:
             batch = self.batches.first()
             if not batch.is_long:
                 turns_left -= len(batch.slices.items) + 1
-                self._journal.next.hurried = True
+                self._journal.next.urgent = True
             elif own_task and self._slice_is_due():
                 turns_left = 0
             else:
@@ -225,7 +225,7 @@ class Scheduler:
                 self.stash.remove(parked)
                 # Answer the poll before the publisher: the poll's latency is the one that counts.
                 self._journal.next.replies.insert(0, (parked.caller, reply))
-                self._journal.next.hurried = True
+                self._journal.next.urgent = True
 
     def _note_timer(self, due: int) -> None:
         if due < self._next_timer:

@@ -68,7 +68,7 @@ class Runtime:
         self.kinds: list[Kind[Any]] = []
         self.supervisor, self.hearing = Supervisor(), Hearing(clock)
         self._scheduler = scheduler = Scheduler(clock)
-        self.next_round_takes = scheduler.next_round_takes
+        self.round_after, self.next_round_takes = scheduler.round_after, scheduler.next_round_takes
         self.shards, self._turns, self._stash = scheduler.shards, scheduler.turns, scheduler.stash
         self.journal, self.replay = self._turns.journal, self._turns.replay
         self.journal.log = DiskLog(store, clock, self.hearing, self.journal)  # or a Replica
@@ -113,10 +113,6 @@ class Runtime:
         reply = self._scheduler.take_all(messages, self.clock.now())
         self.journal.next.replies.append((caller, reply))
         self._scheduler.wake()
-
-    def round_after(self, send: Callable[[], object]) -> None:
-        """Call `send`, then take the turns and commit on this task: see `Scheduler`."""
-        self._scheduler.round_after(send)
 
     async def ask(self, kind: Kind[Any, Message], id: bytes, message: Message) -> Any:
         """Send, and return the reply or raise the Refusal. Cancelling undoes nothing."""

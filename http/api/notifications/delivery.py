@@ -77,11 +77,7 @@ def poll(api: Api, request: Request, member: Member) -> None:
         most = wait = 0
     runtime, capacity = api.actors.runtime, api.capacity
     request.render = _batch
-    if (
-        wait
-        and len(capacity.clients) > capacity.few
-        and not request.take_seat(capacity, member.owner.organization)
-    ):
+    if wait and not request.take_seat(capacity, member.owner.organization):
         wait, request.render = 0, partial(_batch_without_waiting, capacity)
     message = Poll(member, most, lease, runtime.clock.now() + wait - request.waited)
     runtime.send(api.actors.subscriptions, id, message, request)

@@ -71,11 +71,7 @@ def poll_many(api: Api, request: Request, member: Member) -> None:
     request.render = partial(_results_or_dismissal, runtime, runtime.writable_since)
     if not most:
         wait = 0
-    elif (
-        wait
-        and len(capacity.clients) > capacity.few
-        and not request.take_seat(capacity, member.owner.organization)
-    ):
+    elif wait and not request.take_seat(capacity, member.owner.organization):
         wait, request.render = 0, partial(_results_without_waiting, capacity)
     message = PollMany(member, parts, most, lease, runtime.clock.now() + wait - request.waited)
     runtime.send(api.actors.subscriptions, parts[0].id, message, request)

@@ -110,7 +110,7 @@ def stream(api: Api, request: Request) -> None:
         if request.method == "HEAD":
             return request.answer((EVENTS, b""))
         capacity, organization = api.capacity, permit.member.owner.organization
-        if len(capacity.clients) > capacity.few and not request.take_seat(capacity, organization):
+        if not request.take_seat(capacity, organization):
             raise capacity.refusal()
         opening.stream = Stream(api.actors.streams, permit.scopes, permit, last_id.strip())
         return api.actors.streams.prepare(permit.scopes, organization, opening)
