@@ -196,6 +196,8 @@ class Alerts:
             courier.review_watches()
 
     def _with_a_watchs_change(self, old: Watch | None, new: Watch | None) -> list[Effect]:
+        if old is None and new and not (new.status.announced or new.rules.alerts):
+            return []  # no roster has a place for it
         after = AfterCommit(partial(self._watch_changed, old, new))
         return [after, *self._handlings.following(old, new)]
 
@@ -222,7 +224,7 @@ class Alerts:
         if old and new and was == trouble and same_rules and old.status.state == new.status.state:
             if not watch.rules.remind_ms:
                 return
-        elif old and roster.troubled:
+        elif old and (self._handlings.may_wait(watch) or self._watches.has_children(watch)):
             self._reviewer.stir(watch.organization)
         if not (was or trouble):
             return

@@ -188,8 +188,10 @@ class Handlings(Kind[Handling, Message]):
         after = _without_wait(state, status.revision)
         if state.wait.alerted == status.announced:
             return replace(after, resumed_at=now + 1), []
-        released = self._announcer.announce_to_all(watch, RELEASED, now)
-        return replace(after, released_at=now), [released]
+        released = self._announcer.announce(
+            watch, RELEASED, status.revision, now, on_its_own_too=False
+        )
+        return replace(after, released_at=now), [*released]
 
     def _acknowledged(
         self, state: Handling, watch: Watch | None, message: Acknowledge, now: int

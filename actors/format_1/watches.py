@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from tocsin.actors.keys import NO_ID
 from tocsin.actors.runtime.kind import to_plain
-from tocsin.actors.watches.history import History, HistoryEntry
+from tocsin.actors.watches.entries import HistoryEntry
+from tocsin.actors.watches.history import History
 from tocsin.actors.watches.runs import with_flags
 from tocsin.actors.watches.status import OpenRun, PausePeriod, Status
 

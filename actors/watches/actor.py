@@ -15,11 +15,13 @@ from tocsin.actors.watches import corrections, machine, state
 from tocsin.actors.watches.alarms import next_tick
 from tocsin.actors.watches.announcer import Announcer
 from tocsin.actors.watches.editor import Editor
+from tocsin.actors.watches.entries import HistoryEntry
 from tocsin.actors.watches.filters import counted_as
-from tocsin.actors.watches.history import KIND_OF_PING, HistoryEntry
+from tocsin.actors.watches.history import KIND_OF_PING
 from tocsin.actors.watches.lookups import WatchLookups
 from tocsin.actors.watches.machine import Step
 from tocsin.actors.watches.messages import (
+    Changed,
     Describe,
     MakeRoom,
     Message,
@@ -31,6 +33,7 @@ from tocsin.actors.watches.messages import (
     Resume,
 )
 from tocsin.actors.watches.runs import Ending
+from tocsin.actors.watches.slots import no_slot_before, slot_left
 from tocsin.actors.watches.state import (
     Created,
     OutputDropped,
@@ -42,7 +45,9 @@ from tocsin.actors.watches.state import (
     stepped,
 )
 from tocsin.actors.watches.status import Status
+from tocsin.wire.watches import EVENT_TYPE_PREFIX
 
+_FINISHED = f"{EVENT_TYPE_PREFIX}finished"
 _WATCHES_PER_PART, _BYTES_PER_PART = 64, 512 * 1024
 
 
@@ -59,12 +64,12 @@ class Watches(WatchLookups):
         self, limits: Limits, runtime: Runtime, keys: Keys, announcer: Announcer, audit: Audit
     ) -> None:
         super().__init__()
-        # Given the old and the new watch, it returns more effects for the same turn. It is spared
-        # the steps of a watch that neither is nor was announced as being in trouble.
+        # Given the old and the new watch, it returns more effects for the same turn. It is called
+        # for every edit, and for the steps of a watch that is or was announced as in trouble.
         self.on_change: Callable[[Watch | None, Watch | None], Sequence[Effect]] = lambda *_: ()
         self._limits, self._runtime, self._clock = limits, runtime, runtime.clock
         self._keys, self._announcer = keys, announcer
-        self._editor = Editor(self, limits, runtime.clock, keys, announcer, audit)
+        self._editor = Editor(self, limits, runtime.clock, keys, audit)
 
     def up_to_date(self, watch: Watch) -> Watch:
         """The watch with its latest beat, for showing."""
@@ -81,29 +86,36 @@ class Watches(WatchLookups):
             if type(message) is MoveIn:
                 return (Created(message.watch),), None
             raise NotFound("watch_not_found", "the organization has no watch of this name")
-        if type(message) is Ping and (effects := self._routine(watch, message, now)):
-            return effects, None
+        is_behind = watch.status.skew_ms != self._clock.skew and watch.rules.by_calendar
+        if (
+            type(message) is Ping
+            and not is_behind
+            and (quick := self._routine(watch, message, now))
+        ):
+            return quick, None
+        if type(message) is Changed:
+            return self.on_change(message.old, watch), None
         if type(message) is Describe:
             return (), self.up_to_date(watch)
         if type(message) is MakeRoom:
             return self._make_room(id, watch, message), None
         if type(message) is Shift:
-            return self._shift(watch, message, now), None
-        if self._is_behind_the_clock(watch):
+            return self._shift(id, watch, message, now), None
+        if is_behind:
             step = corrections.follow_skew(watch.rules, self._status(watch), now, self._clock.skew)
             change = _corrected(watch, step, now)
             further, reply = self.decide(id, stepped(watch, change), message, now)
-            return (*self.effects_of(watch, change), *further), reply
+            return (*self.effects_of(id, watch, change), *further), reply
+        if type(message) is Tick:
+            listening = self._runtime.listening_since
+            status, entry = machine.tick(watch.rules, self._status(watch), now, listening)
+            return self.effects_of(id, watch, Stepped(now, status, entry)), None
         if type(message) is Ping:
             return self._ping(id, watch, message, now), None
         if type(message) is Beat:
             return self._beat(id, watch, message, now), None
         if type(message) is Delete:
             return self._finish(id, watch, message, now), None
-        if type(message) is Tick:
-            listening = self._runtime.listening_since
-            step = machine.tick(watch.rules, self._status(watch), now, listening)
-            return self.effects_of(watch, Stepped(now, *step)), None
         if type(message) is Put:
             return self._editor.replace_rules(watch, message, now)
         if type(message) is Patch:
@@ -111,29 +123,35 @@ class Watches(WatchLookups):
         if type(message) is MoveIn:
             raise Conflict("name_taken", "the organization has a watch of that name already")
         if type(message) is Pause or type(message) is Resume:
-            return self._editor.pause_or_resume(watch, message, now)
+            return self._editor.pause_or_resume(id, watch, message, now)
         if type(message) is Remove:
             return self._editor.remove(watch, message)
         assert_never(message)
 
     def _routine(self, watch: Watch, ping: Ping, now: int) -> Sequence[Effect]:
-        """The quick way for a bare success of a scheduled watch at rest. Empty for any other."""
+        """A quicker `machine.finish` for a bare success of a scheduled watch at rest.
+
+        It is empty for any other ping.
+        """
         rules, status = watch.rules, watch.status
         if ping.run or ping.output or ping.cut or not (status.slot_ms and status.at_rest):
             return ()
         if ping.kind != "success" or counted_as(rules, ping) != "success":
             return ()
-        if self._is_behind_the_clock(watch) or self._keys.get(watch.key) is not None:
+        if self._keys.get(watch.key) is not None:
             return ()
         listening = self._runtime.listening_since if status.slot_ms < now else 0
-        slot = machine.routine_slot(rules, status, status.slot_ms, now, listening)
-        is_news = status.signal_ms is None or slot != status.slot_ms
+        slot = slot_left(rules, status, status.slot_ms, now, listening)
+        if rules.from_finish and not rules.every_ms:
+            slot = no_slot_before(rules, status, slot, now)
+        is_news = slot != status.slot_ms or status.signal_ms is None
         origin = None if ping.origin == watch.history.origin else ping.origin
         change = Succeeded(now, slot, is_news, ping.exit_code, origin)
-        if not is_news or self._announcer.would_change_nothing(watch.organization, now):
-            return (change,)
-        entry = HistoryEntry(now, "finished", "idle", "finished", status.revision + 1)
-        return change, *self._announcer.announce(watch, entry)
+        if is_news and (
+            told := self._announcer.announce(watch, _FINISHED, status.revision + 1, now)
+        ):
+            return change, *told
+        return (change,)
 
     def _ping(self, id: bytes, watch: Watch, ping: Ping, now: int) -> list[Effect]:
         kind = counted_as(watch.rules, ping)
@@ -188,12 +206,13 @@ class Watches(WatchLookups):
         """The effects of a signal's step, whose entry also tells what was sent and from where."""
         status, entry = step
         if entry is None or entry.cause not in KIND_OF_PING:
-            return self.effects_of(watch, Stepped(now, status, entry))
+            return self.effects_of(id, watch, Stepped(now, status, entry))
         output, cut = (None, False) if isinstance(signal, Beat) else (signal.output, signal.cut)
         origin, run = signal.origin, signal.run if type(signal) is Ping else NO_ID
         same = origin is not None and origin == watch.history.origin
         entry = replace(entry, cut=cut, run=run, origin=None if same else origin)
-        effects = self.effects_of(watch, Stepped(now, status, entry, output or None, ending, same))
+        change = Stepped(now, status, entry, output or None, ending, same)
+        effects = self.effects_of(id, watch, change)
         return [*effects, Tell(self, id, MakeRoom())] if output else effects
 
     def _make_room(self, id: bytes, watch: Watch, message: MakeRoom) -> list[Effect]:
@@ -203,29 +222,30 @@ class Watches(WatchLookups):
             return []
         if (holder := address(organization, directory.least_worth_keeping())) != id:
             return [Tell(self, holder, message)]
-        less = replace(watch, history=watch.history.with_less_output())
-        reported = self.on_change(watch, less) if watch.status.announced else []
-        return [OutputDropped(), *reported, Tell(self, id, MakeRoom(message.most - 1))]
+        changed = [Tell(self, id, Changed(watch))] if watch.status.announced else []
+        return [OutputDropped(), *changed, Tell(self, id, MakeRoom(message.most - 1))]
 
-    def _shift(self, watch: Watch, message: Shift, now: int) -> list[Effect]:
+    def _shift(self, id: bytes, watch: Watch, message: Shift, now: int) -> list[Effect]:
         step = corrections.shift(watch.rules, watch.status, message, now, self._clock.skew)
         shifted = Shifted(now, message.after, message.by)
-        return [
-            shifted,
-            *self.effects_of(state.shifted(watch, shifted), _corrected(watch, step, now)),
-        ]
+        return [shifted, *self.effects_of(id, watch, _corrected(watch, step, now))]
 
-    def effects_of(self, watch: Watch, change: Stepped) -> list[Effect]:
-        effects: list[Effect] = [change, *self._announcer.announce(watch, change.entry)]
+    def effects_of(self, id: bytes, watch: Watch, change: Stepped) -> list[Effect]:
+        effects: list[Effect] = [change, *self.announced(watch, change.entry)]
         if watch.status.announced or change.status.announced:
-            effects += self.on_change(watch, stepped(watch, change))
+            effects.append(Tell(self, id, Changed(watch)))
         return effects
 
-    def _is_behind_the_clock(self, watch: Watch) -> bool:
-        return watch.status.skew_ms != self._clock.skew and watch.rules.by_calendar
+    def announced(self, watch: Watch, entry: HistoryEntry | None) -> Sequence[Effect]:
+        if entry is None or entry.event is None:
+            return ()
+        type = EVENT_TYPE_PREFIX + entry.event
+        return self._announcer.announce(watch, type, entry.revision, entry.time_ms)
 
     def deadline(self, watch: Watch) -> int | None:
-        return 0 if self._is_behind_the_clock(watch) else next_tick(watch.rules, watch.status)
+        if watch.status.skew_ms != self._clock.skew and watch.rules.by_calendar:
+            return 0  # its slots must follow the system clock
+        return next_tick(watch.rules, watch.status)
 
     def latest(self, watch: Watch) -> int:
         return watch.written_at

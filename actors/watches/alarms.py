@@ -5,10 +5,11 @@ when it is due and the server has listened for its timeout, five minutes at most
 Further breaks lengthen the wait by the time that they take, up to a bound.
 """
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec.structs import replace
 
+from tocsin.actors.runtime.kind import Value
 from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.status import Hold, OpenRun, Status
 from tocsin.wire.watches import Trouble
@@ -21,7 +22,7 @@ _SHORTEST_CHECK_MS = 250
 RunLimit = Literal["expired", "silent", "too_long"]  # the flags of an OpenRun
 
 
-class Alarm(NamedTuple):
+class Alarm(Value, frozen=True):
     trouble: Trouble
     due_ms: int
     timeout_ms: int
@@ -30,11 +31,11 @@ class Alarm(NamedTuple):
 
     @property
     def wait_ms(self) -> int:
-        return min(self.timeout_ms, LONGEST_WAIT_MS)
+        return self.timeout_ms if self.timeout_ms < LONGEST_WAIT_MS else LONGEST_WAIT_MS
 
     @property
     def check_ms(self) -> int:
-        """How often its hold is checked for new breaks, of which only the latest's end is known."""
+        """How often its hold looks for a new break. The server remembers only the latest."""
         return max(self.wait_ms // _CHECKS_PER_WAIT, _SHORTEST_CHECK_MS)
 
 
@@ -48,15 +49,16 @@ def alarms(rules: Rules, status: Status) -> list[Alarm]:
     if not (status.runs or status.expired) and (expire_ms := rules.service_expire_ms):
         quiet_ms = max(status.armed_ms, status.signal_ms or 0)
         found.append(Alarm("expired", quiet_ms + expire_ms, expire_ms))
-    awaits_finish = rules.from_finish and any(not run.outlived for run in status.runs)
-    if status.slot_ms is not None and status.missed_ms is None and not awaits_finish:
+    if status.slot_ms is None or status.missed_ms is not None:
+        return found
+    if not (rules.from_finish and any(not run.outlived for run in status.runs)):
         found.append(Alarm("missed", status.slot_ms + rules.grace_ms, rules.grace_ms))
     return found
 
 
 def run_alarms(rules: Rules, run: OpenRun, armed_ms: int) -> list[Alarm]:
     found = []
-    quiet_ms, grace_ms = max(armed_ms, run.heard_ms), rules.grace_ms
+    quiet_ms, grace_ms = run.heard_ms if run.heard_ms > armed_ms else armed_ms, rules.grace_ms
     if (expire_ms := rules.expire_ms) and not run.expired:
         found.append(Alarm("expired", quiet_ms + expire_ms, expire_ms, run.id))
     if run.too_long:
@@ -81,8 +83,9 @@ def checked_hold(alarm: Alarm, status: Status, now_ms: int, listening_ms: int) -
     """The wait that an alarm which is due still has before it; None if it is to go off."""
     hold = hold_on(alarm, status)
     if hold is None:
-        hold = Hold(alarm.trouble, alarm.due_ms, listening_ms + alarm.wait_ms, now_ms)
-    elif now_ms >= _next_check(alarm, hold):
+        until_ms = listening_ms + alarm.wait_ms
+        return Hold(alarm.trouble, alarm.due_ms, until_ms, now_ms) if until_ms > now_ms else None
+    if now_ms >= _next_check(alarm, hold):
         until_ms = hold.until_ms + max(0, listening_ms - hold.checked_ms)
         hold = replace(hold, until_ms=until_ms, checked_ms=now_ms, checks=hold.checks + 1)
     is_over = hold.until_ms <= now_ms or hold.checks * alarm.check_ms >= LONGEST_HOLD_MS
@@ -116,14 +119,14 @@ def next_alarm(rules: Rules, status: Status) -> int | None:
 
 def next_tick(rules: Rules, status: Status) -> int | None:
     """When the watch next has something to do unless a signal comes."""
-    if status.slot_ms and status.signal_ms and not status.holds and status.at_rest:
-        return status.slot_ms + rules.grace_ms  # the usual case, kept short
     if status.pauses:
         return min((it.until_ms for it in status.pauses if it.until_ms is not None), default=None)
-    times = [
-        _next_check(alarm, hold) if (hold := hold_on(alarm, status)) else alarm.due_ms
-        for alarm in alarms(rules, status)
-    ]
+    if status.slot_ms and status.signal_ms and not (status.runs or status.holds):
+        return None if status.missed_ms else status.slot_ms + rules.grace_ms  # the usual case
+    times = []
+    for alarm in alarms(rules, status):
+        hold = hold_on(alarm, status) if status.holds else None
+        times.append(_next_check(alarm, hold) if hold else alarm.due_ms)
     for run in status.runs:
         if run.outlived and run.alarm_ms is not None:
             times.append(max(run.heard_ms, run.alarm_ms) + rules.dead_after_ms)

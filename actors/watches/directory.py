@@ -15,6 +15,7 @@ from tocsin.wire.watches import STATES, TROUBLE, State
 
 # Names looked at before other tasks get a turn: about half a millisecond's worth.
 _SLICE = 2_048
+_NONE: dict[State, int] = dict.fromkeys(STATES, 0)
 
 
 def label_of(name: str) -> str:
@@ -44,7 +45,9 @@ class Directory:
         self._tagged: dict[str, set[str]] = {}
         self._tags: SortedList[str] = SortedList()  # as labels
         self._slugs: dict[str, dict[str, bytes]] = {}  # keys, by name
-        self._counts: Counter[tuple[str | None, State]] = Counter()
+        self._counts: dict[str | None, dict[State, int]] = {
+            None: _NONE.copy()
+        }  # by tag; None is all
         self.output_bytes = 0
         self._outputs: SortedList[tuple[tuple[int, int], str]] = SortedList()  # worth and name
 
@@ -57,26 +60,26 @@ class Directory:
     def add(self, watch: Watch) -> None:
         label = label_of(watch.name)
         self._labels.add(label)
-        self._states[label] = watch.status.state
         for tag in watch.rules.tags:
             if tag not in self._tagged:
                 self._tags.add(label_of(tag))
-            self._tagged.setdefault(tag, set()).add(label)
+                self._tagged[tag], self._counts[tag] = set(), _NONE.copy()
+            self._tagged[tag].add(label)
         if watch.rules.slug:
             self._slugs.setdefault(watch.rules.slug, {})[watch.name] = watch.key
-        self._count(label, watch, +1)
+        self._states[label] = state = watch.status.state
+        self._count(label, watch, state, +1)
         self._count_output(watch, +1)
 
     def remove(self, watch: Watch) -> None:
         label = label_of(watch.name)
-        self._count(label, watch, -1)
+        self._count(label, watch, self._states.pop(label), -1)
         self._count_output(watch, -1)
         self._labels.remove(label)
-        del self._states[label]
         for tag in watch.rules.tags:
             self._tagged[tag].remove(label)
             if not self._tagged[tag]:
-                del self._tagged[tag]
+                del self._tagged[tag], self._counts[tag]
                 self._tags.remove(label_of(tag))
         if slug := watch.rules.slug:
             del self._slugs[slug][watch.name]
@@ -89,27 +92,23 @@ class Directory:
         if old.outputs is not new.outputs or old.failure_outputs is not new.failure_outputs:
             self._count_output(before, -1)
             self._count_output(watch, +1)
-        # A state changes only with a flip, with a run that opens or closes, or within trouble.
-        was, now = before.status, watch.status
-        if old.flips is new.flips and not (was.runs or now.runs or now.announced):
-            return
-        if was.state != now.state or was.since_ms != now.since_ms:
-            label = label_of(watch.name)
-            self._states[label] = now.state
-            self._count(label, before, -1)
-            self._count(label, watch, +1)
+        label = label_of(watch.name)
+        was, state = self._states[label], watch.status.state
+        if was != state or before.status.since_ms != watch.status.since_ms:
+            self._states[label] = state
+            self._count(label, before, was, -1)
+            self._count(label, watch, state, +1)
 
-    def _count(self, label: str, watch: Watch, by: int) -> None:
-        state = watch.status.state
+    def _count(self, label: str, watch: Watch, state: State, by: int) -> None:
         if state in TROUBLE:
             item = -watch.status.since_ms, label
             (self._troubled.add if by > 0 else self._troubled.remove)(item)
-        for tag in (None, *watch.rules.tags):
-            if count := self._counts.pop((tag, state), 0) + by:
-                self._counts[tag, state] = count
+        self._counts[None][state] += by
+        for tag in watch.rules.tags:
+            self._counts[tag][state] += by
 
     def _count_output(self, watch: Watch, by: int) -> None:
-        if worth := watch.history.output_worth:
+        if watch.history.output_bytes and (worth := watch.history.output_worth):
             self.output_bytes += by * watch.history.output_bytes
             (self._outputs.add if by > 0 else self._outputs.remove)((worth, watch.name))
 
@@ -129,7 +128,7 @@ class Directory:
         return map(_name_of, takewhile(lambda label: label.startswith(prefix), labels))
 
     def counts(self, tag: str | None = None) -> dict[State, int]:
-        return {state: self._counts[tag, state] for state in STATES}
+        return self._counts.get(tag, _NONE).copy()
 
     async def counts_of(self, wanted: Filter) -> dict[State, int]:
         """How many watches in each state match the filter's tag and text."""
@@ -167,7 +166,7 @@ class Directory:
             await trio.lowlevel.checkpoint()
 
     async def _by_name(self, wanted: Filter, passed: str) -> AsyncGenerator[list[str]]:
-        while any(self._counts[wanted.tag, state] for state in wanted.states):
+        while any(map(self.counts(wanted.tag).get, wanted.states)):
             labels = self._next_slice(wanted, passed)
             yield self._matching(wanted, labels)
             if len(labels) < _SLICE:

@@ -14,6 +14,10 @@ EntryCause = Literal[Cause, "logged", "ignored"]  # the last two are pings that 
 # Snapshots hold positions in these tuples, so their order is part of the data format.
 _CAUSES: tuple[EntryCause, ...] = get_args(EntryCause)
 _EVENTS: tuple[EventName | None, ...] = (None, *get_args(EventName))
+_CAUSE_AT, _STATE_AT, _EVENT_AT = (
+    {word: at for at, word in enumerate(words)} for words in (_CAUSES, STATES, _EVENTS)
+)
+_FINISHED, _IDLE, _NEWS = _CAUSE_AT["finished"], _STATE_AT["idle"], _EVENT_AT["finished"]
 
 
 class HistoryEntry(Value, frozen=True):
@@ -34,7 +38,7 @@ class HistoryEntry(Value, frozen=True):
 
 
 class PackedEntry(Value, frozen=True):
-    """An entry with numbers for its words. `sender` is its origin's number, address apart."""
+    """An entry with numbers for its words. `sender` is a number among `History.senders`."""
 
     time_ms: int
     cause: int
@@ -74,9 +78,9 @@ def pack(entry: HistoryEntry, address: str | None, sender: int, number: int) -> 
     """An entry as it is stored: under 256 bytes, since a run's id and an address are short."""
     record = PackedEntry(
         entry.time_ms,
-        _CAUSES.index(entry.cause),
-        STATES.index(entry.state),
-        _EVENTS.index(entry.event),
+        _CAUSE_AT[entry.cause],
+        _STATE_AT[entry.state],
+        _EVENT_AT[entry.event],
         entry.revision,
         entry.duration_ms,
         entry.exit_code,
@@ -90,21 +94,21 @@ def pack(entry: HistoryEntry, address: str | None, sender: int, number: int) -> 
     return _encode(record)
 
 
-_FINISHED, _IDLE, _NEWS = _CAUSES.index("finished"), STATES.index("idle"), _EVENTS.index("finished")
-
-
 def pack_routine(
     time_ms: int,
     is_news: bool,
     revision: int,
     exit_code: int | None,
-    address: str,
+    address: str | None,
     sender: int,
     number: int,
 ) -> bytes:
+    """What `pack` makes of a success that has no duration or run id, and ends in `idle`."""
     event = _NEWS if is_news else 0
-    plain = None, exit_code, False, False, NO_ID
-    return _encode((time_ms, _FINISHED, _IDLE, event, revision, *plain, address, sender, number))
+    return _encode(
+        (time_ms, _FINISHED, _IDLE, event, revision, None, exit_code, False, False, NO_ID,
+         address, sender, number)
+    )  # fmt: skip
 
 
 class Packed(Value, frozen=True):

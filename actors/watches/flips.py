@@ -10,7 +10,8 @@ import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
+
+from msgspec.structs import astuple, replace
 
 from tocsin.actors.runtime.kind import Value
 from tocsin.wire.watches import TROUBLE, Standing, State
@@ -34,7 +35,7 @@ _RECORD = struct.Struct("<qqqB")
 _SIZE = _RECORD.size
 
 
-class _Flip(NamedTuple):
+class _Flip(Value, frozen=True):
     time_ms: int
     up_ms: int
     down_ms: int
@@ -42,7 +43,7 @@ class _Flip(NamedTuple):
 
     def totals_at(self, time_ms: int) -> tuple[int, int]:
         """The time up and the time down until then, supposing that this flip is the last."""
-        lasted_ms = max(0, time_ms - self.time_ms)
+        lasted_ms = time_ms - self.time_ms if time_ms > self.time_ms else 0
         up_ms = self.up_ms + lasted_ms * (self.standing == _UP)
         return up_ms, self.down_ms + lasted_ms * (self.standing == _DOWN)
 
@@ -57,14 +58,15 @@ class Flips(Value, frozen=True):
             return Flips(_RECORD.pack(time_ms, 0, 0, standing))
         if self.records[-1] == standing:
             return self
-        last = self._at(self._count() - 1)
-        record = _RECORD.pack(max(time_ms, last.time_ms), *last.totals_at(time_ms), standing)
-        if len(self.records) == _SIZE:  # a watch's first ping: there is nothing to drop yet
-            return Flips(self.records + record)
-        # The last flip before the 90 days says how they began.
-        over = max(0, self._before(time_ms - KEPT_MS))
-        flips = Flips(self.records[over * _SIZE :] + record, max(0, self.thinned - over))
-        return flips._thinner() if flips._count() - flips.thinned > MOST_FLIPS else flips
+        records, thinned = self.records, self.thinned
+        last = _Flip(*_RECORD.unpack_from(records, -_SIZE))
+        time_ms = time_ms if time_ms > last.time_ms else last.time_ms
+        records += _RECORD.pack(time_ms, *last.totals_at(time_ms), standing)
+        # The last flip before the 90 days stays, since it says how they began.
+        while _RECORD.unpack_from(records, _SIZE)[0] <= time_ms - KEPT_MS:
+            records, thinned = records[_SIZE:], max(0, thinned - 1)
+        flips = Flips(records, thinned)
+        return flips._thinner() if len(records) // _SIZE - thinned > MOST_FLIPS else flips
 
     def went_down_at(self, time_ms: int) -> bool:
         last = self._count() - 1
@@ -101,7 +103,7 @@ class Flips(Value, frozen=True):
     def moved(self, move: Callable[[int], int]) -> "Flips":
         """With corrected times. Time that never passed leaves the totals."""
         flips = [self._at(index) for index in range(self._count())]
-        moved = [it._replace(time_ms=move(it.time_ms)) for it in flips[:1]]
+        moved = [replace(it, time_ms=move(it.time_ms)) for it in flips[:1]]
         for before, flip in pairwise(flips):
             last = moved[-1]
             time_ms = max(last.time_ms, move(flip.time_ms))
@@ -109,7 +111,7 @@ class Flips(Value, frozen=True):
             up_ms = last.up_ms + (flip.up_ms - before.up_ms) * kept_ms // span_ms
             down_ms = last.down_ms + (flip.down_ms - before.down_ms) * kept_ms // span_ms
             moved.append(_Flip(time_ms, up_ms, down_ms, flip.standing))
-        return Flips(b"".join(_RECORD.pack(*it) for it in moved), self.thinned)
+        return Flips(b"".join(_RECORD.pack(*astuple(it)) for it in moved), self.thinned)
 
     def _totals(self, time_ms: int) -> tuple[int, int]:
         index = self._before(time_ms)

@@ -18,8 +18,6 @@ from tocsin.actors.watches.entries import (
 from tocsin.actors.watches.flips import KEPT_MS, Flips
 from tocsin.wire.watches import PingKind
 
-__all__ = ["KIND_OF_PING", "MOST_ENTRIES", "MOST_FAILURES", "History", "HistoryEntry", "Told"]
-
 MOST_ENTRIES = 100
 MOST_FAILURES = 100
 MOST_SENDERS = 8
@@ -34,7 +32,7 @@ KIND_OF_PING: dict[EntryCause, PingKind] = {
 }
 
 Told = Iterator[tuple[HistoryEntry, bytes | None]]  # each entry, and its output if that is kept
-Sender = tuple[str, str, str]  # what few origins differ in: method, agent and scheme
+Sender = tuple[str, str, str]  # an origin without its address: method, agent and scheme
 
 
 class Output(Value, frozen=True):
@@ -61,14 +59,16 @@ class History(Value, frozen=True):
     duration_ms: int | None = None  # of the last run that ended
     origin: Origin | None = None  # the latest
     senders: tuple[Sender, ...] = ()
-    first_sender: int = 0  # the number of the first of those
-    sender: int = 0  # and of the latest origin's
+    # Senders are numbered as they appear, so that entries need hold only a number.
+    first_sender: int = 0  # the number of `senders[0]`
+    sender: int = 0  # the number of the latest origin's sender
 
     def adding(self, entry: HistoryEntry, output: bytes | None) -> "History":
         cause, origin, time_ms = entry.cause, entry.origin, entry.time_ms
         number = self.ping_count + 1 if cause in KIND_OF_PING else 0
-        history, sender = (self, 0) if origin is None else self._with_origin(origin)
-        record = pack(entry, origin.address if origin else None, sender, number)
+        history = self if origin is None else self.with_origin(origin)
+        address, sender = (origin.address, history.sender) if origin else (None, 0)
+        record = pack(entry, address, sender, number)
         if cause == "failed":
             history = replace(history, failed=self.failed.adding(record, MOST_FAILURES))
         if output:
@@ -90,33 +90,28 @@ class History(Value, frozen=True):
         return history._aged(time_ms) if history.outputs or history.failed.sizes else history
 
     def adding_routine(
-        self, time_ms: int, is_news: bool, revision: int, exit_code: int | None, origin: Origin
+        self, time_ms: int, is_news: bool, revision: int, exit_code: int | None
     ) -> "History":
-        """A quicker `adding`, for a success that has no output or run id and ends in `idle`."""
-        history, sender = self._with_origin(origin)
+        """A quicker `adding` for a bare success from the latest origin. It adds no flip."""
         number = self.ping_count + 1
-        record = pack_routine(time_ms, is_news, revision, exit_code, origin.address, sender, number)
+        address = self.origin.address if self.origin else None  # a repair may have lost it
+        record = pack_routine(time_ms, is_news, revision, exit_code, address, self.sender, number)
+        recent = self.recent.adding(record, MOST_ENTRIES)
         history = replace(
-            history,
-            recent=self.recent.adding(record, MOST_ENTRIES),
-            flips=self.flips.following("idle", time_ms),
-            ping_count=number,
-            success_ms=time_ms,
-            duration_ms=None,
+            self, recent=recent, ping_count=number, success_ms=time_ms, duration_ms=None
         )
-        return history._aged(time_ms) if self.outputs or len(self.failed.sizes) > 1 else history
+        return history._aged(time_ms) if self.outputs or self.failed.sizes else history
 
-    def _with_origin(self, origin: Origin) -> tuple["History", int]:
+    def with_origin(self, origin: Origin) -> "History":
         if origin == self.origin:
-            return self, self.sender
+            return self
         sender = origin.method, origin.agent, origin.scheme
         senders, first = self.senders, self.first_sender
         if sender not in senders:
             over = len(senders) >= MOST_SENDERS
             senders, first = (*senders[over:], sender), first + over
         number = first + senders.index(sender)
-        history = replace(self, origin=origin, senders=senders, first_sender=first, sender=number)
-        return history, number
+        return replace(self, origin=origin, senders=senders, first_sender=first, sender=number)
 
     def _aged(self, now_ms: int) -> "History":
         """The latest failure stays however old it is, for the watch may still be failed."""

@@ -7,7 +7,7 @@ from tocsin.actors.runtime.kind import Kind, discard
 from tocsin.actors.watches.directory import Directory
 from tocsin.actors.watches.messages import Message
 from tocsin.actors.watches.output import mask_keys
-from tocsin.actors.watches.state import Watch
+from tocsin.actors.watches.state import Watch, address
 from tocsin.wire.output import MASK
 
 
@@ -22,6 +22,9 @@ class WatchLookups(Kind[Watch, Message]):
 
     def directory(self, organization: str) -> Directory:
         return self.directories.get(organization) or Directory()
+
+    def named(self, organization: str, name: str) -> Watch | None:
+        return self.get(address(organization, name))
 
     def with_id(self, id: str) -> Watch | None:
         """The watch that an event names."""
@@ -62,10 +65,17 @@ class WatchLookups(Kind[Watch, Message]):
 
     def index(self, id: bytes, old: Watch | None, new: Watch | None) -> None:
         if old and new and old.rules is new.rules and old.key is new.key and old.id == new.id:
+            before, after, now = old.history, new.history, new.status
+            if (
+                before.flips is after.flips
+                and before.failed is after.failed
+                and before.outputs is after.outputs
+                and before.failure_outputs is after.failure_outputs
+                and not (old.status.runs or now.runs or now.announced)
+            ):
+                return  # a routine ping, which changes no lookup
             self.directories[new.organization].update(old, new)
-            if (old.status.runs or new.status.runs) and (
-                run := new.status.steady_run
-            ) != old.status.steady_run:
+            if (run := now.steady_run) != self.by_key[new.key].steady_run:
                 self.by_key[new.key] = Watcher(self, id, run)
             return
         if old is not None:

@@ -13,11 +13,10 @@ from tocsin.actors.watches.alarms import Alarm, alarms, checked_hold, without_wa
 from tocsin.actors.watches.entries import EntryCause, HistoryEntry
 from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.slots import (
-    counted_from_finish,
     excuse_slot,
     meet_slot,
+    no_slot_before,
     slot_after_run,
-    slot_left,
 )
 from tocsin.actors.watches.status import OpenRun, PausePeriod, Status
 from tocsin.wire.watches import TROUBLE, EventName
@@ -42,8 +41,7 @@ class Past(NamedTuple):
 
 def create(rules: Rules, now_ms: int, skew_ms: int) -> Step:
     slot_ms = rules.slot_after(now_ms, skew_ms)
-    status = Status(now_ms, now_ms, now_ms, slot_ms=slot_ms, skew_ms=skew_ms)
-    return settle(status, status, "created", now_ms)
+    return note(Status(now_ms, now_ms, now_ms, slot_ms=slot_ms, skew_ms=skew_ms), "created", now_ms)
 
 
 def take_over(rules: Rules, past: Past, now_ms: int, skew_ms: int) -> Step:
@@ -200,8 +198,9 @@ def finish(
     )
     failed = failed or too_short
     after = meet_slot(rules, status, now_ms, now_ms, listening_ms) if run is None else status
-    if rules.from_finish:
-        after = counted_from_finish(rules, after, now_ms)
+    if rules.from_finish:  # the slots that came while the run was open were never due
+        slot_ms = no_slot_before(rules, after, after.slot_ms or 0, now_ms)
+        after = replace(after, slot_ms=slot_ms, missed_ms=None, met_ms=now_ms)
     others = status.runs and tuple(
         replace(it, alive_ms=now_ms) if failed else it for it in status.runs if it is not run
     )
@@ -220,16 +219,8 @@ def finish(
     return settle(status, after, "finished", now_ms, event, duration_ms, exit_code)
 
 
-def routine_slot(rules: Rules, status: Status, slot_ms: int, now_ms: int, listening_ms: int) -> int:
-    """All that `finish` has to work out for a success without an id, of a watch that is at rest."""
-    slot_ms = slot_left(rules, status, slot_ms, now_ms, listening_ms)
-    if rules.from_finish and rules.every_ms is None:
-        return max(slot_ms, rules.slot_after(now_ms, status.skew_ms) or 0)
-    return slot_ms
-
-
 def note(status: Status, cause: EntryCause, now_ms: int) -> Step:
-    """For a ping that is only recorded."""
+    """An entry in the history, with no change and no event."""
     return Step(status, HistoryEntry(now_ms, cause, status.state, None, status.revision))
 
 
@@ -278,22 +269,24 @@ def tick(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Step:
     """End timed pauses, give up dead runs, and raise the alarms that have no more to wait for."""
     if status.pauses:
         return _end_timed_pauses(rules, status, now_ms)
-    after = replace(status, runs=runs.without_the_dead(rules, status, now_ms, listening_ms))
-    holds, raised = {}, []
+    after, first = runs.without_the_dead(rules, status, now_ms, listening_ms), None
+    holds = {}
     for alarm in alarms(rules, after):
         if alarm.due_ms > now_ms:
             continue
         if hold := checked_hold(alarm, status, now_ms, listening_ms):
             holds[alarm.trouble, alarm.due_ms] = hold
             continue
-        raised.append(alarm.trouble)
+        if first is None or TROUBLE.index(alarm.trouble) < TROUBLE.index(first.trouble):
+            first = alarm
         if alarm.trouble == "missed" and after.slot_ms and after.setbacks < rules.tolerate:
             after = excuse_slot(rules, after, after.slot_ms, listening_ms)
         else:
             after = _raised(after, alarm, now_ms)
-    after = replace(after, holds=tuple(holds.values()))
-    if raised:
-        return settle(status, after, min(raised, key=TROUBLE.index), now_ms)
+    if holds or status.holds:
+        after = replace(after, holds=tuple(holds.values()))
+    if first:
+        return settle(status, after, first.trouble, now_ms)
     if len(after.runs) < len(status.runs):
         return settle(status, after, "changed", now_ms)
     return Step(after)
@@ -301,7 +294,7 @@ def tick(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Step:
 
 def _raised(status: Status, alarm: Alarm, now_ms: int) -> Status:
     if alarm.run is not None and (run := status.run(alarm.run)):
-        run = runs.with_flags(run, now_ms, **{alarm.limit: True})
+        run = replace(run, alarm_ms=run.alarm_ms or now_ms, **{alarm.limit: True})
         return replace(status, runs=runs.with_run(status.runs, run))
     if alarm.trouble == "missed":
         return replace(status, missed_ms=status.slot_ms)
@@ -345,7 +338,7 @@ def settle(
     state, announced = after.state, after.announced
     if after.pauses:
         event = None
-    elif (trouble := after.trouble) != announced:
+    elif (trouble := state if state in TROUBLE else None) != announced:
         announced, event = trouble, trouble or "recovered"
     revision = before.revision + (event is not None)
     since_ms = before.since_ms if state == before.state else now_ms

@@ -22,9 +22,9 @@ class Identity(Value, frozen=True):
     status_id: str
 
     @staticmethod
-    def random() -> "Identity":
+    def random(key: bytes | None = None) -> "Identity":
         id = f"watch_{random_digits().decode()}"
-        return Identity(id, uuid.uuid4().bytes, os.urandom(16).hex())
+        return Identity(id, key or uuid.uuid4().bytes, os.urandom(16).hex())
 
 
 class Condition(Value, frozen=True):
@@ -103,6 +103,13 @@ class MakeRoom(Value, frozen=True):
     most: int = 60
 
 
+@final
+class Changed(Value, frozen=True):
+    """From the watch to itself once a change is applied, so that `on_change` sees the result."""
+
+    old: Watch
+
+
 Signal = Beat | Delete | Ping
 Edit = Put | Patch | MoveIn | Pause | Resume | Remove
-Message = Signal | Edit | Tick | Describe | MakeRoom | Shift
+Message = Signal | Edit | Tick | Describe | MakeRoom | Changed | Shift

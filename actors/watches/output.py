@@ -23,15 +23,20 @@ def stored_output(text: str, is_key: Callable[[bytes], bool]) -> tuple[bytes, bo
 
 
 def mask_keys(text: str, is_key: Callable[[bytes], bool]) -> str:
-    """`set -x` and `curl -v` print keys; other UUIDs may be clues."""
+    """`set -x` and `curl -v` print keys. Other UUIDs stay, since they may be clues."""
 
     def mask(uuid: re.Match[str]) -> str:
-        is_secret = is_key(bytes.fromhex(uuid[0].replace("-", "")))
+        is_secret = is_key(key_of(uuid[0]))
         return re.sub("[^-]", "x", uuid[0]) if is_secret else uuid[0]
 
     if "/ping/" in text:
         text = _PING_KEY.sub(MASK, text)
     return _UNDASHED.sub(mask, _UUID.sub(mask, text)) if may_hold_key(text) else text
+
+
+def key_of(uuid: str) -> bytes:
+    """Several times quicker than by way of `uuid.UUID`."""
+    return bytes.fromhex(uuid.replace("-", ""))
 
 
 def may_hold_key(text: str) -> bool:

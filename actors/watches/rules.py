@@ -124,16 +124,19 @@ def read_rules(body: WatchRules, now_ms: int, old: Rules | None = None) -> Rules
     is_new = old is None or old.schedule != rules.schedule  # else it may have run out since
     if is_new and rules.slot_after(now_ms) == oncalendar.NEVER:
         raise ValueError(f"oncalendar {rules.oncalendar!r} is never due")
-    zone_named(rules.timezone)  # which an expression with a zone of its own has not tried
+    zone_named(rules.timezone)  # not checked yet, if every expression has a zone of its own
     return rules
 
 
 def _check_together(rules: Rules) -> None:
     if not (rules.expire_ms or rules.retire_ms or rules.scheduled):
         raise ValueError("give at least one of expire, retire, every, cron and oncalendar")
-    schedules = {"every": rules.every_ms, "cron": rules.cron, "oncalendar": rules.oncalendar}
-    if len(given := [name for name, value in schedules.items() if value is not None]) > 1:
-        raise ValueError(f"give {given[0]} or {given[1]}, not both")
+    if rules.every_ms and rules.by_calendar:
+        raise ValueError(
+            f"give every or {'oncalendar' if rules.cron is None else 'cron'}, not both"
+        )
+    if rules.cron is not None and rules.oncalendar is not None:
+        raise ValueError("give cron or oncalendar, not both")
     if rules.on_demand and rules.scheduled:
         raise ValueError("on_demand is for jobs without a schedule: leave out one or the other")
     if rules.from_finish and not rules.scheduled:
@@ -141,12 +144,12 @@ def _check_together(rules: Rules) -> None:
     if rules.retire_ms and (rules.min_duration_ms or 0) >= rules.retire_ms:
         raise ValueError("min_duration must be less than retire, or no run could succeed")
     keywords = (*rules.start_keywords, *rules.success_keywords, *rules.failure_keywords)
-    if sum(map(len, keywords)) > MOST_KEYWORD_CHARACTERS:
+    if len("".join(keywords)) > MOST_KEYWORD_CHARACTERS:
         raise ValueError(f"the keywords may have {MOST_KEYWORD_CHARACTERS} characters in all")
 
 
 def _distinct(texts: Sequence[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(texts))
+    return tuple(dict.fromkeys(texts)) if texts else ()
 
 
 def request_fields(rules: Rules, parents: Sequence[str]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What happens to a watch's open runs, and which runs have ended so lately that signals repeat."""
+"""A watch's open runs, and the runs that ended so lately that a signal for one is a retry."""
 
 import struct
 from collections.abc import Callable
@@ -26,6 +26,8 @@ def retry_window_ms(id: str) -> int:
 
 
 def with_run(runs: Runs, changed: OpenRun) -> Runs:
+    if len(runs) == 1:
+        return (changed,)
     return tuple([changed if run.id == changed.id else run for run in runs])
 
 
@@ -68,20 +70,18 @@ def outlive(
     return replace(status, runs=runs)
 
 
-def without_the_dead(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Runs:
-    """An alarm that follows the later run's success stands long enough to be seen."""
-    alarm_age_ms = rules.dead_after_ms
-    return tuple(
-        run
-        for run in status.runs
-        if not (run.outlived and _is_dead(rules, status, run, now_ms, listening_ms, alarm_age_ms))
-    )
+def without_the_dead(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Status:
+    """Give up the outlived runs whose alarm has stood long enough to be seen."""
+    for run in status.runs:
+        if run.outlived and _is_dead(rules, status, run, now_ms, listening_ms, rules.dead_after_ms):
+            status = replace(status, runs=tuple(it for it in status.runs if it is not run))
+    return status
 
 
 def _is_dead(
     rules: Rules, status: Status, run: OpenRun, now_ms: int, listening_ms: int, alarm_age_ms: int
 ) -> bool:
-    """Whether a silent run is given up. Its alarm comes first, unless a pause or break is why."""
+    """Whether to give up a silent run: after its alarm, or if a pause or break explains it."""
     if now_ms - run.heard_ms < rules.dead_after_ms:
         return False
     if run.alarm_ms is not None:

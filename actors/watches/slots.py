@@ -11,7 +11,7 @@ EARLY_MS = 60_000
 def meet_slot(
     rules: Rules, status: Status, began_ms: int, now_ms: int, listening_ms: int
 ) -> Status:
-    """It goes by when the run began, so that an old run cannot stand in for those after it."""
+    """A run meets the slot of the time when it began, so an old run meets no later one."""
     if status.slot_ms is None:
         return status
     slot_ms, missed_ms = slot_left(rules, status, status.slot_ms, began_ms, listening_ms), None
@@ -22,26 +22,25 @@ def meet_slot(
 
 
 def slot_left(rules: Rules, status: Status, slot_ms: int, began_ms: int, listening_ms: int) -> int:
-    """The oldest slot that is still open after a run has begun, if `slot_ms` was before."""
-    missed_ms = status.missed_ms
-    if not rules.by_calendar:
-        settled_ms = began_ms
-    elif began_ms < slot_ms - EARLY_MS:
-        settled_ms = slot_ms - 1
-    elif missed_ms is not None or slot_ms + rules.grace_ms <= began_ms or slot_ms < listening_ms:
+    """The oldest open slot once a run has begun, where `slot_ms` was the oldest before."""
+    # The signals for the slots that fell in a break were lost, so those count as met.
+    settled_ms = listening_ms if slot_ms < listening_ms else 0
+    if rules.every_ms:
+        next_ms = (began_ms if began_ms > settled_ms else settled_ms) + rules.every_ms
+        return next_ms if next_ms > slot_ms else slot_ms
+    if began_ms < slot_ms - EARLY_MS:
+        met_ms = slot_ms - 1
+    elif settled_ms or status.missed_ms is not None or slot_ms + rules.grace_ms <= began_ms:
         # Working off old slots one by one would leave a healthy job on the edge of grace for ever.
-        settled_ms = _nearest_slot(rules, began_ms, status.skew_ms)
+        met_ms = _nearest_slot(rules, began_ms, status.skew_ms)
     else:
-        settled_ms = slot_ms
-    if slot_ms < listening_ms:
-        settled_ms = max(settled_ms, listening_ms)  # the signals for the slots up to then were lost
-    return max(slot_ms, rules.slot_after(settled_ms, status.skew_ms) or slot_ms)
+        met_ms = slot_ms
+    return no_slot_before(rules, status, slot_ms, max(met_ms, settled_ms))
 
 
-def counted_from_finish(rules: Rules, status: Status, now_ms: int) -> Status:
-    """The slots that came while the run was open were never due."""
-    slot_ms = max(status.slot_ms or 0, rules.slot_after(now_ms, status.skew_ms) or 0)
-    return replace(status, slot_ms=slot_ms, missed_ms=None, met_ms=now_ms)
+def no_slot_before(rules: Rules, status: Status, slot_ms: int, time_ms: int) -> int:
+    """The oldest open slot, once all up to this time are settled."""
+    return max(slot_ms, rules.slot_after(time_ms, status.skew_ms) or 0)
 
 
 def excuse_slot(rules: Rules, status: Status, slot_ms: int, listening_ms: int) -> Status:
@@ -57,7 +56,7 @@ def slot_after_run(rules: Rules, began_ms: int, skew_ms: int) -> int | None:
 
 
 def _nearest_slot(rules: Rules, time_ms: int, skew_ms: int) -> int:
-    """The coming slot if a signal is more likely meant for it than for the last; else its time."""
+    """The coming slot, if a signal at this time is early for it. Otherwise the time itself."""
     coming_ms = rules.slot_after(time_ms, skew_ms)
     if coming_ms is None or coming_ms - time_ms > EARLY_MS:
         return time_ms

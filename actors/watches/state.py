@@ -10,14 +10,13 @@ from tocsin.actors.keys import Origin
 from tocsin.actors.notifications.names import digest
 from tocsin.actors.runtime.kind import Event, Shift, Value
 from tocsin.actors.watches.corrections import moved_stamp
-from tocsin.actors.watches.history import History, HistoryEntry
+from tocsin.actors.watches.entries import HistoryEntry
+from tocsin.actors.watches.history import History
 from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.runs import EndedRuns, Ending
 from tocsin.actors.watches.status import Status
 from tocsin.wire.notifications import Scope
 from tocsin.wire.watches import WATCH_SOURCE
-
-_UNKNOWN = Origin("", "", "", "")
 
 
 def address(organization: str, name: str) -> bytes:
@@ -79,7 +78,7 @@ class Stepped(Event, frozen=True, tag="watch.stepped"):
 
 @final
 class Succeeded(Event, frozen=True, tag="watch.succeeded"):
-    """In place of a Stepped for the commonest ping of all: see `machine.routine_slot`."""
+    """In place of a Stepped for the commonest ping of all: see `Watches._routine`."""
 
     at: int
     slot_ms: int
@@ -113,12 +112,14 @@ WatchEvent = (
 
 
 def evolve(state: Watch | None, change: WatchEvent) -> Watch | None:
+    if state is None:
+        return change.watch if type(change) is Created else None
+    if type(change) is Succeeded:
+        return _succeeded(state, change)
     if type(change) is Created:
         return change.watch
-    if state is None or type(change) is Removed:
+    if type(change) is Removed:
         return None
-    if type(change) is Succeeded:
-        return succeeded(state, change)
     if type(change) is Stepped:
         return stepped(state, change)
     if type(change) is RulesChanged:
@@ -152,18 +153,14 @@ def stepped(watch: Watch, change: Stepped) -> Watch:
     return replace(watch, written_at=change.at, status=change.status, history=history, ended=ended)
 
 
-def succeeded(watch: Watch, change: Succeeded) -> Watch:
-    at, status = change.at, watch.status
-    origin = change.origin or watch.history.origin or _UNKNOWN  # a repair may have lost the last
+def _succeeded(watch: Watch, change: Succeeded) -> Watch:
+    at, status, history = change.at, watch.status, watch.history
+    if status.signal_ms is None:
+        status = replace(status, since_ms=at)
+        history = replace(history, flips=history.flips.following("idle", at))
+    if change.origin:
+        history = history.with_origin(change.origin)
     revision = status.revision + change.is_news
-    since_ms = at if status.signal_ms is None else status.since_ms
-    status = replace(
-        status,
-        since_ms=since_ms,
-        met_ms=at,
-        signal_ms=at,
-        slot_ms=change.slot_ms,
-        revision=revision,
-    )
-    history = watch.history.adding_routine(at, change.is_news, revision, change.exit_code, origin)
+    status = replace(status, met_ms=at, signal_ms=at, slot_ms=change.slot_ms, revision=revision)
+    history = history.adding_routine(at, change.is_news, revision, change.exit_code)
     return replace(watch, written_at=at, status=status, history=history)

@@ -56,6 +56,9 @@ def _escape(text: str) -> str:
 
 def configure_logging(format: str = "text", level: str = "info") -> None:
     """Libraries stay at warnings or above: some of them log URLs, and ours hold secrets."""
+    # No line shows its source, thread or process, and finding them is much of a record's cost.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     handler = logging.StreamHandler()
     handler.setFormatter(_Json() if format == "json" else _Text())
     threshold = logging.getLevelNamesMapping()[level.upper()]

@@ -5,7 +5,7 @@ from itertools import chain
 from tocsin.actors.refusals import NotFound
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.actors.runtime.journal import storage_fault
-from tocsin.actors.watches.history import HistoryEntry
+from tocsin.actors.watches.entries import HistoryEntry
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.api.healthchecks.api import CHECK, READER, WRITER, ApiRoutes, check_of

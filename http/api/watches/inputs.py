@@ -1,7 +1,7 @@
 """Who may use the watch API, and its requests as messages."""
 
 import re
-from uuid import UUID, uuid4
+from uuid import uuid4
 
 import msgspec
 
@@ -10,8 +10,10 @@ from tocsin.actors.refusals import Invalid
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.watches.machine import Past
 from tocsin.actors.watches.messages import Condition, Identity, Patch, Put
+from tocsin.actors.watches.output import key_of
 from tocsin.actors.watches.rules import read_duration, read_rules
 from tocsin.http.access.gate import Member
+from tocsin.http.decoding import path_text
 from tocsin.http.exchange import Request
 from tocsin.http.routing import in_organization
 from tocsin.wire import watches as wire
@@ -30,11 +32,7 @@ def sees_secrets(member: Member) -> bool:
 
 
 def watch_name(request: Request) -> str:
-    try:
-        name: str = msgspec.convert(request.values[0].decode(), wire.WatchName)
-    except msgspec.ValidationError:
-        raise Invalid("name_invalid", f"give {wire.NAME_FORM}") from None
-    return name
+    return path_text(request, wire.WatchName, "name_invalid", wire.NAME_FORM)
 
 
 def condition_of(request: Request) -> Condition | None:
@@ -71,9 +69,9 @@ def put_message(
         past = _past(body.initial) if body.initial else None
     except ValueError as error:
         raise Invalid("invalid_rules", str(error)) from None
-    key = None if body.key is None else UUID(body.key).bytes
+    key = None if body.key is None else key_of(body.key)
     pings = body.initial.pings if body.initial else 0
-    identity = Identity.random()
+    identity = Identity.random(key)
     return Put(
         organization, name, rules, key, identity, by, condition, body.depends_on, past, pings
     )
@@ -91,8 +89,9 @@ def _past(initial: wire.Initial) -> Past:
 def patch_message(
     body: wire.WatchPatch, by: Author | None = None, condition: Condition | None = None
 ) -> Patch:
-    key = None if body.key is msgspec.UNSET else uuid4() if body.key is None else UUID(body.key)
-    return Patch(body, None if key is None else key.bytes, by, condition)
+    if body.key is msgspec.UNSET:
+        return Patch(body, None, by, condition)
+    return Patch(body, uuid4().bytes if body.key is None else key_of(body.key), by, condition)
 
 
 def pause_end(body: wire.Pause, clock: Clock) -> int | None:

@@ -10,6 +10,8 @@ def parents_first(names: Sequence[Hashable], parents: Sequence[Iterable[Hashable
 
     A cycle comes last, and the watches themselves refuse it.
     """
+    if not any(parents):
+        return list(range(len(names)))
     sorter = TopologicalSorter(dict(zip(names, parents, strict=True)))
     with suppress(CycleError):  # it still gives all that no cycle holds up
         sorter.prepare()

@@ -3,14 +3,14 @@
 from functools import partial
 from itertools import islice
 from typing import overload
-from uuid import UUID
 
 from tocsin.actors.assembly import Actors
 from tocsin.actors.keys import Origin
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.watches.alarms import next_alarm
+from tocsin.actors.watches.entries import HistoryEntry
 from tocsin.actors.watches.flips import DAY_MS
-from tocsin.actors.watches.history import KIND_OF_PING, HistoryEntry
+from tocsin.actors.watches.history import KIND_OF_PING
 from tocsin.actors.watches.oncalendar import NEVER
 from tocsin.actors.watches.rules import request_fields
 from tocsin.actors.watches.state import Watch
@@ -25,7 +25,8 @@ _UPTIME_DAYS = 7, 30, 90
 
 
 def key_text(watch: Watch) -> str:
-    return str(UUID(bytes=watch.key))
+    text = watch.key.hex()
+    return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"
 
 
 def watch_view(

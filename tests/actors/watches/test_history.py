@@ -6,8 +6,9 @@ import pytest
 from msgspec.structs import replace
 
 from tocsin.actors.keys import Origin
+from tocsin.actors.watches.entries import HistoryEntry
 from tocsin.actors.watches.flips import DAY_MS, MOST_FLIPS, Flips
-from tocsin.actors.watches.history import MOST_ENTRIES, MOST_FAILURES, History, HistoryEntry
+from tocsin.actors.watches.history import MOST_ENTRIES, MOST_FAILURES, History
 
 HOUR_MS = 3_600_000
 
