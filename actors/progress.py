@@ -10,7 +10,7 @@ from tocsin.actors.runtime.clock import MINUTE
 from tocsin.actors.runtime.kind import NOTHING, Decision, Event, Kind, Tick, Value
 
 # Far longer than a request waits for a leader, also when two members' clocks disagree.
-_KEPT = 10 * MINUTE
+KEPT = 10 * MINUTE
 
 
 @final
@@ -51,4 +51,4 @@ class Progress(Kind[Reached, Begin | Tick]):
         return change if type(change) is Reached else None
 
     def deadline(self, state: Reached) -> int:
-        return state.at + _KEPT
+        return state.at + KEPT

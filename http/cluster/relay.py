@@ -18,7 +18,7 @@ from itertools import count
 
 import trio
 
-from tocsin.actors.progress import Begin
+from tocsin.actors.progress import KEPT, Begin
 from tocsin.actors.refusals import LeaderLost, NotLeader, Refusal, Unavailable
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.http.access.gate import Vouched
@@ -169,10 +169,14 @@ class Relay:
         return True
 
     def _is_stale(self, request: Request, arrived: float) -> bool:
-        """A client that has given up may since have sent a newer request, which this would undo."""
-        if not request.gone or request.route.name in self.leader.safe_to_repeat:
-            return False
-        return trio.current_time() - arrived > _STALE_SECONDS
+        """Whether it is too late to send a request that is not safe to repeat.
+
+        A client that has given up may since have sent a newer request, which this would undo. And
+        after a long pause of this member, the leader has forgotten whether it was carried out.
+        """
+        limit = _STALE_SECONDS if request.gone else KEPT / SECOND / 2
+        is_late = trio.current_time() - arrived > limit
+        return is_late and request.route.name not in self.leader.safe_to_repeat
 
     def _forward(
         self, request: Request, name: str, arrived: float, attempts: Sequence[Attempt]

@@ -18,19 +18,27 @@ from tocsin.persistence.frames import encode_frame, marker_of
 from tocsin.persistence.manifest import NAME, Manifest, Segment, read_manifest, write_manifest
 from tocsin.persistence.reader import known_frames, read_segment, read_snapshot, segment_ends
 from tocsin.persistence.view import viewing
+from tocsin.server.control_socket import CATCH_UP, Call, call_server
 from tocsin.server.first_start import ADMIN_TOKEN_FILE
 
 BESIDE_THE_STORE = (*format_1.FILES, ADMIN_TOKEN_FILE)
 
 
 def back_up_directory(data: Path, dest: Path) -> Manifest:
-    """It only reads, so it needs no server and disturbs none."""
-    existing(data)
+    """It only reads, so it needs no server. A running member is first asked to catch up."""
+    disk = existing(data)
     _require_empty(dest)
     if dest.resolve().is_relative_to(data.resolve()):
         raise StorageError(f"{dest} would be lost with {data}; name a folder outside it")
+    reply = call_server(data, Call("", CATCH_UP, "")) if read_manifest(disk).member else None
     with viewing(data, BESIDE_THE_STORE) as view:
-        return _copy(view, prepare_directory(dest))
+        copy = _copy(view, prepare_directory(dest))
+    if reply and reply.status != 204:
+        raise StorageError(
+            f"the copy in {dest} is whole, but may lack the latest writes, as this member cannot"
+            " catch up with a leader; back up another member"
+        )
+    return copy
 
 
 def back_up_download(download: Callable[[IO[bytes]], None], dest: Path) -> Manifest:

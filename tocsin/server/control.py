@@ -34,6 +34,7 @@ from tocsin.persistence.directory import locked, locked_for_editing, prepare_dir
 from tocsin.persistence.errors import StorageError
 from tocsin.persistence.store import Store
 from tocsin.server.control_socket import (
+    CATCH_UP,
     GREETING,
     MOST_BODY_BYTES,
     NAME,
@@ -91,6 +92,9 @@ class _LocalRequest(Request):
 
 async def answer(api: Api, call: Call) -> Answer:
     try:
+        if call.method == CATCH_UP and api.relay:
+            await api.relay.catch_up()
+            return Answer(204, b"")
         head, body = await _LocalRequest(api, call).response(api)
     except Refusal as refusal:
         head, body = as_json(refusal)

@@ -16,6 +16,7 @@ import msgspec
 
 NAME = "control.sock"
 GREETING = b"1"  # the version of this exchange
+CATCH_UP = "catch up"  # a call's method: a member answers once its disk has all that was committed
 # Over every route's limit, so a body that is cut here is refused as too large.
 MOST_BODY_BYTES = 2 * 1024 * 1024
 # The system's limit on a socket's address is 108 bytes, and 104 on macOS.

@@ -50,6 +50,8 @@ def test_a_handover_between_members_with_tls_fails_no_request(tmp_path):
         users[1].expect(201, "PUT", "/v1/watches/job", {"expire": 60, "key": key})
         standby.http.post(f"/ping/{key}/fail", content=b"disk full").raise_for_status()
         assert "disk full" in users[0].request("GET", "/v1/watches/job/history").text
+        backup = tocsin("backup", "--data", standby.data, tmp_path / "copy")
+        assert backup.returncode == 0, backup.stderr
 
         def make_watches(user):
             made = 0

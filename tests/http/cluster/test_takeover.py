@@ -11,6 +11,11 @@ from tests.support.accounts import any_scope, change
 from tests.support.forwarding import EITHER_WAY
 from tests.support.streams import streaming, ticket_for
 from tocsin.actors.refusals import LeaderLost, NotLeader
+from tocsin.maintenance.backup import back_up_directory
+from tocsin.maintenance.contents import examine
+from tocsin.persistence.disk import Disk
+from tocsin.persistence.errors import StorageError
+from tocsin.server import control
 
 TOKEN = {"subject": "new", "organization": "acme", "permissions": ["access"]}
 
@@ -117,6 +122,39 @@ async def test_a_token_is_made_once(members, mock_clock, lost, status):
         reply = await reply_in_time(wire, mock_clock)
     assert (reply.status, members.actors.tokens.count()) == (status, before + 1)
     assert status == 201 or b"leader_lost" in reply.body
+
+
+async def test_a_member_that_was_paused_for_long_repeats_no_write(members, mock_clock):
+    before = members.actors.tokens.count()
+    with Wire(members.standby.port) as wire:
+        await sent(members, wire, call(members.user, "POST", "/v1/admin/tokens", TOKEN), "answers")
+        mock_clock.jump(3_600)
+        await until(lambda: not members.actors.progress.count())
+        members.take_over()
+        reply = await reply_in_time(wire, mock_clock)
+    assert (reply.status, members.actors.tokens.count()) == (503, before + 1)
+
+
+async def test_a_backup_of_a_member_without_a_leader_says_that_it_may_be_behind(
+    members, mock_clock, tmp_path_factory
+):
+    store, dest = members.actors.runtime.store, tmp_path_factory.mktemp("copy")
+    await store.join_cluster()
+    members.standby.follow(None, term=2)
+
+    async def back_up():
+        with pytest.raises(StorageError, match="may lack the latest writes"):
+            await trio.to_thread.run_sync(back_up_directory, store.disk.path, dest)
+
+    with control.taken_over(store.disk.path) as listener:
+        async with (
+            control.taking_calls(members.standby.lane.api, listener),
+            trio.open_nursery() as nursery,
+        ):
+            nursery.start_soon(back_up)
+            await until(lambda: members.standby.relay.statistics().waiting)
+            await pass_seconds(mock_clock, 11)
+    assert examine(Disk(dest))[0] == []
 
 
 async def test_a_write_that_its_own_leader_drops_goes_to_the_next(members, mock_clock, monkeypatch):
