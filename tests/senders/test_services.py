@@ -209,6 +209,18 @@ async def test_a_recipient_that_is_refused_does_not_make_retries_flood_the_other
     assert len(heard) == 5
 
 
+async def test_a_retry_has_the_idempotency_key_of_its_first_attempt(receiver):
+    service = sender(f"trigv://trgv_{'a' * 8}_{'b' * 32}@{receiver.address}/ops")
+    receiver.status = 503
+    with pytest.raises(NotDelivered):
+        await service.send(notice(), wall)
+    receiver.status = 200
+    for _ in range(2):
+        await service.send(notice(), wall)
+    first, retry, later = (each.json["idempotency_key"] for each in receiver.requests)
+    assert first == retry != later
+
+
 async def test_a_hung_service_holds_one_thread_and_no_other_target(monkeypatch):
     with HttpReceiver() as hung, HttpReceiver() as well:
         stuck, other = (sender(f"json://{each.address}?rto=60") for each in (hung, well))

@@ -38,6 +38,16 @@ def attempt(seconds: float) -> Iterator[Attempt]:
         del _this_thread.attempt
 
 
+def track_retries(reached: set[Any], remembered: dict[Any, Any]) -> None:
+    """Give plugins the records that Apprise keeps only between retries of its own making.
+
+    They are context variables, so they last for one call of `trio.to_thread.run_sync`.
+    """
+    plugins = import_module("apprise.plugins.base")
+    plugins._delivery_tracker.set(reached)
+    plugins._delivery_memo.set(remembered)
+
+
 def _current() -> Attempt | None:
     return getattr(_this_thread, "attempt", None)
 

@@ -1,12 +1,12 @@
 """Bounds the connections that senders hold, so that receivers that hang starve nobody.
 
 Whether a request may begin depends on its rank and on how many connections are in use, in all
-and by its organization. Each rank stops short of the one above, which so always finds room.
+and by its organization. A lower rank has lower limits, which leaves room for the higher ones.
 """
 
 from collections import Counter
-from collections.abc import AsyncIterator, Hashable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Hashable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 
 import trio
@@ -71,7 +71,7 @@ class Connections:
             request.admitted.set()
 
     def _cut_one_short(self, organization: str) -> None:
-        """Make room when many receivers begin to hang at once. A retry always gets its time."""
+        """End the oldest slow first attempt. A retry is spared, or it might never succeed."""
         at_its_limit = self._by_organization[organization] >= _FIRST[1]
         overdue = trio.current_time() - _PATIENCE_SECONDS
         for each in self._open:
@@ -103,19 +103,25 @@ class Share:
         request = _Request(self, cut)
         await self._connections.acquire(request)
         try:
-            with cut:
-                yield
-            if cut.cancelled_caught:
-                raise NotDelivered("it was slow to answer while other targets waited")
-            self.failing = False
-        except NotDelivered:
-            self.failing = True
-            raise
+            with self.noting_failure():
+                with cut:
+                    yield
+                if cut.cancelled_caught:
+                    raise NotDelivered("it was slow to answer while other targets waited")
         finally:
             self._connections.release(request)
 
+    @contextmanager
+    def noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except NotDelivered:
+            self.failing = True
+            raise
+        self.failing = False
+
     async def acquire_on_behalf_of(self, _: Hashable) -> None:
-        """Held until the thread ends, abandoned or not: a hung service ties up one and no more."""
+        """Held until the thread ends, even if abandoned: a hung service ties up only one thread."""
         await self._thread.acquire()
         self._threads_request = _Request(self, None)
         try:

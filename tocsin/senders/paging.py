@@ -55,6 +55,7 @@ def aim(plugin: Any, kind: str, notice: Notice) -> None:
     if kind in _OPSGENIE_API:
         # One request for all responders: a second with the same alias would be dropped as a repeat.
         plugin.action, plugin.batch_size = "new", plugin.default_batch_size
+        plugin.store.clear()  # it would keep each alert's request id for 60 days
 
 
 def resolve(plugin: Any, kind: str, notice: Notice) -> bool | None:

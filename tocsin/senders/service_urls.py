@@ -9,9 +9,9 @@ from tocsin.senders import apprise_hooks
 from tocsin.senders.notices import kind_of
 
 MAIL = ("mailto", "mailtos")
-# Apprise's 4 s would have a slow service take a message, and get it again on every retry.
+# With Apprise's 4 s, a slow service would take a message and yet get it again on every retry.
 _REPLY_SECONDS = 15
-# It would undo the escaping for Telegram, which refuses a message with an odd `_` in it.
+# This option is dropped: with it, Telegram refuses a message that has an unpaired `_`.
 _MARKDOWN_WANTED = re.compile(r"(?<=[?&])format=markdown(&|$)", re.IGNORECASE)
 # Apprise ends a value at a semicolon even if no option follows.
 _SEMICOLON_IN_VALUE = re.compile(r";(?![^;&=]+=)")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -17,7 +18,7 @@ from tocsin.senders.wording import body_of, title_of
 SEND_SECONDS = 60
 _LARGEST_BODY = 12_000
 
-# Apprise escapes for HTML and Markdown, but takes these to show text as it is, which they don't.
+# These render Markdown, but Apprise treats them as plain text and so escapes nothing.
 _READ_MARKDOWN = ("discord", "guilded", "mmost", "mmosts")
 _MARKDOWN = re.compile(r"[\\_*~`|]")
 # What calls people, or hides a link behind other words, in one chat service or another.
@@ -25,54 +26,57 @@ _MENTION_OR_LINK = re.compile(r"(?<=@)(?=\S)|(?<=\])(?=\()")
 _BRACKETS = str.maketrans("<>", "\u2039\u203a")
 
 
+@dataclass
+class _Progress:
+    """How far a notice has come. A retry goes on from here, so that nobody gets it twice."""
+
+    words: object
+    reached: set[Any] = field(default_factory=set)
+    remembered: dict[Any, Any] = field(default_factory=dict)  # such as idempotency keys
+    tickets: list[str] = field(default_factory=list)
+
+
 class ServiceSender:
     def __init__(self, to: Destination, connections: Connections) -> None:
         self._to, self._kind = to, kind_of(to.url)
         self._share = Share(connections, to.organization)
         self._plugin: Any = None
-        self._attempted: object = None  # the words of a notice that some recipients still lack
-        self._tickets: list[str] = []
+        self._progress = _Progress(None)
 
     async def send(self, notice: Notice, wall: Callable[[], int]) -> Sequence[str]:
         limiter: Any = self._share
-        try:
+        with self._share.noting_failure():
             with trio.move_on_after(SEND_SECONDS):
-                tickets = await trio.to_thread.run_sync(
+                return await trio.to_thread.run_sync(
                     self._send, notice, abandon_on_cancel=True, limiter=limiter
                 )
-                self._share.failing = False
-                return tickets
             raise NotDelivered(f"no answer within {SEND_SECONDS} s")
-        except NotDelivered:
-            self._share.failing = True
-            raise
 
     def _send(self, notice: Notice) -> Sequence[str]:
         try:
             self._plugin = self._plugin or load_plugin(self._to.url)
         except ValueError as error:
             raise NotDelivered(str(error)) from None
-        self._skip_those_reached(notice)
+        progress = self._progress_of(notice)
+        apprise_hooks.track_retries(progress.reached, progress.remembered)
         with apprise_hooks.attempt(SEND_SECONDS) as attempt:
             try:
                 taken = self._notify(self._plugin, notice)
             except Exception as error:
                 raise NotDelivered(f"Apprise failed with {type(error).__name__}") from None
-        self._tickets += paging.tickets_in(self._kind, attempt.replies)
+        progress.tickets += paging.tickets_in(self._kind, attempt.replies)
         if not taken:
             raise _failure_of(attempt)
-        self._attempted = None
-        return self._tickets
+        self._progress = _Progress(None)
+        return progress.tickets
 
-    def _skip_those_reached(self, notice: Notice) -> None:
-        """Have a retry skip those who got the message, or one bad recipient would spam them."""
+    def _progress_of(self, notice: Notice) -> _Progress:
+        """A retry is known by its words: it may have a new id, or have dropped the job's output."""
         alerts = notice.without_output().alerts
         words = notice.occasion, notice.incident, notice.counts, alerts, notice.report and notice.id
-        if words != self._attempted:
-            reached: list[object] = []
-            self._attempted, self._tickets = words, []
-            self._plugin.is_delivered = lambda key, **_: key in reached
-            self._plugin.mark_delivered = lambda key, **_: reached.append(key)
+        if words != self._progress.words:
+            self._progress = _Progress(words)
+        return self._progress
 
     def _notify(self, plugin: Any, notice: Notice) -> Any:
         from apprise import NotifyFormat, OverflowMode
