@@ -5,7 +5,6 @@ import logging
 import random
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Any
 
 import trio
 from msgspec.structs import replace
@@ -26,7 +25,7 @@ from tocsin.actors.runtime.kind import Caller
 from tocsin.actors.runtime.supervisor import Child
 from tocsin.actors.runtime.system import Awaited, Runtime
 from tocsin.persistence.jetstream.connection import connected
-from tocsin.persistence.jetstream.errors import LinkError
+from tocsin.persistence.jetstream.errors import LinkError, first_cause
 from tocsin.persistence.jetstream.settings import Address, BrokerSettings
 
 log = logging.getLogger(__name__)
@@ -122,7 +121,7 @@ class JetStreamLog:
             try:
                 await self._follow(address)
             except* (LinkError, Refusal) as faults:
-                self._log_once(f"no event log at {address.url}: {_first_cause(faults)}")
+                self._log_once(f"no event log at {address.url}: {first_cause(faults)}")
             await trio.sleep(self._pause)
             self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS / len(addresses))
             while self._runtime.writable_since is None:
@@ -191,7 +190,3 @@ class JetStreamLog:
 
 def _unavailable(outage: str) -> Unavailable:
     return Unavailable("log_unavailable", outage)
-
-
-def _first_cause(error: Any) -> Any:
-    return _first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -57,7 +57,7 @@ class Outbox:
         return self._queued + sum(len(message.entries) for message in self.in_flight.values())
 
     def add(self, entry: Publication, caller: Caller, *, alone: bool) -> None:
-        """`alone` says that it is no part of a batch."""
+        """`alone` is False for a part of a batch, which waits for the other parts."""
         queue = self._queues.get(entry.organization)
         if self._queued >= MOST_QUEUED or (queue and len(queue) >= MOST_QUEUED_PER_ORG):
             raise Unavailable("overloaded", "too many events wait for the broker; try again")
@@ -123,7 +123,7 @@ class Outbox:
             message.sequence = outcome
 
     def note_outcome(self, outcome: int | Refused) -> None:
-        """Of any append to the stream."""
+        """Keep `refusal` up to date. The pump's own markers count too."""
         refusal = outcome if isinstance(outcome, Refused) else None
         if refusal and str(refusal) != str(self.refusal):
             log.error("publishes are refused; %s", refusal)

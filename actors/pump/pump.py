@@ -70,8 +70,9 @@ class Pump:
     async def _append_marker(self, state: StreamState) -> int | None:
         """Append a message without events. Give its sequence, or None if there is no room.
 
-        It tells the other processes our era, and shows up a gap that nothing else follows. Its
-        sequence is also the exact end, where a new stream leader's report may be behind.
+        It tells the other processes our era. It reveals a gap at the stream's end, which a reader
+        sees only when a message follows. And its sequence is the exact end, whereas a new stream
+        leader may report an earlier one.
         """
         outcome = await self._writer.append(envelope.pack(self._intake.checkpoint.era))
         self._outbox.note_outcome(outcome)

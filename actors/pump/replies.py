@@ -9,10 +9,10 @@ from tocsin.actors.runtime.kind import Caller, Decision, Kind
 
 
 class Retries(Kind[None, Publication]):
-    """Answers a retry from the records. It has no state, so it need not be loaded.
+    """Answers a retry from the idempotency records, and never accepts a new event.
 
-    If the key had just been forgotten, the idempotency actor would accept the publication without
-    the stream, and no other process would get it.
+    The idempotency actor can't be asked: had it just forgotten the key, it would accept the event
+    without the stream, and no other process would get it.
     """
 
     name = "retry"

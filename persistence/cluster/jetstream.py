@@ -20,8 +20,9 @@ from tocsin.persistence.cluster.ports import Bounds, Fenced
 from tocsin.persistence.cluster.settings import ClusterSettings
 from tocsin.persistence.errors import StorageError
 from tocsin.persistence.jetstream.connection import Connection, connected, read_answer
-from tocsin.persistence.jetstream.errors import LinkError, Refused
-from tocsin.persistence.jetstream.settings import Address
+from tocsin.persistence.jetstream.creation import create_stream, halvings
+from tocsin.persistence.jetstream.errors import Code, LinkError, Refused, first_cause
+from tocsin.persistence.jetstream.stream import check_leader
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +32,7 @@ _ANSWER_SECONDS, _LOOK_SECONDS, _CHANGE_SECONDS = 1, 0.5, 5
 _RECONNECT_SECONDS = 0.05
 _SHUN_SECONDS = 10  # a broker that could not be reached is tried last
 _REPLICAS_EVERY_SECONDS = 5
-_FIRST_MAX_BYTES, _LEAST_MAX_BYTES = 8 * 2**30, 16 * 2**20
-# JetStream's error codes.
-_NO_MESSAGE, _NO_STREAM, _WRONG_SEQUENCE = 10037, 10059, 10071
-_NO_PEERS, _NO_RESOURCES, _NOT_CLUSTERED = 10005, 10023, 10074
-_NO_STORAGE, _NEEDS_MAX_BYTES, _OVER_MAX_BYTES = 10047, 10113, 10122
+_SIZES = (-1, *halvings(8 * 2**30, 16 * 2**20))  # no limit, unless the account demands one
 
 
 class _Stored(msgspec.Struct):
@@ -94,13 +91,11 @@ class JetStreamLink:
                     self._tried.set()
                     await trio.sleep_forever()
             except* LinkError as faults:
-                self._disconnect(address, faults)
+                self._disconnect(f"{address.url}: {first_cause(faults)}")
             await trio.sleep(_RECONNECT_SECONDS)
 
-    def _disconnect(self, address: Address, fault: BaseException) -> None:
-        while isinstance(fault, BaseExceptionGroup):
-            fault = fault.exceptions[0]
-        self._connection, self._fault = None, f"{address.url}: {fault}"
+    def _disconnect(self, fault: str) -> None:
+        self._connection, self._fault = None, fault
         self._tried.set()
         for request in self._requests.values():
             request.answered.set()
@@ -114,7 +109,7 @@ class JetStreamLink:
         try:
             stored = await self._answer(self._send(f"{self._prefix}.log", message, fence))
         except Refused as refusal:
-            if refusal.code != _WRONG_SEQUENCE:
+            if refusal.code != Code.WRONG_SEQUENCE:
                 raise
             fence_at = str(refusal).rpartition(" ")[2]
             if after is not None and fence_at.isdecimal() and int(fence_at) < after:
@@ -139,15 +134,13 @@ class JetStreamLink:
         try:
             info = await self._ask("INFO", seconds=_LOOK_SECONDS)
         except Refused as refusal:
-            if refusal.code != _NO_STREAM:
+            if refusal.code != Code.NO_STREAM:
                 raise
             info = await self._create()
         self._check(config := info["config"])
         self._config, self._clustered = config, bool(info.get("cluster", {}).get("name"))
-        sizes = (self._connected().max_payload, config.get("max_msg_size", -1))
-        self.largest_message = min(size for size in sizes if size > 0)
-        if config["num_replicas"] > 1 and not info.get("cluster", {}).get("leader"):
-            raise LinkError("the stream has no leader")
+        self.largest_message = self._connected().largest_message(config)
+        check_leader(info)
         first, last = max(info["state"]["first_seq"], 1), info["state"]["last_seq"]
         if last == 0:  # nats-server 2.9 takes a fence at 0 for no fence
             await self.append(b"", None)
@@ -176,7 +169,7 @@ class JetStreamLink:
         try:
             return msgspec.convert((await self._answer(request))["message"], _Stored).data
         except Refused as refusal:
-            if refusal.code != _NO_MESSAGE:
+            if refusal.code != Code.NO_MESSAGE:
                 raise
             return None
 
@@ -196,27 +189,18 @@ class JetStreamLink:
 
     async def _create(self) -> dict[str, Any]:
         subject = f"{self._prefix}.log"
-        config: dict[str, Any] = {
+        config = {
             "name": self._settings.stream,
             "description": self._description,
             "subjects": [subject],
             "republish": {"src": subject, "dest": f"{self._prefix}.stored"},
-            "retention": "limits",
-            "storage": "file",
             "discard": "new",
-            "max_bytes": -1,
-            "num_replicas": _REPLICAS,
         }
-        while True:
-            try:
-                info = await self._ask("CREATE", config)
-            except Refused as refusal:
-                config |= _concession(config, refusal)
-            else:
-                replicas = config["num_replicas"]
-                level = logging.INFO if replicas == _REPLICAS else logging.WARNING
-                log.log(level, "stream %s has %d of 3 replicas", self._settings.stream, replicas)
-                return info
+        info = await create_stream(self._ask, config, range(_REPLICAS, 0, -1), _SIZES)
+        replicas = info["config"]["num_replicas"]
+        level = logging.INFO if replicas == _REPLICAS else logging.WARNING
+        log.log(level, "stream %s has %d of 3 replicas", self._settings.stream, replicas)
+        return info
 
     def _api(self, operation: str) -> str:
         return f"{self._settings.broker.api_prefix}.STREAM.{operation}.{self._settings.stream}"
@@ -268,21 +252,9 @@ class JetStreamLink:
 
     def _note_failure(self, error: LinkError, began: float) -> None:
         """Try another broker if this one keeps failing: it may be frozen, or cut off."""
-        if isinstance(error, Refused) and error.code in (_NO_MESSAGE, _WRONG_SEQUENCE):
+        if isinstance(error, Refused) and error.code in (Code.NO_MESSAGE, Code.WRONG_SEQUENCE):
             self._failing_since = math.inf
             return
         self._failing_since = min(self._failing_since, began)
         if self._connection and trio.current_time() - self._failing_since >= _ANSWER_SECONDS:
             self._connection.fail(str(error))
-
-
-def _concession(config: dict[str, Any], refusal: Refused) -> dict[str, int]:
-    """What to ask for instead. Raises the refusal if there is nothing."""
-    lacks_room = refusal.code in (_NO_STORAGE, _OVER_MAX_BYTES) or "storage" in str(refusal)
-    if refusal.code == _NEEDS_MAX_BYTES and config["max_bytes"] < 0:
-        return {"max_bytes": _FIRST_MAX_BYTES}
-    if lacks_room and config["max_bytes"] > _LEAST_MAX_BYTES:
-        return {"max_bytes": config["max_bytes"] // 2}
-    if refusal.code in (_NO_PEERS, _NO_RESOURCES, _NOT_CLUSTERED) and config["num_replicas"] > 1:
-        return {"num_replicas": config["num_replicas"] - 1}
-    raise refusal

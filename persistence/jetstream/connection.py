@@ -34,9 +34,9 @@ class Connection:
         self._broken, self._reason = trio.Event(), ""
         self._last_error: Exception | None = None
 
-    @property
-    def max_payload(self) -> int:
-        return self._client.max_payload
+    def largest_message(self, stream_config: dict[str, Any]) -> int:
+        limits = (self._client.max_payload, stream_config.get("max_msg_size", -1))
+        return int(min(limit for limit in limits if limit > 0))
 
     def fail(self, reason: str) -> None:
         """End the block that opened this connection, with a LinkError."""

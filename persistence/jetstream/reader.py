@@ -21,7 +21,7 @@ class Reader:
     def __init__(self, connection: Connection, on_message: Callable[[], None]) -> None:
         self.heard = 0  # counts every sign of the consumer's life
         self._connection, self._on_message = connection, on_message
-        # A string is where to tell the broker that all before it has been taken.
+        # A string is a flow-control subject, to answer once the messages before it are taken.
         self._buffer: deque[Message | str] = deque()
         self._buffered_bytes = self._delivered = 0
 

@@ -20,7 +20,7 @@ class BrokerSettings:
     addresses: tuple[Address, ...]
     stream: str = DEFAULT_STREAM
     domain: str | None = None
-    replicas: int = 1
+    replicas: int | None = None
     max_bytes: int | None = None
     creds: Path | None = None
     nkey: Path | None = None

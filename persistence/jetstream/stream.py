@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from tocsin.persistence.jetstream.connection import Connection
-from tocsin.persistence.jetstream.errors import ACCOUNT_FULL, LinkError, Refused
+from tocsin.persistence.jetstream.creation import create_stream, halvings
+from tocsin.persistence.jetstream.errors import Code, LinkError, Refused
 from tocsin.persistence.jetstream.settings import BrokerSettings
 
 log = logging.getLogger(__name__)
 
-DEFAULT_MAX_BYTES = 10 * 2**30
-_LEAST_MAX_BYTES = 2**20
+_DEFAULT_SIZES = halvings(10 * 2**30, 2**20)
+_DEFAULT_REPLICAS = (3, 1)  # two would stop whenever either broker does
 _OURS = "Tocsin event log "
-_NOT_FOUND, _OVER_LIMIT_PER_STREAM = 10059, 10122
 
 
 @dataclass(frozen=True)
 class StreamState:
-    identity: str  # the description: `created` changes without cause, and 2.9 has no metadata
+    identity: str  # its description, since `created` is not stable and 2.9 has no metadata
     last_sequence: int
     size_bytes: int
     max_bytes: int | None
@@ -38,7 +38,7 @@ class Stream:
         try:
             config = (await self._ask("INFO"))["config"]
         except Refused as refusal:
-            if refusal.code != _NOT_FOUND:
+            if refusal.code != Code.NO_STREAM:
                 raise
             await self._create()
         else:
@@ -54,15 +54,14 @@ class Stream:
                 f"stream {self._settings.stream} is unfit: {problem};"
                 " change that, or name another stream with --nats-stream"
             )
-        replicated = config["num_replicas"] > 1
-        if replicated and not info.get("cluster", {}).get("leader"):
-            raise LinkError("the stream has no leader")
-        sizes = (self._connection.max_payload, config.get("max_msg_size", -1))
-        largest = min(size for size in sizes if size > 0)
-        identity = config.get("description", "")
-        max_bytes = config["max_bytes"] if config["max_bytes"] > 0 else None
+        check_leader(info)
         return StreamState(
-            identity, state["last_seq"], state["bytes"], max_bytes, largest, replicated
+            identity=config.get("description", ""),
+            last_sequence=state["last_seq"],
+            size_bytes=state["bytes"],
+            max_bytes=config["max_bytes"] if config["max_bytes"] > 0 else None,
+            largest_message=self._connection.largest_message(config),
+            replicated=config["num_replicas"] > 1,
         )
 
     async def make_room(self, refusal: Refused) -> None:
@@ -70,7 +69,7 @@ class Stream:
 
         The broker checks the account's limit first, so such a stream would never drop a message.
         """
-        if refusal.code != ACCOUNT_FULL or self._made_room:
+        if refusal.code != Code.ACCOUNT_FULL or self._made_room:
             return
         info = await self._ask("INFO")
         config = info["config"]
@@ -82,37 +81,25 @@ class Stream:
 
     async def _create(self) -> None:
         settings = self._settings
-        config: dict[str, Any] = {
+        config = {
             "name": settings.stream,
             "description": _OURS + secrets.token_hex(16),
             "subjects": [settings.subject],
-            "retention": "limits",
-            "storage": "file",
             "discard": "old",
             "max_age": self._max_age_ns,
-            "max_bytes": settings.max_bytes or DEFAULT_MAX_BYTES,
-            "num_replicas": settings.replicas,
         }
-        while True:
-            try:
-                await self._ask("CREATE", config)
-            except Refused as refusal:
-                # The broker reserves the whole size, which a small disk or account does not have.
-                fixed = settings.max_bytes or config["max_bytes"] < 2 * _LEAST_MAX_BYTES
-                if fixed or not _lacks_room(refusal):
-                    raise
-                config["max_bytes"] //= 2
-            else:
-                size = config["max_bytes"] // 2**20
-                log.info("created stream %s, which holds up to %d MiB", settings.stream, size)
-                return
+        replicas = [settings.replicas] if settings.replicas else _DEFAULT_REPLICAS
+        sizes = [settings.max_bytes] if settings.max_bytes else _DEFAULT_SIZES
+        made = (await create_stream(self._ask, config, replicas, sizes))["config"]
+        size, copies = made["max_bytes"] // 2**20, made["num_replicas"]
+        log.info("created stream %s: up to %d MiB, replicas: %d", settings.stream, size, copies)
 
     async def _update(self, config: dict[str, Any]) -> None:
         """Limits only grow: to lower one would drop events that another process counts on."""
         asked = {
             "max_age": self._max_age_ns,
             "max_bytes": self._settings.max_bytes or 0,
-            "num_replicas": self._settings.replicas,
+            "num_replicas": self._settings.replicas or 1,
         }
         raised = {name: value for name, value in asked.items() if 0 < config[name] < value}
         wanted = config | raised | {"discard": "old"}  # 0.1.0 made it refuse new messages instead
@@ -120,7 +107,7 @@ class Stream:
             await self._ask("UPDATE", wanted)
 
     def _problem(self, config: dict[str, Any]) -> str | None:
-        subject, replicas = self._settings.subject, self._settings.replicas
+        subject, replicas = self._settings.subject, self._settings.replicas or 1
         too_brief = 0 < config["max_age"] < self._max_age_ns
         problems = {
             f"its subjects lack {subject}": subject not in config.get("subjects", ()),
@@ -139,10 +126,11 @@ class Stream:
         return await self._connection.ask(f"STREAM.{operation}.{self._settings.stream}", request)
 
 
+def check_leader(info: dict[str, Any]) -> None:
+    """A replica may answer while there is none, with a state that is out of date."""
+    if info["config"]["num_replicas"] > 1 and not info.get("cluster", {}).get("leader"):
+        raise LinkError("the stream has no leader")
+
+
 def _is_ours(config: dict[str, Any]) -> bool:
     return str(config.get("description", "")).startswith(_OURS)
-
-
-def _lacks_room(refusal: Refused) -> bool:
-    # A cluster has one code for every failure to place a stream, so only the words tell.
-    return refusal.code == _OVER_LIMIT_PER_STREAM or "insufficient storage" in str(refusal)

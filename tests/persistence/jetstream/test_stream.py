@@ -1,8 +1,9 @@
 """How the stream is made, and what is done with one that is there already."""
 
 import pytest
+import trio
 
-from tests.support.jetstream import Stream
+from tests.support.jetstream import Stream, cluster
 from tests.support.processes import Broker
 from tocsin.persistence.jetstream import stream as streams
 from tocsin.persistence.jetstream.connection import connected
@@ -92,3 +93,15 @@ async def test_an_unsafe_stream_is_named_and_left_alone(stream, config, named):
 
 async def test_replicas_without_a_cluster_are_explained(stream):
     assert "non-clustered" in await prepare(stream.settings(replicas=3))
+
+
+@pytest.mark.soak
+async def test_a_cluster_of_brokers_gets_three_replicas_unless_told_otherwise(tmp_path):
+    with cluster(tmp_path) as brokers:
+        broker = next(iter(brokers.values()))
+        while isinstance(await prepare(Stream(broker).settings(replicas=3)), str):
+            await trio.sleep(0.5)  # until all three have joined
+        for asked, made in ((None, 3), (1, 1)):
+            stream = Stream(broker)
+            await prepare(stream.settings(replicas=asked))
+            assert stream.info()["config"]["num_replicas"] == made

@@ -48,9 +48,8 @@ nats_options = together(
     option(
         "--nats-replicas",
         type=click.IntRange(1, 5),
-        default=1,
         metavar="N",
-        help="Copies of the stream in a cluster.",
+        help="Copies of the stream.  [default: 3 if the brokers can hold them, else 1]",
     ),
     option(
         "--nats-max-bytes",
