@@ -2,20 +2,22 @@
 
 import os
 import re
-from itertools import count
 
 import conformance
 import httpx
 import schemathesis
-from conformance import _swap
+from conformance import swap
 
 from tests.support.accounts import Account
+from tocsin.wire.notifications import UUID_FORM
+from tocsin.wire.ping_keys import PING_KEY_FORM
 from tocsin.wire.watches import TROUBLE
 
 _http = httpx.Client(base_url=os.environ["CONFORMANCE_URL"], trust_env=False)
 _acme = Account(_http, os.environ["CONFORMANCE_TOKEN"], "acme")
-_calls = count()
 _WATCH_PATHS = ("/v1/watches/", "/ping/", "/status/", "/api/")
+_NAME, _SLUG = "[0-9A-Za-z]{1,200}", "[0-9a-z_-]{1,100}"
+_RULES = {"expire": "1d"}  # so that no answer depends on how long the run takes
 _JOINED_RULES = ("retire", "every", "cron", "timezone", "grace", "remind")
 
 # Answers that the document gives in words, as no schema can: by kind of failure and operation.
@@ -54,11 +56,7 @@ for _id in ("getMetrics", "addSlash", "getDashboard"):
     _AS_DOCUMENTED["AllowHeaderMismatch", _id] = "405 use one of DELETE, GET, HEAD, POST"
 
 
-def _ping_key():
-    return _acme.request("PUT", "/v1/ping-key", {"key": "a-ping-key-for-tests"}).json()["key"]
-
-
-# Called from here instead: it takes any text for a key, and this document is stricter.
+# That one takes any text for a key, and this document is stricter.
 schemathesis.hooks.unregister(conformance.before_call)
 
 
@@ -73,23 +71,57 @@ def filter_failure(context, failure, case, response):
 
 @schemathesis.hook
 def before_call(context, case, kwargs):
-    if "{key}" not in case.path:
-        conformance.before_call(context, case, kwargs)
+    is_positive = case.meta.generation.mode.is_positive
     if case.query and re.fullmatch("[0-5]?[0-9]|60", str(case.query.get("wait"))):
         case.query["wait"] = 0
-    if case.query and case.meta.generation.mode.is_positive:
-        _swap(case.query, "ttl", "(?s).+", "1h")
-    _swap(case.path_parameters, "file", "[0-9A-Za-z]+", "index.html")
-    if next(_calls) % 3 == 0 or not case.path.startswith(_WATCH_PATHS):
+    if case.query and is_positive:
+        swap(case.query, "ttl", ".+", "1h")
+    swap(case.path_parameters, "file", "[0-9A-Za-z]+", "index.html")
+    if conformance.is_left_as_generated(case):
         return
-    if case.method == "PUT" and "{name}" in case.path:
-        if case.meta.generation.mode.is_positive and isinstance(case.body, dict):
-            case.body = {**case.body, **dict.fromkeys(_JOINED_RULES), "expire": 60}
-        return
-    watch = _acme.request("PUT", "/v1/watches/real", {"expire": 60}).json()
-    _swap(case.path_parameters, "name", "[0-9A-Za-z]{1,200}", "real")
-    _swap(case.path_parameters, "key", "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", watch["key"])
-    _swap(case.path_parameters, "check", "[0-9a-f-]{36}", watch["key"])
-    _swap(case.path_parameters, "ping_key", "[0-9A-Za-z_-]{16,64}", _ping_key())
-    _swap(case.path_parameters, "slug", "[0-9a-z_-]{1,100}", "real")
-    _swap(case.path_parameters, "id", ".+", watch["status_url"].rpartition("/")[2])
+    conformance.use_real_organization(case)
+    if case.path.startswith("/v1/subscriptions/{id}"):
+        conformance.use_real_subscription(case.path_parameters, case.body)
+    elif polled := _items(case.body, "subscriptions"):
+        conformance.use_real_subscription(polled[0])
+    elif keys := _items(case.body, "keys"):
+        if isinstance(keys[0], str):
+            keys[0] = _watch()["key"]
+    elif case.path.startswith("/v1/silences"):
+        _use_real_silence(case)
+    elif case.method == "PUT" and "{name}" in case.path:
+        if is_positive and isinstance(case.body, dict):
+            case.body = {**case.body, **dict.fromkeys(_JOINED_RULES), **_RULES}
+    elif case.path.startswith(_WATCH_PATHS):
+        _use_real_watch(case.path_parameters)
+
+
+def _items(body, field):
+    items = body.get(field) if isinstance(body, dict) else None
+    return items if isinstance(items, list) else []
+
+
+def _watch():
+    return _acme.request("PUT", "/v1/watches/real", _RULES).json()
+
+
+def _use_real_silence(case):
+    swap(case.body, "watch", _NAME, _watch()["name"])
+    if "{id}" in case.path:
+        terms = {"reason": "a test", "watch": "real", "duration": "1d"}
+        silence = _acme.expect(201, "POST", "/v1/silences", terms)
+        swap(case.path_parameters, "id", ".+", silence["id"])
+
+
+def _use_real_watch(path):
+    watch, ping_key = _watch(), "a-ping-key-for-tests"
+    _acme.request("PUT", "/v1/ping-key", {"key": ping_key})
+    if "what" in (path or ()):
+        swap(path, "key", PING_KEY_FORM, ping_key)
+        swap(path, "what", _SLUG, "real")
+    swap(path, "name", _NAME, "real")
+    swap(path, "key", UUID_FORM, watch["key"])
+    swap(path, "check", UUID_FORM + "|[0-9a-f]{40}", watch["key"])
+    swap(path, "ping_key", PING_KEY_FORM, ping_key)
+    swap(path, "slug", _SLUG, "real")
+    swap(path, "id", ".+", watch["status_url"].rpartition("/")[2])
