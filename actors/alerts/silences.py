@@ -1,7 +1,7 @@
 """The silence actor: a maintenance window for one watch, or for all that have a tag.
 
 Its times are the system clock's, as cron's are. Nothing happens to a silence when a window opens or
-closes: whoever needs to know asks `Terms.window`.
+closes: whoever needs to know asks `SilenceTerms.window`.
 """
 
 from collections.abc import Callable
@@ -38,7 +38,7 @@ class Recurrence(Value, frozen=True):
     duration_ms: int
 
 
-class Terms(Value, frozen=True):
+class SilenceTerms(Value, frozen=True):
     tag: str | None
     watch: str | None  # its id, which a rename keeps
     start: int | None
@@ -66,7 +66,7 @@ class Terms(Value, frozen=True):
 class Silence(Value, frozen=True):
     id: str
     organization: str
-    terms: Terms
+    terms: SilenceTerms
     by: Author
     created_at: int
 
@@ -151,7 +151,7 @@ class Silences(Kind[Silence, Message]):
             case _:
                 assert_never(message)
 
-    def _by_id(self, wanted: Silence) -> Terms:
+    def _by_id(self, wanted: Silence) -> SilenceTerms:
         if wanted.terms.watch is None:
             return wanted.terms
         watch = self._watches.get(address(wanted.organization, wanted.terms.watch))

@@ -233,7 +233,7 @@ class Moves:
     def change_silence(self):
         id, wall = b"silence_%d" % self._number(), self._actors.runtime.clock.wall()
         subject = self._pick([("a", None), (None, str(self._number()))])
-        terms = silences.Terms(*subject, None, wall + self._pick([SECOND, HOUR]), None, "")
+        terms = silences.SilenceTerms(*subject, None, wall + self._pick([SECOND, HOUR]), None, "")
         put = silences.Put(silences.Silence(id.decode(), "acme", terms, OPERATOR, wall), True)
         message = self._pick([put, put, silences.Remove("acme", OPERATOR)])
         return [(self._actors.silences, id, message)]

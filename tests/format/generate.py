@@ -155,7 +155,10 @@ async def _use_alerts(driver, base):
 
 async def _use_silences(driver, base):
     nightly = silences.Recurrence("0 2 * * *", "UTC", 60_000)
-    terms, id = silences.Terms("db", None, _START, None, nightly, "vacuum"), f"silence_{base}"
+    terms, id = (
+        silences.SilenceTerms("db", None, _START, None, nightly, "vacuum"),
+        f"silence_{base}",
+    )
     put = silences.Put(silences.Silence(id, "acme", terms, _BY, _START))
     await _ask(driver, "silence", id.encode(), put, silences.Remove("acme", _BY), put)
     watch = await driver.watch(f"job {base}", Describe())

@@ -117,23 +117,24 @@ async def _in_charge(api: Api, settings: Settings, url: str) -> AsyncIterator[No
 
 
 @asynccontextmanager
-async def _acting(api: Api, settings: Settings, url: str) -> AsyncIterator[None]:
-    """Run the actors, alone or as a member of a cluster."""
+async def _acting(api: Api, settings: Settings, url: str) -> AsyncIterator["Relay | None"]:
+    """Run the actors, alone or as a member of a cluster. A member also needs a relay."""
     actors, in_charge = api.actors, partial(_in_charge, api, settings, url)
     if settings.cluster is None:
         async with actors.running():
             api.gate.load()
             async with in_charge():
-                yield
+                yield None
         return
-    from tocsin.server.cluster_role import ClusterRole  # loads nats and cryptography
+    from tocsin.http.cluster.relay import Relay  # these load nats and cryptography
+    from tocsin.server.cluster_role import ClusterRole
 
-    membership = ClusterRole.of(actors, settings.cluster, settings.snapshot_after)
-    api.cluster, api.hand_over = membership.standing, membership.hand_over
+    role = ClusterRole.of(actors, settings.cluster, settings.snapshot_after)
+    api.cluster, api.hand_over = role.standing, role.hand_over
     async with actors.loaded():
         api.gate.load()
-        async with membership.running(in_charge):
-            yield
+        async with role.running(in_charge):
+            yield Relay(api, role.standing, ROUTES)
 
 
 @asynccontextmanager
@@ -145,7 +146,7 @@ async def serving(
     tls: Certificate | None = None,
     grace_seconds: float = 0.1,
 ) -> AsyncIterator[Lane]:
-    """The whole server, for the length of the block and a grace for requests on their way."""
+    """Serve during the block, and for `grace_seconds` more, for requests on their way."""
     runtime = Runtime(store, clock, settings.snapshot_after)
     actors = Actors(runtime, settings.limits, settings.issuer, settings.broker)
     actors.alerts.public_url = settings.public_url
@@ -167,8 +168,7 @@ async def serving(
         children.append(
             Child("oidc keys", oidc.keys.follow, first_pause_seconds=2, longest_pause_seconds=60)
         )
-    async with _acting(api, settings, listening.url_of(listener, settings)):
-        relay = _relay(api)
+    async with _acting(api, settings, listening.url_of(listener, settings)) as relay:
         lane = open_front(api, relay, tls, express=settings.express)
         api.metrics = Metrics(lane, ROUTES, oidc.keys if oidc else None, relay).exposition
         children.append(Child("http", partial(lane.serve, listener), most_restarts=0))
@@ -186,14 +186,6 @@ async def serving(
                 await lane.drain()
             if relay:
                 await relay.leave()
-
-
-def _relay(api: Api) -> "Relay | None":
-    if api.cluster is None:
-        return None
-    from tocsin.http.cluster.relay import Relay  # loads cryptography
-
-    return Relay(api, api.cluster, ROUTES)
 
 
 def open_front(api: Api, relay: "Relay | None", tls: Certificate | None, *, express: bool) -> Lane:

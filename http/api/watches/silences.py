@@ -4,7 +4,7 @@ import secrets
 from operator import attrgetter
 
 from tocsin.actors.access.audit import Author
-from tocsin.actors.alerts.silences import Put, Recurrence, Remove, Silence, Terms
+from tocsin.actors.alerts.silences import Put, Recurrence, Remove, Silence, SilenceTerms
 from tocsin.actors.assembly import Actors
 from tocsin.actors.notifications.names import digest
 from tocsin.actors.refusals import Invalid
@@ -120,7 +120,7 @@ def _wanted(
     return Silence(id, organization, terms, by, wall)
 
 
-def _terms(body: wire.SilenceTerms, reason: str, wall: int) -> Terms:
+def _terms(body: wire.SilenceTerms, reason: str, wall: int) -> SilenceTerms:
     start, end = _time("from", body.start), _time("until", body.until)
     duration, recurrence = read_duration("duration", body.duration), None
     if (body.tag is None) == (body.watch is None):
@@ -140,7 +140,7 @@ def _terms(body: wire.SilenceTerms, reason: str, wall: int) -> Terms:
         end = (start or wall) + duration
     if start is not None and end is not None and end <= start:
         raise ValueError("until must be later than from")
-    return Terms(body.tag, body.watch, start, end, recurrence, reason)
+    return SilenceTerms(body.tag, body.watch, start, end, recurrence, reason)
 
 
 def _time(field: str, text: str | None) -> int | None:

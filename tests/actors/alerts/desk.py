@@ -116,7 +116,7 @@ class Desk:
 
     async def silence(self, seconds, tag=None, watch=None, recurrence=None):
         now, id = self.actors.runtime.clock.wall(), random_digits()
-        terms = silences.Terms(
+        terms = silences.SilenceTerms(
             tag, watch, None, seconds and now + int(seconds * 1000), recurrence, ""
         )
         put = silences.Put(silences.Silence(id.decode(), "acme", terms, ADA, now))

@@ -4,7 +4,7 @@ import trio
 from tests.actors.alerts.desk import HOOK, MAIL, PAGER, jobs
 from tests.support.in_process import FillingDisk
 from tocsin.actors.alerts import silences
-from tocsin.actors.alerts.silences import Recurrence, Terms
+from tocsin.actors.alerts.silences import Recurrence, SilenceTerms
 from tocsin.actors.keys import Beat
 from tocsin.actors.refusals import TooMany
 from tocsin.actors.watches.messages import Pause, Resume
@@ -142,7 +142,7 @@ async def test_a_recurring_silence_opens_each_time_and_not_between(desk, autojum
 )
 def test_windows_follow_the_zones_clocks_and_the_bounds(now, window):
     nightly = Recurrence("0 23 * * *", "Europe/Helsinki", 4 * 3_600_000)
-    terms = Terms("db", None, None, parse_rfc_3339("2030-03-31T22:00:00Z"), nightly, "")
+    terms = SilenceTerms("db", None, None, parse_rfc_3339("2030-03-31T22:00:00Z"), nightly, "")
     found = terms.window(parse_rfc_3339(f"{now}:00Z"))
     assert (found and tuple(format_time(each)[:16] for each in found)) == window
 
