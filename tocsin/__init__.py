@@ -1,3 +1,3 @@
 """Job heartbeats and change notifications over HTTP, in one durable process."""
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"

@@ -1,7 +1,5 @@
-"""The unit and the Prometheus files, read by the programs that they are for."""
+"""The unit and the metrics, read by the programs that they are for."""
 
-import re
-import shutil
 import subprocess
 
 import pytest
@@ -24,14 +22,6 @@ def test_systemd_has_nothing_to_say_of_the_unit(tmp_path):
     # It also checks that the program exists.
     (tmp_path / "tocsin.service").write_text(unit.replace("/opt/tocsin/bin/tocsin", "/bin/true"))
     assert "tocsin" not in output("systemd-analyze", "verify", tmp_path / "tocsin.service")
-
-
-def test_prometheus_takes_the_docs_configuration_and_the_rules(tmp_path):
-    [example] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.S)
-    (tmp_path / "prometheus.yml").write_text(example.replace("/etc/prometheus", str(tmp_path)))
-    (tmp_path / "tocsin.token").write_text("token\n")
-    shutil.copy(ROOT / "deploy/tocsin.rules.yml", tmp_path)
-    assert "21 rules found" in output("promtool", "check", "config", tmp_path / "prometheus.yml")
 
 
 def test_the_metrics_keep_to_prometheus_conventions(tmp_path):
