@@ -1,6 +1,6 @@
 """The checkpoint actor: how far the pump has come. It commits with the events that it covers."""
 
-from typing import assert_never, final
+from typing import final
 
 from tocsin.actors.runtime.kind import Decision, Event, Kind, Value
 
@@ -25,7 +25,7 @@ class Moved(Event, frozen=True, tag="pump.moved"):
 
 @final
 class Read(Value, frozen=True):
-    """The reply is the state."""
+    """The reply is the state, after any move that is still in the mailbox."""
 
 
 class Checkpoints(Kind[Checkpoint, Moved | Read]):
@@ -36,13 +36,7 @@ class Checkpoints(Kind[Checkpoint, Moved | Read]):
     def decide(
         self, id: bytes, state: Checkpoint | None, message: Moved | Read, now: int
     ) -> Decision:
-        match message:
-            case Moved():
-                return (message,), None
-            case Read():
-                return (), state
-            case _:
-                assert_never(message)
+        return ((message,), None) if isinstance(message, Moved) else ((), state)
 
     def evolve(self, state: Checkpoint | None, change: Moved) -> Checkpoint | None:
         return change.to

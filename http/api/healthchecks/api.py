@@ -2,8 +2,8 @@
 
 import codecs
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import wraps
 from typing import Annotated, Any, Literal, TypeVar
@@ -123,16 +123,19 @@ def body_of(request: Request, type: type[_Body]) -> _Body:
     """JSON, whatever its media type: `curl --data` calls it a form."""
     if request.body is None:
         raise TooLarge("body_too_large", f"send {request.route.body_limit} bytes at most")
-    try:
+    with validating():
         return msgspec.json.decode(request.body.removeprefix(codecs.BOM_UTF8) or b"{}", type=type)
+
+
+@contextmanager
+def validating() -> Iterator[None]:
+    """Turns msgspec's errors into refusals that begin as Healthchecks' do."""
+    try:
+        yield
     except msgspec.ValidationError as error:
-        raise invalid(error) from None
+        raise Invalid("value_invalid", f"json validation error: {str(error)[:300]}") from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise Invalid("json_invalid", "could not parse request body") from None
-
-
-def invalid(cause: Any) -> Invalid:
-    return Invalid("value_invalid", f"json validation error: {str(cause)[:300]}")
 
 
 def site_of(api: Api, request: Request) -> str:

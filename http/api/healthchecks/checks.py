@@ -23,8 +23,8 @@ from tocsin.http.api.healthchecks.api import (
     ApiRoutes,
     body_of,
     check_of,
-    invalid,
     problem,
+    validating,
     version_of,
 )
 from tocsin.http.api.healthchecks.translation import NEW_CHECK, CheckSettings, plain_name, title_of
@@ -125,9 +125,9 @@ async def create(api: Api, request: Request, member: Member) -> Response:
     Without `channels` it alerts nobody.
     """
     check, organization = body_of(request, NewCheck), member.owner.organization
-    rules = _converted(
-        translation.new_rules, {"alerts": ()} | _changes(api, request, member, check, NEW_CHECK)
-    )
+    changed = _changes(api, request, member, check, NEW_CHECK)
+    with validating():
+        rules = translation.new_rules({"alerts": ()} | changed)
     watches = api.actors.watches
     while True:  # again only if another request has meanwhile made or deleted the check
         if found := await _unique(api, organization, check):
@@ -197,7 +197,8 @@ async def _update(
     if check.name is not None and name not in (watch.name, title_of(watch.name, key)):
         is_free = name and not api.actors.watches.get(address(watch.organization, name))
         changed["name"] = name if is_free else translation.marked_name(name, key)
-    patch = _converted(lambda fields: msgspec.convert(fields, WatchPatch), changed)
+    with validating():
+        patch = msgspec.convert(changed, WatchPatch)
     updated: Watch = await _ask(api, watch, patch_message(patch, member.author))
     return updated
 
@@ -225,13 +226,6 @@ def _alerts(api: Api, organization: str, channels: str) -> tuple[str, ...] | Non
             )
             raise Invalid("channel_invalid", cause)
     return tuple(dict.fromkeys(names[each] for each in wanted))
-
-
-def _converted(convert: Callable[[dict[str, Any]], Any], fields: dict[str, Any]) -> Any:
-    try:
-        return convert(fields)
-    except msgspec.ValidationError as error:
-        raise invalid(error) from None
 
 
 @ROUTES.under_api("POST checks/<check>/pause", "pauseCheck", WRITER, _CHECK, [CHECK])

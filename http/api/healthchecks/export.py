@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -67,45 +68,12 @@ class Imported(NamedTuple):
     notes: list[str]
 
 
-def read_channels(text: str) -> dict[str, str]:
-    """Names by id, from the JSON of the list-channels API."""
-    channels = _decode(text).channels
-    if channels is None:
-        raise ValueError("it is not the JSON of Healthchecks' list-channels API")
-    return _names(channels)
-
-
-def read_checks(
-    text: str,
-    *,
-    paused: bool,
-    tags: Sequence[str],
-    channels: Mapping[str, str] | None,
-    has_target: Callable[[str], bool],
-) -> list[Imported]:
-    """A ValueError if it is no export. `tags` are added to each watch's own."""
-    export = _decode(text)
-    if export.checks is None:
-        raise ValueError(f'{_NOT_AN_EXPORT}: it has no "checks"')
-    read = [_read(number, raw) for number, raw in enumerate(export.checks, 1)]
-    checks = [each for each in read if isinstance(each, _Check)]
-    if checks and not any(check.key for check in checks):
-        raise ValueError("its checks have no UUIDs: list them with a read-write API key")
-    names = {**_names(export.channels or []), **(channels or {})}
-    reader = _Reader(checks, paused, tags, names, has_target)
-    return [reader.watch_of(each) if isinstance(each, _Check) else each for each in read]
-
-
 def _decode(text: str) -> _Export:
     try:
         found = msgspec.json.decode(text, type=_Export | list[msgspec.Raw])
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(f"{_NOT_AN_EXPORT}: {error}") from None
     return _Export(found) if isinstance(found, list) else found  # as `jq .checks` leaves it
-
-
-def _names(channels: list[_Channel]) -> dict[str, str]:
-    return {channel.id: channel.name or channel.kind for channel in channels}
 
 
 def _read(number: int, raw: msgspec.Raw) -> _Check | Imported:
@@ -117,27 +85,36 @@ def _read(number: int, raw: msgspec.Raw) -> _Check | Imported:
         return Imported(name or f"check {number}", None, [f"left out: {error}"])
 
 
-class _Reader:
-    def __init__(
-        self,
-        checks: list[_Check],
-        paused: bool,
-        tags: Sequence[str],
-        channels: Mapping[str, str],
-        has_target: Callable[[str], bool],
-    ) -> None:
+@dataclass
+class Importer:
+    paused: bool
+    tags: Sequence[str]  # added to each watch's own
+    has_target: Callable[[str], bool]
+
+    def read(self, text: str, channels_text: str | None) -> list[Imported]:
+        """From the JSON of the list-checks and list-channels APIs; a ValueError if it is not."""
+        export = _decode(text)
+        if export.checks is None:
+            raise ValueError(f'{_NOT_AN_EXPORT}: it has no "checks"')
+        channels = [] if channels_text is None else _decode(channels_text).channels
+        if channels is None:
+            raise ValueError("it is not the JSON of Healthchecks' list-channels API")
+        read = [_read(number, raw) for number, raw in enumerate(export.checks, 1)]
+        checks = [each for each in read if isinstance(each, _Check)]
+        if checks and not any(check.key for check in checks):
+            raise ValueError("its checks have no UUIDs: list them with a read-write API key")
+        self._channels = {it.id: it.name or it.kind for it in (*(export.channels or ()), *channels)}
         self._titles = Counter(title for title, _ in {(it.title, it.key) for it in checks})
         self._slugs = Counter(slug for slug, _ in {(it.slug, it.key) for it in checks})
-        self._paused, self._tags = paused, tags
-        self._channels, self._has_target = channels, has_target
         self._keys: set[str] = set()
         self._now = datetime.now(UTC)
+        return [self._watch_of(each) if isinstance(each, _Check) else each for each in read]
 
-    def watch_of(self, check: _Check) -> Imported:
-        name = check.title
+    def _watch_of(self, check: _Check) -> Imported:
+        name, given = check.title, check.name or ""
         if not name or self._titles[name] > 1:
             name = marked_name(name, check.key)
-        notes = [] if name == (check.name or "").strip() else [_renamed(check)]
+        notes = [] if name == given.strip() else [f"renamed from {_UUID.sub('<uuid>', given)!r}"]
         try:
             fields = self._fields(check, notes)
             read_rules(new_rules(fields), int(self._now.timestamp() * 1000))
@@ -155,8 +132,8 @@ class _Reader:
             raise ValueError("it has neither a timeout nor a schedule")
         usual: dict[str, Any] = msgspec.to_builtins(NEW_CHECK) | {"unmatched": "ignore"}
         fields = usual | changes(check, NEW_CHECK) | {"key": check.key}
-        if self._tags:
-            fields["tags"] = tuple(dict.fromkeys((*self._tags, *fields.get("tags", ()))))
+        if self.tags:
+            fields["tags"] = tuple(dict.fromkeys((*self.tags, *fields.get("tags", ()))))
         notes += _fit_limits(fields)
         notes += _settle_filters(check, fields)
         notes += self._route(check, fields)
@@ -179,7 +156,7 @@ class _Reader:
             yield f"its channels are too many or oddly named, so {_FALLBACK}"
         else:
             fields["alerts"] = tuple(names)
-            if lacking := [name for name in names if not self._has_target(name)]:
+            if lacking := [name for name in names if not self.has_target(name)]:
                 others = ", ".join(name for name in names if name not in lacking)
                 meanwhile = f"it alerts only {others}" if others else _FALLBACK
                 yield f"no target is named {', '.join(lacking)}; until one is, {meanwhile}"
@@ -189,7 +166,7 @@ class _Reader:
         if last is None and check.status in ("up", "grace"):
             last = due - timedelta(seconds=check.timeout) if due and check.timeout else self._now
         was_paused = check.status == "paused"
-        paused, down = was_paused or self._paused, check.status == "down"
+        paused, down = was_paused or self.paused, check.status == "down"
         # In a cutover, a run that is open now reports its end to Healthchecks and never here.
         is_running = (check.started or check.status == "started") and not (down or paused)
         # A running check's next_ping is the time from which its grace counts.
@@ -202,10 +179,6 @@ class _Reader:
             until_signal=paused and not (was_paused and check.manual_resume),
             pings=check.n_pings,
         )
-
-
-def _renamed(check: _Check) -> str:
-    return f"renamed from {_UUID.sub('<uuid>', check.name or '')!r}"
 
 
 def _fit_limits(fields: dict[str, Any]) -> Iterator[str]:

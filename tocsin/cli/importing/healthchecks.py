@@ -9,7 +9,7 @@ from tocsin.cli.display import print_json, print_note
 from tocsin.cli.watches import views
 from tocsin.cli.watches.plan import Step, print_results, record
 from tocsin.client import Client, Watch, WatchRules
-from tocsin.http.api.healthchecks.export import Imported, read_channels, read_checks
+from tocsin.http.api.healthchecks.export import Imported, Importer
 from tocsin.http.api.healthchecks.translation import marked_name
 
 _SHOWN_RULES = set(WatchRules.__struct_fields__).intersection(Watch.__struct_fields__)
@@ -28,13 +28,7 @@ def import_checks(
     """A check that cannot be carried over is named, and does not hold up the others."""
     # Asked for only if some check has a channel of a known name.
     targets = cache(lambda: {target.name for target in client.alert_targets()})
-    checks = read_checks(
-        text,
-        paused=paused,
-        tags=tags,
-        channels=None if channels is None else read_channels(channels),
-        has_target=lambda name: name in targets(),
-    )
+    checks = Importer(paused, tags, has_target=lambda name: name in targets()).read(text, channels)
     if not checks:
         raise ValueError("the file has no checks")
     watches = _laid_over(checks, client.list_watches())
