@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.support.processes import TOCSIN
 from tocsin.client import new_key
 
 
@@ -55,6 +56,8 @@ def test_a_beat_loads_neither_the_server_nor_trio(server, client):
         "tocsin.http",
         "tocsin.persistence",
         "trio",
+        "h2",
+        "rich",
         "quart",
         "nats",
         "apprise",
@@ -62,3 +65,10 @@ def test_a_beat_loads_neither_the_server_nor_trio(server, client):
     assert client.check(key).state == "normal"
     assert "httpcore" in loaded
     assert [name for name in loaded if name.startswith(heavy)] == []
+
+
+def test_output_to_a_full_disk_is_an_error_of_one_line():
+    with open("/dev/full", "wb") as full:
+        done = subprocess.run([*TOCSIN, "key", "new"], stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode != 0
+    assert done.stderr.startswith(b"Error: ") and b"Traceback" not in done.stderr

@@ -2,12 +2,14 @@
 
 import json
 import stat
+import subprocess
 import uuid
 from pathlib import Path
 
 import click
 import pytest
 
+from tests.support.processes import TOCSIN
 from tocsin.client import Refused, WatchPatch, WatchRules, new_key
 from tocsin.wire.watch_edits import RULES, rules_of
 
@@ -89,6 +91,29 @@ def test_an_export_with_keys_is_private_and_undoes_no_rotation(cli, client, watc
     cli("watch", "rename", name, f"new {name}")
     renamed = client.get_watch(f"new {name}")
     assert (renamed.id, renamed.key) == (watch.id, key) and key != watch.key
+
+
+def test_keys_that_the_shell_sends_to_a_file_make_it_private(server, watch, name, tmp_path):
+    (file := tmp_path / "all.toml").touch()
+    file.chmod(0o644)
+    with file.open("wb") as output:
+        command = [*TOCSIN, "watch", "export", name, "--keys"]
+        subprocess.run(command, stdout=output, env=server.environment(), check=True)
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600 and watch.key in file.read_text()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "watch export --keys --tag",
+        "watch apply - --prune-all --tag",
+        "watch delete backup --org",
+        "publish shop orders paid --owner",
+    ],
+)
+def test_an_unset_variable_does_not_widen_a_command_or_aim_it_elsewhere(cli, command):
+    *_, option = words = command.split()
+    assert f"Invalid value for '{option}'" in cli(*words, "", expect=2).stderr
 
 
 def test_a_file_keeps_what_it_says_nothing_of(cli, client, watch, name):

@@ -1,6 +1,8 @@
 """Keys, publishing and inspection."""
 
 import json
+import subprocess
+import sys
 import uuid
 from datetime import UTC, datetime, timedelta
 
@@ -113,3 +115,20 @@ def test_any_number_of_keys_are_checked_a_thousand_to_a_request(any_client, prox
     assert found.results[-1] == any_client.check(keys[-1], retire=0)
     assert found.listening_since.tzinfo is not None
     assert len(proxy.seen("/v1/batch/checks")) == 2
+
+
+FORKING = """
+import os
+from tocsin.client import Client, new_key
+
+client, present = Client(timeout=1, retry_for=0), new_key()
+client.beat(present)
+child = os.fork()
+key, state = (present, "normal") if child else (new_key(), "missing")
+assert {client.check(key).state for _ in range(100)} == {state}
+assert not child or os.wait()[1] == 0
+"""
+
+
+def test_a_forked_process_and_its_parent_do_not_read_each_others_replies(server):
+    subprocess.run([sys.executable, "-c", FORKING], env=server.environment(), check=True)

@@ -6,6 +6,7 @@ import socket
 import sys
 import threading
 import uuid
+from contextlib import suppress
 from datetime import UTC, datetime
 from urllib.parse import unquote
 
@@ -51,6 +52,17 @@ def test_an_exception_passes_through_and_is_reported_without_keys(any_client, cl
     mask = re.sub("[^-]", "x", key)
     assert run.exit_code == 1
     assert run.output == f"{mask}{end.replace(key.upper(), mask)}\n"[-10_000:]
+
+
+@pytest.mark.parametrize("fail", [lambda job: sys.exit(3), lambda job: job.fail(3)])
+def test_a_failure_without_output_of_its_own_keeps_what_was_set(client, fail):
+    name = uuid.uuid4().hex
+    key = client.set_watch(name, WatchRules(every="1d")).key
+    with suppress(SystemExit), client.job(key) as job:
+        job.set_output("12 rows were refused")
+        fail(job)
+    [run] = client.watch_history(name).runs
+    assert (run.exit_code, run.output) == (3, "12 rows were refused")
 
 
 @pytest.mark.parametrize(

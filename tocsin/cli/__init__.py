@@ -1,5 +1,6 @@
 """The `tocsin` command."""
 
+import gc
 import importlib
 import sys
 
@@ -55,5 +56,9 @@ def main() -> None:
     except click.ClickException as error:
         click.echo(f"Error: {error.format_message()}", err=True)
         raise SystemExit(error.exit_code) from None
+    except OSError as error:  # such as output to a full disk
+        raise SystemExit(f"Error: {error}") from None
     except click.Abort:
         raise SystemExit(130) from None
+    finally:
+        gc.freeze()  # else Python spends a tenth of a beat's time collecting garbage at exit

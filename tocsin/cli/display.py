@@ -37,17 +37,8 @@ def print_note(text: str) -> None:
 
 def print_table(rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns, with a dash for None, and yes or no for a boolean."""
-    table = [list(map(_cell, row)) for row in rows]
-    widths = [
-        min(max(map(_width, column)), _WIDEST_ALIGNED_CELL) for column in zip(*table, strict=True)
-    ]
-    lines = (
-        "  ".join(
-            cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
-        )
-        for row in table
-    )
-    click.echo("\n".join(line.rstrip() for line in lines))
+    columns = (_padded(list(map(_cell, column))) for column in zip(*rows, strict=True))
+    click.echo("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))
 
 
 def counted(number: int, noun: str, plural: str) -> str:
@@ -58,6 +49,12 @@ def _cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "-" if value is None else printable(str(value))
+
+
+def _padded(cells: list[str]) -> list[str]:
+    widths = list(map(_width, cells))
+    widest = min(max(widths), _WIDEST_ALIGNED_CELL)
+    return [cell + " " * (widest - width) for cell, width in zip(cells, widths, strict=True)]
 
 
 def _width(text: str) -> int:

@@ -12,7 +12,7 @@ import click
 
 from tocsin.cli.display import local_time, print_json, print_note, print_result, print_table
 from tocsin.cli.options import Parsed, json_option
-from tocsin.cli.remote import with_client
+from tocsin.cli.remote import ORGANIZATION, with_client
 from tocsin.client import Client, Notification, StopListening, TocsinError, resource
 from tocsin.wire.durations import format_duration
 from tocsin.wire.fleets import MOST_POLLED, ListenerDetail, Partner, Partners
@@ -57,7 +57,9 @@ class _Names:
         return self._watches.get(changed) or _short(changed)
 
 
-_owner_option = click.option("--owner", help="The channel's organization, if it is not --org.")
+_owner_option = click.option(
+    "--owner", type=ORGANIZATION, help="The channel's organization, if it is not --org."
+)
 
 
 @click.command()

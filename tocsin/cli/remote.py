@@ -13,11 +13,13 @@ from tocsin.cli.options import Command, Decorator, Duration, Parsed, option, tog
 from tocsin.client import Client, TocsinError
 from tocsin.client.settings import DEFAULT_ORGANIZATION, DEFAULT_URL, checked_organization
 
+ORGANIZATION = Parsed("org", checked_organization)
+
 _CREDENTIALS = [
     option("--token", help="A bearer token. TOCSIN_TOKEN keeps it out of the process list."),
     option(
         "--org",
-        type=Parsed("org", checked_organization),
+        type=ORGANIZATION,
         default=DEFAULT_ORGANIZATION,
         help="The organization to act as.",
     ),

@@ -69,7 +69,7 @@ def log(client: Client, secret: str, message: str | None) -> None:
     checked_key(secret)  # before the wait for input
     if message is None:
         tail = OutputTail()
-        while chunk := sys.stdin.buffer.read(65_536):
+        while sys.stdin and (chunk := sys.stdin.buffer.read(65_536)):
             tail.feed(chunk)
         message = tail.text()
     client.log(secret, message)

@@ -11,6 +11,7 @@ from tocsin.cli.files import is_json, make_stdout_private, read_text, write_priv
 from tocsin.cli.options import json_option
 from tocsin.cli.remote import with_client
 from tocsin.cli.watches import views
+from tocsin.cli.watches.options import TAG
 from tocsin.cli.watches.plan import Step, carry_out, plan, print_results
 from tocsin.cli.watches.toml_file import exported_text, read_watches
 from tocsin.client import Client
@@ -21,7 +22,7 @@ from tocsin.client import Client
 @click.option("--dry-run", is_flag=True, help="Show the difference, and change nothing.")
 @click.option("--prune", is_flag=True, help="Delete the watches that the file does not name.")
 @click.option("--prune-all", is_flag=True, help="Prune even if that deletes every one of them.")
-@click.option("--tag", help="Prune only among the watches with this tag.")
+@click.option("--tag", type=TAG, help="Prune only among the watches with this tag.")
 @json_option
 @with_client(retry="5s")
 def apply(
@@ -81,7 +82,7 @@ def _print_differences(steps: list[Step]) -> None:
 
 @click.command()
 @click.argument("names", nargs=-1)
-@click.option("--tag", help="Only watches with this tag.")
+@click.option("--tag", type=TAG, help="Only watches with this tag.")
 @click.option("--keys", "with_keys", is_flag=True, help="Include the keys, which are secrets.")
 @click.option(
     "-o",

@@ -1,4 +1,4 @@
-"""The option for each rule of a watch, and for times."""
+"""The option for each rule of a watch, and the types of times and tags."""
 
 import functools
 import re
@@ -20,7 +20,14 @@ def _time(text: str) -> datetime:
         raise ValueError(f"{text!r} is not a time such as '2040-01-31 08:00'") from None
 
 
+def _tag(text: str) -> str:
+    if not text:  # as after `--tag "$UNSET"`, which the server would take for no filter
+        raise ValueError("it is empty")
+    return text
+
+
 TIME = Parsed("time", _time)
+TAG = Parsed("tag", _tag)
 
 
 def _one(rule: str, help: str, **details: Any) -> Decorator:
