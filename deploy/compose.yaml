@@ -1,5 +1,6 @@
-# Three members and three brokers on one host. For a cluster that outlives a machine, run one of
-# each on three. Set TOCSIN_CLUSTER_SECRET and TOCSIN_ADMIN_TOKEN, then: docker compose up --build
+# Three members and three brokers on one host. To outlive the loss of a machine, a cluster needs
+# three hosts, each with a member and a broker.
+# Set TOCSIN_CLUSTER_SECRET and TOCSIN_ADMIN_TOKEN, then: docker compose up --build
 
 x-member: &member
   build: ..

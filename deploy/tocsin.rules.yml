@@ -86,7 +86,8 @@ groups:
         annotations:
           summary: The OIDC issuer gives no keys; JWTs signed with a new one are refused.
 
-      # `organization` is empty for those that the token may not know of: see docs/operations.md.
+      # The label `organization` is empty for organizations other than the scraping token's own,
+      # unless the server has --metrics-name-organizations.
       - alert: TocsinListenerFarBehind
         expr: tocsin_fullest_backlog_ratio > 0.8
         for: 2m

@@ -8,8 +8,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 const server = (process.env.TOCSIN_URL ?? "http://127.0.0.1:8470").replace(/\/+$/, "");
 const organization = process.env.TOCSIN_ORG ?? "default";
 
-class Final extends Error {}
-class OutOfDate extends Final {}
+class Final extends Error {} // trying again would not help
+class OutOfDate extends Final {} // the subscription is gone, or must reset
 
 async function persist(attempt) {
   for (let pause = 100; ; pause = Math.min(2 * pause, 5000)) {
@@ -43,7 +43,7 @@ function call(path, body, headers) {
     const reply = await request(body ? "POST" : "GET", path, body, headers);
     const json = await reply.json().catch(() => null);
     if (path.endsWith("/acks") ? reply.status === 204 : reply.ok && json?.epoch) return json;
-    // Only Tocsin's own refusals are final: a proxy's page has no "code: advice".
+    // Only Tocsin's own refusals, which read "code: advice", are final. A proxy's error is retried.
     const code = /^([a-z]+_[a-z_]+): /.exec(json?.error)?.[1];
     if (code && path.startsWith("/") && [404, 409].includes(reply.status)) throw new OutOfDate(code);
     if (code && reply.status < 500 && ![408, 429].includes(reply.status)) throw new Final(json.error);

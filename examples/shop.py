@@ -28,7 +28,8 @@ class Shop:
         self._lock = threading.Lock()
         self._prices = {}
         self._revision = time.time_ns() // 1_000
-        # A real source writes its outbox to its database, in the transaction of the change.
+        # The changes still to be published. A real source keeps them in its database, and adds
+        # each in the same transaction as the change.
         self._outbox = queue.Queue(maxsize=100_000)
 
     def set_price(self, product, price):

@@ -1,4 +1,4 @@
-# Three brokers for the members alone. They ask for no password, so the policy keeps others out.
+# Three brokers for Tocsin's members. They ask for no password: the NetworkPolicy keeps others out.
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: broker}

@@ -27,7 +27,7 @@ spec:
   template:
     metadata: {labels: {app: tocsin}}
     spec:
-      enableServiceLinks: false  # they would be variables named TOCSIN_*
+      enableServiceLinks: false  # else the Service named tocsin would set TOCSIN_* variables
       automountServiceAccountToken: false
       securityContext: {runAsNonRoot: true, fsGroup: 8470, fsGroupChangePolicy: OnRootMismatch}
       topologySpreadConstraints:
@@ -48,7 +48,7 @@ spec:
           ports: [{name: http, containerPort: 8470}]
           startupProbe: {httpGet: {path: /health/live, port: http}, periodSeconds: 1, failureThreshold: 300}
           livenessProbe: {httpGet: {path: /health/live, port: http}, timeoutSeconds: 5, failureThreshold: 6}
-          # It must outlast a takeover, during which requests wait at the members.
+          # A member stays in the Service through a takeover, since requests wait there for the new leader.
           readinessProbe: {httpGet: {path: /health/ready, port: http}, periodSeconds: 2, failureThreshold: 6}
           resources: {requests: {cpu: 500m, memory: 512Mi}}
           securityContext:
