@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.processes import ROOT, TOCSIN
 from tocsin.cli.importing.job import program_name
+from tocsin.client import WatchRules
 
 CRONTAB = r"""# nightly
 MAILTO = "ops@example.com"
@@ -88,6 +89,46 @@ def test_the_output_of_a_success_stays_at_home_by_default(take, client, host, op
     as_cron(wrapped.replace("--key", f"{option} --key"))
     [watch] = client.list_watches(tag=host)
     assert client.watch_history(watch.name).runs[0].output == output
+
+
+def test_a_line_that_pings_healthchecks_is_pointed_at_its_watch(take, client, host):
+    key = client.set_watch(host, WatchRules(every="1d", slug=host)).key
+    ping_key = client.set_ping_key()
+    moved = (
+        f"@daily /bin/a && curl -fsS https://hc-ping.com/{key.upper()}\n"
+        f"PING_KEY={ping_key}\n"
+        f"@daily curl hc-ping.com/$PING_KEY/{host}/start; /bin/b; curl hc-ping.com/{key}/$?\n"
+    )
+    left = (
+        f"URL=https://hc-ping.com/{key}\n"
+        "@daily /bin/c && curl $URL\n"
+        f"@daily runitor -uuid {key} -- /bin/d\n"
+        f"@daily runitor -ping-key {ping_key} -slug {host} -- /bin/e\n"
+        f"@daily curl hc-ping.com/{key} hc-ping.com/{uuid.uuid4()}\n"
+    )
+    result = take("-", input=moved + left)
+    here = re.sub("(https://)?hc-ping.com", f"{client.url}/ping", moved)
+    assert result.stdout == here + left
+    assert result.stderr.count("now pings it here") == 2
+    assert result.stderr.count("see that its pings go to") == 4
+    again = take("-", input=here)
+    assert again.stdout == here and "see that" not in again.stderr
+    assert client.list_watches(tag=host) == []
+
+
+@pytest.mark.parametrize(
+    ("command", "note"),
+    [
+        (r'[ "$(date +\%u)" = 1 ] && /bin/monthly', "its test is false"),
+        ("test -x /bin/a -a ! -d /run/b && /bin/a", "its test is false"),
+        ("/bin/backup || logger failed", "a failure before ||"),
+        ("test -x /bin/anacron || /bin/daily", None),
+        ("cd /srv || exit 1; /bin/a && /bin/b", None),
+    ],
+)
+def test_an_exit_code_that_would_mislead_is_pointed_out(take, command, note):
+    notes = take("-", "--dry-run", input=f"@daily {command}").stderr.splitlines()[1:]
+    assert [note in it for it in notes] == ([True] if note else [])
 
 
 def test_a_system_crontab_keeps_its_users_and_its_bad_lines(take, client, host):

@@ -6,6 +6,7 @@ import shlex
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from string import Template
 
 from tocsin.cli.importing.job import Job, Setting, program_name, shell_words
 
@@ -18,6 +19,8 @@ _FLAGS = re.compile(r"(?:-[nqs]+[ \t]+)*")  # of cronie and the BSDs
 # The first % that no backslash escapes ends the command, and begins its standard input.
 _COMMAND = re.compile(r"(?:[^\\%]|\\.?)*")
 _NEEDS_NO_SHELL = re.compile(r"[\w.-]*/[\w./+-]+(?:[ \t]+[\w./:,+@=-]+)*\s*", re.ASCII)
+_GUARD = re.compile(r"(?:\[\[?|test|command -v)\s[^;]*?(&&|\|\|)")
+_FALLBACK = re.compile(r"\|\|(?!.*\b(?:exit|false)\b)")
 _SHELLS_THAT_QUOTE_ALIKE = ("sh", "bash", "dash", "ash", "ksh", "mksh", "zsh")
 _ONLY_USERS = ("root", "nobody", "www-data")
 
@@ -91,7 +94,8 @@ def _read_entry(job: Job, variables: Mapping[str, str], with_users: bool, settin
     command = _matched(_COMMAND, line[at:])
     before, after = line[:at], line[at + len(command) :]
 
-    job.command, job.identity = command, (setting.host, user, line[at:].strip())
+    job.command = Template(command).safe_substitute(variables)
+    job.identity = (setting.host, user, line[at:].strip())
     job.name = f"{program_name(command)} on {setting.host}"
     job.description = f"A cron job of {user} on {setting.host}."
     job.schedule = {"cron": schedule, "timezone": variables.get("CRON_TZ") or setting.timezone}
@@ -132,6 +136,13 @@ def _notes_on_command(command: str, standard_input: str) -> list[str]:
         notes.append("only a failure of its pipeline's last command is seen")
     elif words[-2:] in (["||", "true"], ["||", ":"], [";", "true"]):
         notes.append("it ends in `true`, so no failure is seen")
+    elif _FALLBACK.search(command) and not _GUARD.match(command):
+        notes.append("a failure before || is not seen if what follows it succeeds")
+    if (guard := _GUARD.match(command)) and guard[1] == "&&" and "||" not in words:
+        notes.append(
+            "each run in which its test is false is a failure;"
+            " if that is no fault, write `if TEST; then COMMAND; fi`"
+        )
     if re.search(r"2>|&>", command):
         notes.append("its errors are redirected, so an alert will not show them")
     if re.search(r"hc-ping\.com|/ping/|\brunitor\b", command):

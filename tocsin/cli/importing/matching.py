@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from tocsin.cli.importing.job import USUAL_GRACE_SECONDS, Job
 from tocsin.cli.watches.plan import Step, step_for
 from tocsin.client import Watch, new_key
-from tocsin.client.settings import KEY_FORM
 from tocsin.client.watches import checked_name
 from tocsin.wire.watch_edits import Fields
 
@@ -30,10 +29,6 @@ def plan_jobs(
     slugs_taken = {by_key[key].slug for key in uses if key in by_key}
     for job in jobs:
         if job.schedule is None:
-            continue
-        mentioned = (by_key.get(key[0]) for key in KEY_FORM.finditer(job.command.lower()))
-        if job.wrap and (pinged := next(filter(None, mentioned), None)):
-            job.leave_out(f"it already reports to {pinged.name!r}")
             continue
         if job.key and uses[job.key] > 1:
             job.leave_out("another job has the same key, so neither's schedule is the watch's")

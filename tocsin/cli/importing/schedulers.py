@@ -11,6 +11,7 @@ from tocsin.cli.display import print_json, print_note, printable
 from tocsin.cli.importing.crontab import has_users, read_crontab
 from tocsin.cli.importing.job import Job, Setting
 from tocsin.cli.importing.matching import plan_jobs
+from tocsin.cli.importing.pings import leave_to_their_pings
 from tocsin.cli.importing.timers import read_timer
 from tocsin.cli.importing.units import Unit, find_unit, is_listing, is_of_a_user, split_listing
 from tocsin.cli.watches.plan import Step, carry_out
@@ -72,6 +73,7 @@ def import_jobs(
     watches = client.list_watches()
     if not all(watch.key for watch in watches):
         raise click.ClickException("importing needs a token with the permission `watch`")
+    leave_to_their_pings(jobs, watches, client.get_ping_key(), client.url)
     steps = {id(job): step for job, step in plan_jobs(jobs, watches, tags)}
     initial = Initial(paused=True, until_signal=True) if paused else None
     carry_out(client, list(steps.values()), dry_run, initial)
