@@ -18,6 +18,13 @@ def test_a_silence_is_added_listed_and_removed(cli, client):
     assert not client.delete_silence(id)
 
 
+def test_a_silence_for_a_tag_that_no_watch_has_gets_a_warning(cli, client):
+    tag, terms = uuid.uuid4().hex, ("--for", "1m", "--reason", "disks")
+    assert "no watch has the tag" in cli("silence", "add", "--tag", tag, *terms).stderr
+    client.set_watch(tag, WatchRules(every="1d", tags=(tag,)))
+    assert cli("silence", "add", "--tag", tag, *terms).stderr == ""
+
+
 def test_trouble_is_acknowledged_and_reported(cli, client):
     name = uuid.uuid4().hex
     key = client.set_watch(name, WatchRules(every="1d", tags=(name,))).key

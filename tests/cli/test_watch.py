@@ -35,6 +35,26 @@ def test_a_watch_is_set_shown_paused_resumed_and_deleted(cli, client, name):
     assert "no watch named" in cli("watch", "delete", name, expect=1).stderr
 
 
+def test_resuming_a_tag_names_the_watches_that_stay_paused(cli, client, name):
+    client.set_watches({f"{it} {name}": WatchRules(every="1d", tags=(name,)) for it in "ab"})
+    client.pause_tagged(name)
+    client.pause_watch(f"b {name}")
+    result = cli("watch", "resume", "--tag", name)
+    assert result.stdout == "Resumed 1 of 2 watches.\n"
+    assert f"b {name} has a pause" in result.stderr and f"a {name}" not in result.stderr
+    cli("watch", "resume", f"b {name}")
+    assert cli("watch", "resume", "--tag", name).output == "Resumed 2 watches.\n"
+
+
+def test_an_imported_check_is_shown_as_it_acts(cli, client, name):
+    rules = WatchRules(every="1d", from_finish=True, use_keywords=False, alerts=(f"pd-{name}",))
+    client.set_watch(name, rules)
+    shown = cli("watch", "show", name).stdout
+    assert f"none (no target is named pd-{name})" in shown
+    assert "from finish" in shown and "Ping filters" not in shown
+    assert "from finish" not in cli("watch", "list", "--search", name).stdout
+
+
 def test_a_jobs_own_key_variable_is_not_taken_for_the_watchs(cli, name, monkeypatch):
     monkeypatch.setenv("TOCSIN_KEY", key := new_key())
     assert json.loads(cli("watch", "set", name, "--expire", "1h", "--json").stdout)["key"] != key

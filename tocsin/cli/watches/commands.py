@@ -131,7 +131,14 @@ def resume(client: Client, name: str | None, tag: str | None, as_json: bool) -> 
     """End a watch's pause."""
     selected = _name_or_tag(name, tag)
     act = client.resume_watch if tag is None else client.resume_tagged
-    _report("Resumed", act(selected), as_json)
+    result = act(selected)
+    held = client.list_watches(tag=tag, states=["paused"]) if tag is not None else []
+    if isinstance(result, int) and held and not as_json:
+        click.echo(f"Resumed {result - len(held):,} of {counted(result, 'watch', 'watches')}.")
+    else:
+        _report("Resumed", result, as_json)
+    for each in held:
+        print_note(f"{each.name} has a pause of its own or of another tag: resume it by name")
 
 
 def _name_or_tag(name: str | None, tag: str | None) -> str:

@@ -4,7 +4,14 @@ from typing import Any
 
 import click
 
-from tocsin.cli.display import local_time, print_json, print_result, print_table, printable
+from tocsin.cli.display import (
+    local_time,
+    print_json,
+    print_note,
+    print_result,
+    print_table,
+    printable,
+)
 from tocsin.cli.options import Duration, json_option
 from tocsin.cli.remote import with_client
 from tocsin.cli.watches.options import TIME, require_zone
@@ -33,8 +40,11 @@ def silence() -> None:
 def add_silence(client: Client, as_json: bool, **terms: Any) -> None:
     """Add a silence, and print its id. Trouble that outlasts it is alerted at its end."""
     require_zone(terms)
+    tags_in_use = {it.tag for it in client.list_tags()} if terms["tag"] else set()
     added = client.silence(**terms)
     print_result(added, added.id, as_json)
+    if added.tag and added.tag not in tags_in_use:
+        print_note(f"no watch has the tag {added.tag!r} yet; see `tocsin watch tags`")
 
 
 @silence.command("list")

@@ -14,6 +14,8 @@ _RUNS_SHOWN = 10
 _LOGS_SHOWN = 5
 # Too long for a list of watches, so each gets a row of its own in `show`.
 _IN_OWN_ROWS = ("tags", "alerts", "description", "slug", "depends_on")
+# Every check that came from Healthchecks has these, so they would crowd the list.
+_NOT_LISTED = ("from_finish", "wait_for_first_signal", "resume_on_signal")
 _OF_PINGS = (
     "post_only",
     "start_keywords",
@@ -54,7 +56,7 @@ def print_watches(watches: Iterable[Watch]) -> None:
             local_time(watch.since),
             local_time(watch.next_deadline),
             _percent(watch.uptime.month),
-            _rules(watch),
+            _rules(watch, without=_NOT_LISTED),
             _tags(watch),
         )
         for watch in watches
@@ -72,6 +74,8 @@ def print_watch(watch: Watch, server: str) -> None:
     uptime = {7: watch.uptime.week, 30: watch.uptime.month, 90: watch.uptime.quarter}
     shares = [f"{_percent(it)} in {days} days" for days, it in uptime.items() if it is not None]
     filters = {name: it for name, it in rules_of(watch).items() if name in _OF_PINGS}
+    if filters.keys() <= {"post_only", "use_keywords"} and not watch.use_keywords:
+        filters.pop("use_keywords", None)  # there are no keywords to switch off
     facts = {
         "Name": watch.name,
         "Id": watch.id,
@@ -85,7 +89,7 @@ def print_watch(watch: Watch, server: str) -> None:
         "Ping filters": _in_words(filters) or None,
         "Depends on": ", ".join(watch.depends_on) or None,
         "Tags": _tags(watch),
-        "Alerts": ", ".join(alerting.targets or watch.alerts or ()) or "none",
+        "Alerts": _audience(watch),
         "Acknowledged": taken and f"by {taken.by} at {local_time(taken.at)}",
         "Note": (taken and taken.note) or None,
         "Silenced": "; ".join(it.reason or it.id for it in alerting.silences) or None,
@@ -175,7 +179,7 @@ def _print_indented(text: str | None) -> None:
         click.echo(f"  {printable(line)}")
 
 
-def _rules(watch: Watch | WatchRules) -> str:
+def _rules(watch: Watch | WatchRules, without: tuple[str, ...] = ()) -> str:
     rules, schedule = rules_of(watch), {}
     zone = rules.pop("timezone", "UTC")
     if "every" in rules:
@@ -185,8 +189,8 @@ def _rules(watch: Watch | WatchRules) -> str:
             schedule[kind] = f"{'; '.join(rules.pop(kind).splitlines())} ({zone})"
     if schedule:
         schedule["grace"] = rules.pop("grace", "5m")
-    others = {name: it for name, it in rules.items() if name not in _IN_OWN_ROWS + _OF_PINGS}
-    return _in_words(schedule | others)
+    left_out = _IN_OWN_ROWS + _OF_PINGS + without
+    return _in_words(schedule | {name: it for name, it in rules.items() if name not in left_out})
 
 
 def _in_words(rules: Mapping[str, Any]) -> str:
@@ -194,6 +198,13 @@ def _in_words(rules: Mapping[str, Any]) -> str:
         name.replace("_", " ") + ("" if it is True else f" {value(it)}")
         for name, it in rules.items()
     )
+
+
+def _audience(watch: Watch) -> str:
+    """The targets that are really told, and the watch's names that no target has."""
+    told = watch.alerting.targets
+    unknown = ", ".join(name for name in watch.alerts or () if name not in told)
+    return (", ".join(told) or "none") + (unknown and f" (no target is named {unknown})")
 
 
 def _why_quiet(watch: Watch) -> str:
