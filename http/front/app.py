@@ -76,7 +76,7 @@ class _Exchange(TrioASGIHTTPConnection):
 
 class _App(QuartTrio):
     asgi_http_class = _Exchange
-    url_rule_class = _MatchedOnly
+    url_rule_class: Any = _MatchedOnly
 
     def __init__(self, cors: Cors | None) -> None:
         super().__init__("tocsin", static_folder=None)

@@ -115,7 +115,9 @@ async def test_a_stream_made_while_a_broker_was_down_gains_its_third_replica(tmp
         await trio.sleep(10)
         async with linked(f"{first.url},{second.url},{late.url}", "main") as link:
             await link.append(b"entry", (await eventually(link.bounds)).last)
-            assert (await info_of(first))["config"]["num_replicas"] >= 2  # 2.14 gives 3 at once
+            if (replicas := (await info_of(first))["config"]["num_replicas"]) == 3:
+                pytest.skip("this broker, like 2.14, places a replica on a peer that is down")
+            assert replicas == 2
             late.start()
             with trio.fail_after(60):
                 while (await info_of(first))["config"]["num_replicas"] < 3:
