@@ -5,6 +5,7 @@ import subprocess
 import sys
 import uuid
 from datetime import UTC, datetime, timedelta
+from threading import current_thread
 
 import pytest
 
@@ -121,14 +122,17 @@ FORKING = """
 import os
 from tocsin.client import Client, new_key
 
-client, present = Client(timeout=1, retry_for=0), new_key()
-client.beat(present)
-child = os.fork()
-key, state = (present, "normal") if child else (new_key(), "missing")
-assert {client.check(key).state for _ in range(100)} == {state}
-assert not child or os.wait()[1] == 0
+client = Client()
+client.beat(new_key())
+if os.fork():
+    os.wait()
+client.beat(new_key())
 """
 
 
-def test_a_forked_process_and_its_parent_do_not_read_each_others_replies(server):
-    subprocess.run([sys.executable, "-c", FORKING], env=server.environment(), check=True)
+def test_a_forked_process_does_not_share_its_parents_connection(server, proxy):
+    connections = []  # the proxy has a thread for each
+    proxy.spoil("POST", lambda forward: connections.append(current_thread()) or forward(), times=3)
+    subprocess.run([sys.executable, "-c", FORKING], env=server.environment(proxy.url), check=True)
+    parents, childs, parents_again = connections
+    assert childs is not parents is parents_again
