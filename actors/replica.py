@@ -27,7 +27,7 @@ from tocsin.actors.runtime.snapshots import Tables, capture, load_parts, snapsho
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.timekeeper import Timekeeper
 from tocsin.persistence.cluster.lineage import Lineage
-from tocsin.persistence.cluster.ports import Leadership
+from tocsin.persistence.cluster.term import Term
 from tocsin.persistence.frames import Frame
 from tocsin.persistence.manifest import NAME
 from tocsin.persistence.salvage import set_aside
@@ -42,23 +42,23 @@ class Replica:
         self.faults = 0
         self._runtime, self._store, self._journal = runtime, runtime.store, runtime.journal
         self._memberships, self._timekeeper = memberships, timekeeper
-        self._leadership: Leadership | None = None
+        self._term: Term | None = None
         self._submitted = self._open = self._failed = False
         self._writing_since = math.inf
         self._journal.log = self
-        runtime.hearing.held_up = lambda: self._leadership is None or self._leadership.held_up
+        runtime.hearing.held_up = lambda: self._term is None or self._term.held_up
         runtime.stand_by(NotLeader())
 
     # What the journal and the runtime call.
 
     @property
     def current(self) -> bool:
-        return self._leadership is not None and self._leadership.within_lease
+        return self._term is not None and self._term.within_lease
 
     def append(self, payload: bytes) -> bool:
-        if self._leadership:
+        if self._term:
             self._submitted = True
-            self._leadership.submit(payload)
+            self._term.submit(payload)
         else:
             self._journal.abandon(NotLeader(), NotLeader())
         return False
@@ -105,8 +105,8 @@ class Replica:
     def note_delay(self) -> None:
         self._runtime.turned_away()
 
-    def lead(self, leadership: Leadership) -> None:
-        self._leadership = leadership
+    def lead(self, term: Term) -> None:
+        self._term = term
         self._runtime.take_charge()
 
     def confirm(self) -> None:
@@ -116,7 +116,7 @@ class Replica:
             self._journal.written(costly=True)
 
     def stand_by(self, *, in_doubt: bool) -> None:
-        self._leadership, self._submitted = None, False
+        self._term, self._submitted = None, False
         self._timekeeper.stop()
         self._runtime.stand_by(LeaderLost() if in_doubt else NotLeader())
 

@@ -3,35 +3,27 @@
 import logging
 import math
 from contextlib import aclosing
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import trio
 
 from tocsin.actors.refusals import Refusal
 from tocsin.actors.runtime.doorbell import Doorbell
-from tocsin.http.capacity import Seat
 from tocsin.http.cluster.messages import End, Piece
-from tocsin.http.cluster.tunnel import Tunnel
 from tocsin.http.exchange import SEND_SECONDS, Request
 from tocsin.http.replies import Download, LiveBody
 
+if TYPE_CHECKING:
+    from tocsin.http.cluster.leader import Forwarder
+
 log = logging.getLogger(__name__)
-
-
-class Receiver(Protocol):
-    """The `Forwarder` that has the client."""
-
-    tunnel: Tunnel
-
-    def is_served(self) -> bool: ...
-    def forget(self, number: int, seat: Seat | None) -> None: ...
 
 
 class Feed:
     """The rest of a reply, sent as fast as the client takes it. It keeps its request's seat."""
 
-    def __init__(self, receiver: Receiver, number: int, request: Request) -> None:
-        self._receiver, self._number = receiver, number
+    def __init__(self, forwarder: "Forwarder", number: int, request: Request) -> None:
+        self._forwarder, self._number = forwarder, number
         self._seat, request.seat = request.seat, None
         self._credit = 0
         self._wanted_by = trio.current_time() + SEND_SECONDS  # the deadline for more credit
@@ -44,26 +36,28 @@ class Feed:
         return trio.current_time() > self._wanted_by
 
     def send(self, data: bytes) -> bool:
-        self._receiver.tunnel.send(Piece(self._number, data))
+        self._forwarder.tunnel.send(Piece(self._number, data))
         self._credit -= len(data)
         return self._credit > 0
 
     def finish(self, data: bytes | None) -> None:
-        self._receiver.tunnel.send(End(self._number, data))
+        self._forwarder.tunnel.send(End(self._number, data))
         self.stop()
 
     def close(self) -> None:
         self.finish(None)
 
     def stop(self) -> None:
-        self._receiver.forget(self._number, self._seat)
+        self._forwarder.forget(self._number, self._seat)
 
 
 class StreamFeed(Feed):
     """The `Outlet` to which the leader's hub writes a stream."""
 
-    def __init__(self, receiver: Receiver, number: int, request: Request, stream: LiveBody) -> None:
-        super().__init__(receiver, number, request)
+    def __init__(
+        self, forwarder: "Forwarder", number: int, request: Request, stream: LiveBody
+    ) -> None:
+        super().__init__(forwarder, number, request)
         self._stream, self._started = stream, False
 
     def credit(self, size: int) -> None:
@@ -76,7 +70,7 @@ class StreamFeed(Feed):
             self._stream.drained()
 
     def finish(self, data: bytes | None) -> None:
-        if self._receiver.is_served():
+        if self._forwarder.is_served():
             super().finish(data)
         else:  # it goes on at the next leader
             self.stop()
@@ -87,8 +81,8 @@ class StreamFeed(Feed):
 
 
 class DownloadFeed(Feed):
-    def __init__(self, receiver: Receiver, number: int, request: Request) -> None:
-        super().__init__(receiver, number, request)
+    def __init__(self, forwarder: "Forwarder", number: int, request: Request) -> None:
+        super().__init__(forwarder, number, request)
         self._bell, self._running = Doorbell(), trio.CancelScope()
 
     def credit(self, size: int) -> None:

@@ -57,6 +57,7 @@ _HANDOVER_SECONDS = 1
 _PRESENCE_SECONDS = 0.2
 _PRESENT_SECONDS, _REMEMBERED_SECONDS = 2, 600  # after a member's last broadcast
 _MOST_PEERS = 64
+_MOST_REFUSED_CLAIMS = 50  # with no leader in between; more cannot be races that were lost
 _LOOK_SECONDS = 0.1
 _GATHER_SECONDS = 0.05
 _DISK_RETRY_SECONDS = 1
@@ -81,7 +82,7 @@ class ClusterMember:
         self._peers: dict[str, tuple[float, Presence]] = {}  # by URL, the longest silent first
         self._term: Term | None = None
         self._own_claim = b""  # the id of the last term that this process tried to begin
-        self._retiring = False
+        self._retiring, self._refused_claims = False, 0
         self._leader_heard_at = self._current_at = self._disk_failed_at = -math.inf
         self._complaints: set[str] = set()
         standing.members = self._members
@@ -95,6 +96,9 @@ class ClusterMember:
                 try:
                     await self._follow_or_lead()
                 except Fenced:
+                    self._refused_claims += 1
+                    if self._refused_claims > _MOST_REFUSED_CLAIMS:
+                        self._complain("the brokers refuse each claim to lead; restart them")
                     self._follower.resume()
                     await self._follower.gather(_GATHER_SECONDS)
                 except LinkError as error:
@@ -259,6 +263,7 @@ class ClusterMember:
         self._current_at = self._steady()
         if self._standing.leader or self._term:
             self._complaints.clear()
+            self._refused_claims = 0
         if not self._standing.caught_up:
             self._standing.caught_up = True
             self._standing.announce_change()

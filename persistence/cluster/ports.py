@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from tocsin.persistence.cluster.entries import Time
 from tocsin.persistence.cluster.lineage import Lineage
+
+if TYPE_CHECKING:
+    from tocsin.persistence.cluster.term import Term
 
 
 class Fenced(Exception):
@@ -44,23 +47,6 @@ class Link(Protocol):
 
     def say(self, message: bytes) -> None:
         """Broadcast to the other members. It may be lost."""
-
-
-class Leadership(Protocol):
-    """What the replica sees of a `Term`."""
-
-    @property
-    def within_lease(self) -> bool: ...
-
-    @property
-    def held_up(self) -> bool:
-        """Whether appends are so late that signals have to wait."""
-
-    def submit(self, commit: bytes) -> None:
-        """One at a time. The outcome is a call of the replica's `keep`, or else of `stand_by`.
-
-        An empty commit only renews the lease, and gets `confirm` in place of `keep`.
-        """
 
 
 class Replica(Protocol):
@@ -103,7 +89,7 @@ class Replica(Protocol):
     def hear_time(self, time: Time, *, fresh: bool) -> None:
         """A leader's time. `fresh`: it was sent just now. If not, it is as late as this copy."""
 
-    def lead(self, leadership: Leadership) -> None: ...
+    def lead(self, term: "Term") -> None: ...
 
     def confirm(self) -> None: ...
 

@@ -66,9 +66,14 @@ class Term:
 
     @property
     def held_up(self) -> bool:
+        """Whether appends are so late that signals have to wait."""
         return self._steady() > self._renewed_at + _HELD_UP_SECONDS
 
     def submit(self, commit: bytes) -> None:
+        """One at a time. The outcome is a call of the replica's `keep`, or else of `stand_by`.
+
+        An empty commit only renews the lease, and gets `confirm` in place of `keep`.
+        """
         self._submitted = commit
         self._stirred.set()
 

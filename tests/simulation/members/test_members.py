@@ -356,6 +356,15 @@ async def test_entries_that_an_operator_removes_are_made_up_for_by_a_snapshot(
         assert new.actors.keys.count() == 2
 
 
+async def test_a_broker_whose_fence_lets_nothing_through_is_complained_of(autojump_clock, caplog):
+    async with simulated_cluster() as cluster:
+        broker, store = cluster.broker, cluster.broker.store
+        await cluster.start()
+        assert "refuse each claim" not in caplog.text
+        broker.store = lambda message, after: store(message, after + 1)
+        await until(lambda: "refuse each claim" in caplog.text)
+
+
 async def test_a_member_stops_at_an_entry_of_a_newer_format(autojump_clock, monkeypatch):
     async with simulated_cluster() as cluster:
         await cluster.start()
