@@ -16,7 +16,7 @@ from tocsin.persistence.jetstream.connection import Connection
 from tocsin.persistence.jetstream.errors import LinkError, Refused
 from tocsin.persistence.jetstream.reader import HEARTBEAT_SECONDS, Reader
 from tocsin.persistence.jetstream.settings import BrokerSettings
-from tocsin.persistence.jetstream.stream import Stream, StreamState
+from tocsin.persistence.jetstream.stream import EventStream, StreamState
 from tocsin.persistence.jetstream.writer import Writer
 
 MOST_LAG_SECONDS = 60
@@ -42,7 +42,7 @@ class Pump:
         self._name, self._report_caught_up = settings.stream, report_caught_up
         self._intake, self._outbox, self._end = intake, outbox, end
         self._arrived = Doorbell()
-        self._stream = Stream(connection, settings, retention)
+        self._stream = EventStream(connection, settings, retention)
         self._reader = Reader(connection, self._arrived.ring)
         self._writer = Writer(connection, settings.subject)
         self._end_at_start = 0

@@ -27,7 +27,7 @@ class StreamState:
     replicated: bool
 
 
-class Stream:
+class EventStream:
     def __init__(self, connection: Connection, settings: BrokerSettings, retention_ms: int) -> None:
         self._connection, self._settings = connection, settings
         self._max_age_ns = retention_ms * 1_000_000
