@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from types import NoneType
-from typing import Literal
+from typing import Literal, TypeVar
 from urllib.parse import quote
 
 import msgspec
 
 from tocsin.client.calls.batches import send_all
 from tocsin.client.calls.caller import Caller
+from tocsin.client.calls.endpoint import Query
 from tocsin.client.errors import IgnoreRefusal
 from tocsin.client.keys import Key, checked_key, new_key
 from tocsin.client.settings import Duration
@@ -40,6 +41,7 @@ from tocsin.wire.watches import (
     WatchRules,
 )
 
+_Page = TypeVar("_Page", WatchPage, TagPage)
 _BATCH = "/v1/batch/watches"
 
 Until = datetime | Duration | None
@@ -130,28 +132,14 @@ async def list_watches(
     """Every watch that matches, from as many pages as it takes."""
     wanted = states if isinstance(states, str) else ",".join(states)
     filters = {"state": wanted or None, "tag": tag, "search": search, "order": order}
+    pages = await _pages(caller, "/v1/watches", WatchPage, {**filters, "limit": MOST_PAGE_ITEMS})
     # By id: a watch whose state changes between two pages can be on both.
-    watches: dict[str, Watch] = {}
-    after = None
-    while True:
-        query = {**filters, "limit": MOST_PAGE_ITEMS, "after": after}
-        page = await caller.call("GET", "/v1/watches", WatchPage, query=query)
-        watches.update((watch.id, watch) for watch in page.watches)
-        after = page.next
-        if after is None:
-            return list(watches.values())
+    return list({watch.id: watch for page in pages for watch in page.watches}.values())
 
 
 async def list_tags(caller: Caller) -> list[TagCount]:
     """Every tag, with how many watches have it and how many of those are in trouble."""
-    tags: list[TagCount] = []
-    after = None
-    while True:
-        page = await caller.call("GET", "/v1/tags", TagPage, query={"after": after})
-        tags += page.tags
-        after = page.next
-        if after is None:
-            return tags
+    return [tag for page in await _pages(caller, "/v1/tags", TagPage, {}) for tag in page.tags]
 
 
 async def preview_schedule(caller: Caller, rules: WatchRules) -> Schedule:
@@ -205,6 +193,13 @@ async def get_ping_key(caller: Caller) -> str | None:
     with IgnoreRefusal("ping_key_not_set"):
         return (await caller.call("GET", "/v1/ping-key", PingKey)).key
     return None
+
+
+async def _pages(caller: Caller, path: str, kind: type[_Page], query: Query) -> list[_Page]:
+    pages = [await caller.call("GET", path, kind, query=query)]
+    while (after := pages[-1].next) is not None:
+        pages.append(await caller.call("GET", path, kind, query={**query, "after": after}))
+    return pages
 
 
 def _pause(until: Until, until_signal: bool) -> Pause:

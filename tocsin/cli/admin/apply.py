@@ -26,9 +26,10 @@ _PLACE = re.compile(r" - at `\$\.(\w+)\[([0-9]+)\]\.?([^`]*)`\Z")
 def apply(
     admin: Admin, file: IO[bytes], dry_run: bool, prune: bool, prune_all: bool, as_json: bool
 ) -> None:
-    """Set tokens, grants, limits, targets, watches and silences from a TOML file.
+    """Configure a server from a TOML file.
 
-    All of it takes effect, or none. What the file does not name is left as it is.
+    The file may have tokens, grants, limits, targets, watches and silences. All of it takes
+    effect, or none. What it does not name is left as it is.
     """
     try:
         document = tomllib.loads(text := read_text(file))

@@ -14,7 +14,7 @@ import click
 from tocsin.cli.files import is_json, read_path, read_text
 from tocsin.cli.options import json_option, own_user
 from tocsin.cli.remote import with_client
-from tocsin.cli.watches.difference import difference
+from tocsin.cli.watches.plan import difference
 from tocsin.client import Client
 
 
@@ -34,7 +34,9 @@ from tocsin.client import Client
 @click.option("--timezone", help="The zone that the jobs run in.  [default: this machine's]")
 @click.option("--host", help="The machine that runs them, for the names.  [default: this one]")
 @click.option("--user", help="Whose crontab or user timers they are.  [default: you]")
-@click.option("--tocsin", metavar="COMMAND", help="How to call tocsin there.  [default: as here]")
+@click.option(
+    "--tocsin", metavar="COMMAND", help="How to call tocsin on that machine.  [default: as here]"
+)
 @click.option("--channels", type=click.File("rb"), help="The JSON of Healthchecks' channels.")
 @click.option("--tag", "tags", multiple=True, help="A tag for each watch. Repeatable.")
 @click.option("--paused", is_flag=True, help="Pause each new watch until its first signal.")
@@ -52,7 +54,7 @@ def import_watches(
     channels: IO[bytes] | None,
     **options: Any,
 ) -> None:
-    """Make watches for crontabs, systemd timers or Healthchecks' checks.
+    """Make watches from crontabs, systemd timers or Healthchecks.
 
     FILE may be a folder, or - for standard input. For cron and systemd it prints the lines that
     make the jobs report, and edits nothing. What cannot be carried over is named.

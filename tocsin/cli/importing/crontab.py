@@ -22,7 +22,7 @@ _NEEDS_NO_SHELL = re.compile(r"[\w.-]*/[\w./+-]+(?:[ \t]+[\w./:,+@=-]+)*\s*", re
 _GUARD = re.compile(r"(?:\[\[?|test|command -v)\s[^;]*?(&&|\|\|)")
 _FALLBACK = re.compile(r"\|\|(?!.*\b(?:exit|false)\b)")
 _SHELLS_THAT_QUOTE_ALIKE = ("sh", "bash", "dash", "ash", "ksh", "mksh", "zsh")
-_ONLY_USERS = ("root", "nobody", "www-data")
+_USERS_NEVER_COMMANDS = ("root", "nobody", "www-data")
 
 
 def has_users(text: str, path: Path | None) -> bool | None:
@@ -34,7 +34,7 @@ def has_users(text: str, path: Path | None) -> bool | None:
     rests = [line[entry.end() :] for line in text.split("\n") if (entry := _ENTRY.match(line))]
     users = [user for rest in rests if (user := _USER.match(rest))]
     names = {user[1] for user in users}
-    if names.intersection(_ONLY_USERS):
+    if names.intersection(_USERS_NEVER_COMMANDS):
         return True
     if len(users) < len(rests) or any(user.string[user.end()] in "->|&;" for user in users):
         return False
@@ -44,7 +44,7 @@ def has_users(text: str, path: Path | None) -> bool | None:
 
 
 def read_crontab(text: str, label: str, with_users: bool, setting: Setting) -> list[Job]:
-    """One for each line. A comment or a variable is a job without a schedule."""
+    """A job for each line. A comment or a variable is a job without a schedule."""
     jobs = []
     variables: dict[str, str] = {}
     for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
@@ -129,7 +129,7 @@ def _escaped(words: list[str]) -> str:
 def _notes_on_command(command: str, standard_input: str) -> list[str]:
     words, notes = shell_words(command), []
     if standard_input and re.search(r"""\+["']?$""", command):
-        notes.append(r"cron cuts its command short at %, now as before; write \% there")
+        notes.append(r"cron ends this command at its %, with or without Tocsin; write \% there")
     if words[-1:] == ["&"]:
         notes.append("it ends in &, so the run succeeds at once, whatever the job does")
     elif "|" in words and "pipefail" not in words:

@@ -46,16 +46,16 @@ class Setting:
 
 @dataclass
 class Job:
-    place: str  # for notes
+    place: str  # its file and line, for notes
     text: str = ""  # what is printed unless it is wrapped
     command: str = ""  # may hold secrets
     name: str = ""
     description: str = ""
-    identity: tuple[str, ...] = ()  # the same at every import, and only ever hashed
+    identity: tuple[str, ...] = ()  # stable between imports; may hold secrets, so it is hashed
     schedule: Fields | None = None  # None: it gets no watch
     delay_seconds: float = 0  # how late the scheduler may start it
-    beats: bool = True
-    wrap: Callable[[str], str] | None = None  # given the key; None if it already reports
+    beats: bool = True  # whether it will run under `tocsin run`
+    wrap: Callable[[str], str] | None = None  # key -> text to install; None if it reports already
     key: str | None = None
     notes: list[str] = field(default_factory=list)
     is_left_out: bool = False
@@ -85,7 +85,7 @@ class Job:
 
 
 def shell_words(command: str) -> list[str]:
-    """Words and operators, as far as the quotes match."""
+    """Its words and operators, up to a comment or an unclosed quote."""
     for _ in range(3):  # nested ones
         command = _SUBSTITUTION.sub("$", command)
     reader = shlex.shlex(command, posix=True, punctuation_chars=True)

@@ -31,7 +31,7 @@ def plan_jobs(
         if job.schedule is None:
             continue
         if job.key and uses[job.key] > 1:
-            job.leave_out("another job has the same key, so neither's schedule is the watch's")
+            job.leave_out("another job has the same key, and a watch has only one schedule")
             continue
         slug = next(it for it in _slugs(job) if it not in slugs_taken)
         old = by_key.get(job.key) if job.key else by_slug.get(slug)
@@ -66,7 +66,7 @@ def _free_name(name: str, taken: set[str]) -> str:
 
 
 def _grace(job: Job, old: Watch | None) -> Fields:
-    """Room for the scheduler's delay. A grace that someone has set stays, if it leaves that."""
+    """A grace that covers the scheduler's delay. The watch keeps its own if that is enough."""
     if old is not None and old.grace > job.delay_seconds:
         return {}
     return {"grace": USUAL_GRACE_SECONDS + math.floor(job.delay_seconds)}

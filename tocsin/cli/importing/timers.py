@@ -14,7 +14,7 @@ _PREFIXES = re.compile(r"([-@:+!|]*)(.*)", re.DOTALL)
 _TRUE = ("1", "yes", "y", "true", "t", "on")
 # With these, only systemd knows whether the service has succeeded.
 _OWN_VERDICT = ("SuccessExitStatus", "ExecStartPre", "ExecStartPost")
-_HIDE_THE_SERVER = ("IPAddressDeny", "RestrictAddressFamilies", "RootDirectory", "RootImage")
+_SANDBOXES = ("IPAddressDeny", "RestrictAddressFamilies", "RootDirectory", "RootImage")
 _REPORT_RESULT = """'test "$$SERVICE_RESULT" = success; exec "$$@" --exit $$?'"""
 
 
@@ -46,7 +46,7 @@ def read_timer(
     job.description = f"{service_name} on {setting.host}, started by {name}."
     if timer.last("Timer", "Persistent").lower() in _TRUE:
         job.notes.append(
-            "a slot that passes while the machine is off is missed until it catches up"
+            "a slot that passes while the machine is off counts as missed until the late run"
         )
     if service is None:
         job.notes.append(f"{service_name} was not found, so its output will not be reported")
@@ -134,6 +134,6 @@ def _notes_on_service(timer: Unit, service: Unit, setting: Setting) -> list[str]
     if setting.tocsin[0].startswith(("/home/", "/root/")):
         switches.append("ProtectHome")
     fences = [it for it in switches if service.last("Service", it).lower() in (*_TRUE, "tmpfs")]
-    if fences := fences + [it for it in _HIDE_THE_SERVER if service.last("Service", it)]:
+    if fences := fences + [it for it in _SANDBOXES if service.last("Service", it)]:
         notes.append(f"{' and '.join(fences)} may keep tocsin from running or reaching the server")
     return notes

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tocsin.cli.files import read_text
+from tocsin.cli.files import read_path
 
-# The first has the last word.
+# A unit in an earlier folder hides those of its name in later ones.
 _SYSTEM_FOLDERS = ("/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib")
 _SPAN = re.compile(r"\s*([0-9]+(?:\.[0-9]+)?|\.[0-9]+)\s*([^\W\d]*)\s*")
 _UNIT_SECONDS = {
@@ -39,7 +39,7 @@ class Unit:
         return dict(self.section(section)).get(name, "")
 
     def listed(self, section: str, *names: str) -> list[tuple[str, str]]:
-        """Settings that add to one list, which an empty value empties."""
+        """These settings add to one list, and an empty value clears it."""
         found: list[tuple[str, str]] = []
         for name, value in self.section(section):
             if name in names:
@@ -103,7 +103,7 @@ def find_unit(name: str, folder: Path) -> Unit | None:
     names = list(dict.fromkeys([name, re.sub(r"@.*(?=\.\w+$)", "@", name)]))
     paths = (within / each for each in names for within in folders)
     main = next((path for path in paths if path.exists()), None)
-    if main is None or not (text := _read(main)):
+    if main is None or not (text := read_path(main)):
         return None
     # Drop-ins for a-b.timer are also in a-.timer.d and timer.d. Of two with one name, one counts.
     suffix = Path(name).suffix
@@ -113,12 +113,4 @@ def find_unit(name: str, folder: Path) -> Unit | None:
     for within, each in [*places, *((within, suffix[1:]) for within in folders)]:
         for path in (within / f"{each}.d").glob("*.conf"):
             drop_ins.setdefault(path.name, path)
-    return Unit("\n\n".join([text, *(_read(path) for _, path in sorted(drop_ins.items()))]))
-
-
-def _read(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return read_text(file)
-    except (OSError, ValueError) as error:
-        raise ValueError(f"{path} cannot be read: {getattr(error, 'strerror', error)}") from None
+    return Unit("\n\n".join([text, *(read_path(path) for _, path in sorted(drop_ins.items()))]))

@@ -11,7 +11,6 @@ from tocsin.cli.jobs.child import ChildProcess
 from tocsin.cli.jobs.transcript import Transcript
 from tocsin.cli.options import Duration, option
 from tocsin.cli.remote import connect, connection_options
-from tocsin.client import Client, TocsinError
 from tocsin.client.calls.caller import log
 from tocsin.client.job import DEFAULT_BEAT_SECONDS
 from tocsin.client.keys import checked_key
@@ -32,7 +31,7 @@ class _DurationOrDefault(Duration):
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@option("--key", required=True, help="The job's key, from `tocsin key new` or `watch set`.")
+@option("--key", required=True, help="The job's key. TOCSIN_KEY keeps it out of the process list.")
 @option(
     "--beat-every",
     type=_DurationOrDefault(0.01),
@@ -41,9 +40,6 @@ class _DurationOrDefault(Duration):
 )
 @click.option("--withhold-output", is_flag=True, help="Report a failure without its output.")
 @click.option("--send-output", is_flag=True, help="Send the output of a success too.")
-@click.option(
-    "--as-log", is_flag=True, help="Report no run, and only add the output to the history."
-)
 @click.argument("command", nargs=-1, required=True)
 @connection_options(retry="15s", credentials=False, duration=_DurationOrDefault)
 def run(
@@ -51,7 +47,6 @@ def run(
     beat_every: float,
     withhold_output: bool,
     send_output: bool,
-    as_log: bool,
     command: tuple[str, ...],
     **connection: Any,
 ) -> None:
@@ -59,8 +54,8 @@ def run(
 
     Its output, signals and exit code pass through, and it runs even if it cannot be reported.
     """
-    if withhold_output and (send_output or as_log):
-        raise click.UsageError("--withhold-output goes with neither --send-output nor --as-log")
+    if withhold_output and send_output:
+        raise click.UsageError("give --withhold-output or --send-output, not both")
     try:
         key = checked_key(key)
     except ValueError as error:
@@ -74,27 +69,15 @@ def run(
         log.warning("the job goes on, but cannot be reported: %s", error)
         exit_code = child.run()
     else:
-        with client:
-            if as_log:
-                exit_code = child.run()
-                _send_log(client, key, transcript.text(), exit_code)
-            else:
-                with client.job(key, every=beat_every) as job:
-                    exit_code = child.run()
-                    if exit_code != 0:
-                        job.fail(exit_code, "" if withhold_output else transcript.text())
-                    elif send_output:
-                        job.set_output(transcript.text())
+        with client, client.job(key, every=beat_every) as job:
+            exit_code = child.run()
+            if exit_code != 0:
+                job.fail(exit_code, "" if withhold_output else transcript.text())
+            elif send_output:
+                job.set_output(transcript.text())
     _drop_unwritable_warnings()
     child.share_ctrl_c()
     raise SystemExit(exit_code)
-
-
-def _send_log(client: Client, key: str, output: str, exit_code: int) -> None:
-    try:
-        client.log(key, f"{output.rstrip()}\nexit code {exit_code}" if exit_code else output)
-    except TocsinError as error:
-        log.warning("the output was not logged: %s", error)
 
 
 def _drop_unwritable_warnings() -> None:

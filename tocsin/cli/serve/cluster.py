@@ -1,10 +1,9 @@
 """The options of `tocsin serve` that make it a member of a cluster."""
 
-import ipaddress
 import logging
 import os
+import re
 from typing import Any
-from urllib.parse import urlsplit
 
 import click
 
@@ -16,30 +15,16 @@ log = logging.getLogger(__name__)
 
 SECRET = "TOCSIN_CLUSTER_SECRET"
 _ADVISED_SECRET_LENGTH = 20
-_LONGEST_URL = 270
 
 
 def _own_url(text: str) -> str:
-    text = text.strip()
-    try:
-        parts = urlsplit(text)
-        host, port = parts.hostname, parts.port
-    except ValueError:
-        raise ValueError("it has a bad host or port") from None
-    plain = parts.path in ("", "/") and not (parts.query or parts.fragment or "@" in parts.netloc)
-    printable = all("!" <= each <= "~" for each in text) and len(text) <= _LONGEST_URL
-    if parts.scheme not in ("http", "https") or not (host and plain and printable) or port == 0:
+    url = text.strip().lower().removesuffix("/")
+    found = re.fullmatch(r"(?a)https?://([\w.-]{1,253}|\[[\w:.%]{2,60}\])(?::([1-9]\d{0,4}))?", url)
+    if not found or int(found[2] or 0) > 65_535:
         raise ValueError("write http://HOST:PORT or https://HOST:PORT, with nothing after")
-    if _is_unspecified(host):
-        raise ValueError(f"other members cannot reach this one at {host}")
-    return f"{parts.scheme}://{parts.netloc.lower()}"
-
-
-def _is_unspecified(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_unspecified
-    except ValueError:  # a name
-        return False
+    if re.fullmatch(r"0\.0\.0\.0|\[[0:]+\]", found[1]):
+        raise ValueError(f"other members cannot reach this one at {found[1]}")
+    return url
 
 
 cluster_options = together(

@@ -34,9 +34,9 @@ def apply(
     tag: str | None,
     as_json: bool,
 ) -> None:
-    """Create or update the watches of a TOML file; - is standard input.
+    """Create or update the watches of a TOML file.
 
-    Watches and rules that the file does not name are left as they are.
+    FILE may be - for standard input. Watches and rules that it does not name are left as they are.
     """
     prune |= prune_all
     if tag is not None and not prune:
@@ -44,6 +44,7 @@ def apply(
     try:
         text = read_text(file)
         if is_json(text) and not prune:
+            # A list of Healthchecks' checks. Reading it loads the server's code.
             from tocsin.cli.importing.healthchecks import import_checks
 
             import_checks(client, text, paused=False, dry_run=dry_run, as_json=as_json)
@@ -94,7 +95,7 @@ def _print_differences(steps: list[Step]) -> None:
 def export(
     client: Client, names: tuple[str, ...], tag: str | None, with_keys: bool, output: Path | None
 ) -> None:
-    """Print watches as the TOML that `apply` reads: all, or those named."""
+    """Print all watches, or some, as the TOML that `apply` reads."""
     if names and tag is not None:
         raise click.UsageError("give names or --tag, not both")
     watches = list(map(client.get_watch, names)) or client.list_watches(tag=tag)

@@ -13,7 +13,7 @@ from tocsin.cli.remote import with_client
 from tocsin.cli.watches import views
 from tocsin.cli.watches.apply import apply, export
 from tocsin.cli.watches.editing import edit, rename, rotate_key, set_watch
-from tocsin.cli.watches.options import TIME
+from tocsin.cli.watches.options import TAG, TIME
 from tocsin.client import Client, Watch
 from tocsin.wire.watches import STATES, Order
 
@@ -31,7 +31,7 @@ def watch() -> None:
     multiple=True,
     help="Only watches in this state. Repeatable.",
 )
-@click.option("--tag", help="Only watches with this tag.")
+@click.option("--tag", type=TAG, help="Only watches with this tag.")
 @click.option("--search", help="Only names that contain this text.")
 @click.option("--order", type=click.Choice(get_args(Order)), default="trouble", show_default=True)
 @json_option
@@ -53,7 +53,7 @@ def list_watches(client: Client, order: Order, as_json: bool, **filters: Any) ->
 @json_option
 @with_client()
 def show(client: Client, name: str, as_json: bool) -> None:
-    """Show a watch, its uptime, its recent runs and its last failure."""
+    """Show a watch with its recent runs and its last failure."""
     found, history = client.get_watch(name), client.watch_history(name)
     if as_json:
         print_json(msgspec.structs.asdict(found) | {"history": history})

@@ -10,8 +10,8 @@ from tocsin.cli.display import print_json, print_note, print_result
 from tocsin.cli.options import Parsed, json_option
 from tocsin.cli.remote import with_client
 from tocsin.cli.watches import views
-from tocsin.cli.watches.difference import between, difference, new_values
 from tocsin.cli.watches.options import require_zone, with_rules
+from tocsin.cli.watches.plan import between, difference, new_values
 from tocsin.cli.watches.toml_file import editable_text, read_edited
 from tocsin.client import Client, Refused, Watch, WatchPatch, WatchRules
 from tocsin.client.errors import IgnoreRefusal

@@ -1,11 +1,10 @@
 import json
-import subprocess
 import time
 import uuid
 
 import pytest
 
-from tests.support.processes import ROOT, TOCSIN, wait_until
+from tests.support.processes import ROOT, wait_until
 from tocsin.client import WatchRules, new_key
 
 CHECKS = ROOT / "tests/client/data/healthchecks.json"
@@ -171,19 +170,19 @@ def test_cron_needs_a_zone_on_a_machine_that_is_not_on_utc(cli, name, zone, code
             assert ("no timezone" in cli(*command, expect=code).stderr) == bool(code)
             cli("watch", "apply", "-", input=f'watches.{name}x.cron = "@daily"', expect=code)
             cli(*command, "--timezone", "UTC")
+            nightly = ["--cron", "0 2 * * *", "--for", "1m", "--reason", "vacuum"]
+            cli("silence", "add", "--watch", name, *nightly, expect=code)
             shown = cli(*command[:-1], "CRON_TZ=europe/oslo @daily", "--grace", "1h 30m").stdout
             assert "cron @daily (Europe/Oslo), grace 90m" in shown
     finally:
         time.tzset()
 
 
-def test_a_run_as_a_log_is_shown_and_changes_no_state(cli, client, name):
+def test_a_log_from_a_pipe_is_shown_and_changes_no_state(cli, client, name):
     key = client.set_watch(name, WatchRules(every="1d")).key
-    command = [*TOCSIN, "run", "--url", client.url, "--key", key, "--as-log", "--"]
-    done = subprocess.run([*command, "sh", "-c", "echo halfway; exit 4"], capture_output=True)
-    assert (done.returncode, done.stdout) == (4, b"halfway\n")
+    cli("key", "log", key, input="halfway\nthere\n")
     assert client.get_watch(name).state == "new"
-    assert "  halfway\n  exit code 4" in cli("watch", "show", name).stdout
+    assert "  halfway\n  there" in cli("watch", "show", name).stdout
 
 
 def test_show_says_how_the_alerts_stand(cli, client, name):
