@@ -5,9 +5,9 @@ import trio
 
 from tests.support.jetstream import Stream, cluster
 from tests.support.processes import Broker
-from tocsin.persistence.jetstream import stream as streams
 from tocsin.persistence.jetstream.connection import connected
 from tocsin.persistence.jetstream.errors import LinkError
+from tocsin.persistence.jetstream.stream import EventStream
 
 HOUR_MS, HOUR_NS = 3_600_000, 3_600 * 10**9
 
@@ -15,7 +15,7 @@ HOUR_MS, HOUR_NS = 3_600_000, 3_600 * 10**9
 async def prepare(settings, retention=HOUR_MS):
     async with connected(settings, settings.addresses[0]) as connection:
         try:
-            return await streams.Stream(connection, settings, retention).prepare()
+            return await EventStream(connection, settings, retention).prepare()
         except LinkError as error:
             return str(error)
 
