@@ -13,8 +13,9 @@ run: $(VENV)/has-server
 cluster: $(VENV)/has-server need-nats-server
 	scripts/cluster $(ARGS)
 
+# Four workers keep two cores busy, since many tests wait for a process or a timer.
 test: $(VENV)/has-test need-nats-server need-nodejs
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 test-browser: $(VENV)/has-test $(VENV)/has-browser need-chromium need-nats-server $(VENV)/provider/node_modules
 	$(BIN)/pytest -m browser $(ARGS)

@@ -25,6 +25,11 @@ settings.register_profile("soak", max_examples=5_000, print_blob=True, **_STEADY
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
+def pytest_collection_modifyitems(items):
+    """The simulations take longest. Begun last, they would leave the other workers idle."""
+    items.sort(key=lambda item: "simulation" not in item.nodeid.split("/"))
+
+
 def pytest_collection_finish():
     """Modules and tests last for the whole run, so the garbage collector need not walk them."""
     gc.freeze()

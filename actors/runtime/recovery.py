@@ -22,10 +22,13 @@ class Records:
     def __init__(self, kinds: Sequence[Kind[Any]]) -> None:
         self.kind_of = {event: kind for kind in kinds for event in kind.events}
         any_event: Any = functools.reduce(operator.or_, self.kind_of)
-        self._type = list[tuple[bytes, any_event]]
+        # msgspec analyses a struct's types once, and those of a bare list at every call.
+        fields = [("records", list[tuple[bytes, any_event]])]
+        self._type = msgspec.defstruct("Frame", fields, array_like=True)
 
     def decode(self, frame: Frame) -> list[tuple[bytes, Event]]:
-        records: list[tuple[bytes, Event]] = from_plain(cbor2.loads(frame.payload), self._type)
+        plain = [cbor2.loads(frame.payload)]
+        records: list[tuple[bytes, Event]] = from_plain(plain, self._type).records
         return records
 
     def apply(self, frame: Frame, states: Mapping[int, Tables]) -> None:

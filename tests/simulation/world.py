@@ -22,6 +22,7 @@ from tests.support.driving import scope_of
 from tests.support.in_process import trio_clock
 from tocsin.actors.assembly import Actors
 from tocsin.actors.limits import Limits
+from tocsin.actors.notifications import key_records
 from tocsin.actors.runtime.system import Runtime
 from tocsin.persistence.manifest import read_manifest, store_files
 from tocsin.persistence.store import Store
@@ -38,7 +39,8 @@ def simulate(seed, crashes=CRASHES_PER_SEED, first_crash_after=None):
     world = World(seed)
     clock = trio.testing.MockClock(autojump_threshold=0)
     try:
-        with _repeatable(seed):
+        # Few buckets are quicker to make at each start, and make keys collide.
+        with _repeatable(seed), patch.object(key_records, "_BUCKETS", 16):
             trio.run(world.run, crashes, first_crash_after, clock=clock)
     except Exception as error:
         while isinstance(error, ExceptionGroup):
