@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.docs.terminal import Terminal
-from tests.support.processes import environment, wait_until
+from tests.support.processes import environment
 
 
 @pytest.fixture(scope="session")
@@ -15,10 +15,9 @@ def forker():
     with tempfile.TemporaryDirectory() as folder:  # short, as a socket's path must be
         address = Path(folder, "socket")
         command = [sys.executable, "-m", "tests.docs.forking", address]
-        nothing = subprocess.DEVNULL
-        with subprocess.Popen(command, stdin=nothing, stdout=nothing, env=environment()) as process:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment()) as process:
             try:
-                wait_until(address.exists)
+                assert process.stdout.readline()
                 yield str(address)
             finally:
                 process.kill()

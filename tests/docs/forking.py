@@ -1,6 +1,6 @@
 """A quick `tocsin` command: one process imports the code, and forks for each call.
 
-The manual has over a hundred commands, and each would spend most of its time on imports.
+The manual has many commands, and each would otherwise spend most of its time on imports.
 """
 
 import json
@@ -59,7 +59,9 @@ def serve(address):
     for name in tocsin.cli.tocsin.list_commands(None):
         tocsin.cli.tocsin.get_command(None, name)
     gc.freeze()
-    _Forking(address, _Command).serve_forever()
+    with _Forking(address, _Command) as server:
+        print("listening", flush=True)
+        server.serve_forever()
 
 
 if __name__ == "__main__":

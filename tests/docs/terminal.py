@@ -25,7 +25,7 @@ forking.call({address!r}, sys.argv)
 # A reply of 400 or more fails the example, and each reply ends its line.
 _CURLRC = 'silent\nshow-error\nfail-with-body\nnoproxy = "*"\nwrite-out = "\\n"\n'
 _SERVE = re.compile(r"^(\w+=\S+ )*tocsin serve\b", re.M)
-_STOP = "# Stop the server first"
+_STOP = "# Stop the server first"  # in an example, this comment does what it says
 
 
 class Terminal:
@@ -33,7 +33,7 @@ class Terminal:
 
     def __init__(self, folder, forker):
         self.folder, self._output, self._serving = folder, folder / "printed", False
-        self._mark = 0
+        self._server_log, self._mark = folder / "server.log", 0
         address = f"127.0.0.1:{unused_port()}"
         self.url = f"http://{address}"
         self.stand_ins = {
@@ -72,8 +72,11 @@ class Terminal:
 
     def localize(self, text):
         """Nothing that a page names may be reached: every address must have a stand-in."""
-        for shown, own in self.stand_ins.items():
-            text = text.replace(shown, own)
+        shown = "|".join(map(re.escape, self.stand_ins))
+        # In one pass, and never within a number: a free port may have any digits.
+        text = re.sub(
+            rf"(?!(?<=\d)\d)({shown})(?!(?<=\d)\d)", lambda it: self.stand_ins[it[0]], text
+        )
         assert not re.search(r"://(?!([^\s/]*@)?127\.0\.0\.1:\d{5})", text), text
         return text
 
@@ -98,9 +101,11 @@ class Terminal:
             self._run(each)
             self._wait(lambda before=before: self.printed() != before)  # as a person would
         if serves:
-            self._run(f"{rest.rstrip()} &\nserver=$!")
+            self._server_log.write_text("")
+            self._run(f"{rest.rstrip()} >{self._server_log} 2>&1 &\nserver=$!")
             self._serving = True
             self._wait(self._is_ready)
+            self._run(f"cat {self._server_log}")
         else:
             self._run(rest)
         return self.printed()
@@ -123,7 +128,7 @@ class Terminal:
         self._shell.communicate()
 
     def _is_ready(self):
-        found = re.search(r"serving (https?://\S+)", self.printed())
+        found = re.search(r"serving (https?://\S+) ", self._server_log.read_text())
         ready = found and httpx.get(f"{found[1]}/health/ready", verify=False, trust_env=False)
         return ready and ready.status_code == 204
 
@@ -139,4 +144,6 @@ class Terminal:
             wait_until(lambda: self._shell.poll() is not None or condition(), seconds)
             assert self._shell.poll() is None, "a command failed"
         except AssertionError as error:
-            raise AssertionError(f"{error}\n{what}\n--- printed:\n{self.printed()}") from None
+            log = self._server_log.read_text() if self._serving else ""
+            report = f"{error}\n{what}\n--- printed:\n{self.printed()}\n--- server:\n{log}"
+            raise AssertionError(report) from None

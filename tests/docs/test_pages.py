@@ -101,7 +101,7 @@ def test_the_cron_line_of_the_watches_page_reports_a_failure(reader):
     kept, added = (reader.folder / "table").read_text().splitlines()
     *schedule, command = added.split(" ", 5)
     reader.install("backup", "#!/bin/sh\necho no room; exit 3\n")
-    reader.type(f"env -i PATH=/usr/bin:/bin TOCSIN_URL=$TOCSIN_URL {command} || [ $? = 3 ]")
+    reader.type(f"env -i PATH=/usr/bin:/bin {command} || [ $? = 3 ]")
     watch = json.loads(reader.type("curl $TOCSIN_URL/v1/watches/backup " + AS_ADMIN))
     assert (kept, watch["cron"].split(), watch["state"]) == ("@daily true", schedule, "failed")
     assert watch["last_failure"]["output"] == "no room\n"
