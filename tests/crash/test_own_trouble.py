@@ -82,8 +82,8 @@ def test_a_freeze_raises_no_alarm_for_a_job_that_could_not_get_through(tmp_path)
         assert beat(server, key) == 200
         server.signal(signal.SIGSTOP)
         time.sleep(1.6)
-        server.signal(signal.SIGCONT)
         woken = time.time()
+        server.signal(signal.SIGCONT)
 
         def expired_at():
             watch = team.request("GET", "/v1/watches/job").json()

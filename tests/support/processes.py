@@ -7,7 +7,6 @@ import socket
 import subprocess
 import sys
 import time
-from collections import deque
 from pathlib import Path
 
 import httpx
@@ -16,7 +15,6 @@ from tests.support.accounts import Account, issue_token
 
 TOCSIN = [sys.executable, "-m", "tocsin"]
 ROOT = Path(__file__).parents[2]
-_recent_ports = deque(maxlen=256)
 
 
 def environment(**more):
@@ -26,14 +24,12 @@ def environment(**more):
 
 
 def unused_port():
-    """The system may offer a port again before whoever got it first has bound it."""
-    while True:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
-        if port not in _recent_ports:
-            _recent_ports.append(port)
-            return port
+    """Left in TIME_WAIT: a server may bind it, but for a minute no other test is offered it."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = listener.getsockname()
+        with socket.create_connection(address):
+            listener.accept()[0].close()  # the end that closes first is the one that waits
+    return address[1]
 
 
 def wait_until(condition, seconds=30):
