@@ -14,7 +14,7 @@ cluster: $(VENV)/has-server need-nats-server
 	scripts/cluster $(ARGS)
 
 # Four workers keep two cores busy, since many tests wait for a process or a timer.
-test: $(VENV)/has-test need-nats-server need-nodejs
+test: $(VENV)/has-test $(addprefix need-,nats-server nodejs curl jq openssl)
 	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 test-browser: $(VENV)/has-test $(VENV)/has-browser need-chromium need-nats-server $(VENV)/provider/node_modules
@@ -23,7 +23,7 @@ test-browser: $(VENV)/has-test $(VENV)/has-browser need-chromium need-nats-serve
 test-schema: $(VENV)/has-test $(VENV)/has-schema $(VENV)/generator/bin/openapi-python-client
 	$(BIN)/pytest -m schema $(ARGS)
 
-DEPLOY_NEEDS := nginx systemd promtool prometheus-alertmanager nats-server docker-compose python3-venv
+DEPLOY_NEEDS := curl nginx systemd promtool prometheus-alertmanager nats-server docker-compose python3-venv
 
 test-deploy: $(VENV)/has-test $(addprefix need-,$(DEPLOY_NEEDS))
 	$(BIN)/pytest -m 'deploy and not soak' $(ARGS)
