@@ -32,6 +32,14 @@ def link(server, account, key):
         return json.loads(receiver.taken(1)[0].body)["data"]["alerts"][0]["url"]
 
 
+def test_the_headline_says_how_an_incident_ended(page, server, account, key, expect):
+    server.http.get(f"/ping/{key}/3")
+    open_job(page, server, account)
+    expect(page.locator(".status h2")).to_have_text("The job failed with exit code 3.")
+    server.http.get(f"/ping/{key}")
+    expect(page.locator(".status h2")).to_have_text("The last run succeeded.")
+
+
 def test_from_an_alert_to_its_cause_on_a_phone(page, account, link, expect):
     account.expect(200, "PATCH", JOB, {"name": "renamed", "retire": "1h"})
     page.set_viewport_size({"width": 390, "height": 844})

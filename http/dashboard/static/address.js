@@ -1,12 +1,15 @@
 // The place in the dashboard, kept in the URL's fragment: #watches?state=trouble
 // One watch is at #watch/ORGANIZATION/DIGITS, which is what alerts link to.
 
-export function linkTo(page, parameters = {}) {
+export const linkTo = (page, parameters = {}) => `#${page}${queryOf(parameters)}`;
+
+/** "?a=1&b=2", without the parameters that are empty. */
+export function queryOf(parameters) {
   const query = String(new URLSearchParams(Object.entries(parameters).filter(([, it]) => it)));
-  return `#${page}${query && `?${query}`}`;
+  return query && `?${query}`;
 }
 
-/** By its id, which outlasts a rename and serves a reader to whom the name is not shown whole. */
+/** By its id: a name can change, and a key in it is masked for readers without `watch`. */
 export function linkToWatch({ id, scope }) {
   return `#watch/${encodeURIComponent(scope.owner_organization)}/${id.replace("watch_", "")}`;
 }
@@ -28,7 +31,7 @@ export function listLeft() {
   return /^(#watches(\?|$)|$)/.test(from) ? from || linkTo("watches") : null;
 }
 
-/** Through the history if it can be, which brings back the filters, the page and the scroll. */
+/** Going back in the history, where that leads to the list, restores its filters, page and scroll. */
 export function backToList() {
   if (listLeft()) history.back();
   else location.hash = linkTo("watches");

@@ -3,9 +3,10 @@
 import { amend, named, serverPages } from "./admin-parts.js";
 import { h } from "./dom.js";
 import { moment } from "./format.js";
+import { menuOptions } from "./forms.js";
 import { empty, searchBox, table } from "./widgets.js";
 
-// By the beginning of an entry's action.
+// Labels, by the first word of an entry's action.
 const KINDS = {
   "": "All changes", watch: "Watches", silence: "Silences", target: "Targets", token: "Tokens",
   grant: "Grants", limits: "Limits", subscription: "Subscriptions", keys: "Pruned keys",
@@ -29,11 +30,11 @@ export function audit(parameters, refresh) {
 
   function view(page) {
     const { action = "", organization } = parameters;
-    const option = ([value, label]) => h("option", { value, selected: value === action }, label);
+    const kinds = menuOptions(Object.entries(KINDS), action);
     const onchange = ({ target }) => narrow({ action: target.value });
     return [
       h("div.searches", {},
-        h("select", { "aria-label": "Kind of change", onchange }, Object.entries(KINDS).map(option)),
+        h("select", { "aria-label": "Kind of change", onchange }, kinds),
         searchBox("Organization", organization, (text) => narrow({ organization: text }))),
       page.entries.length || page.before.length
         ? h("div.sheet.admin", {},

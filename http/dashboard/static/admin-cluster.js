@@ -1,17 +1,17 @@
 // The cluster's members, as the one that answers sees them.
 
 import { named } from "./admin-parts.js";
-import { call } from "./api.js";
+import { getOrNull } from "./api.js";
 import { h } from "./dom.js";
 import { counted, duration } from "./format.js";
-import { shape } from "./states.js";
+import { pill, toneOf } from "./states.js";
 import { empty, table } from "./widgets.js";
 
 // Members speak several times a second.
 const SILENT_SECONDS = 2;
 
 const COLUMNS = [
-  ["Role", rolePill, "state"],
+  ["Role", (it) => pill(role(it)), "state"],
   ["Member", (it) => named(it.url), "subject"],
   ["Version", (it) => it.version],
   ["Behind by", (it) => counted(it.lag, "commit"), "short"],
@@ -19,16 +19,8 @@ const COLUMNS = [
 ];
 
 export function cluster() {
+  const load = (signal) => getOrNull("/v1/admin/cluster", "no_cluster", signal);
   return { summary: "One member leads, and the others stand by to take over.", load, view };
-}
-
-async function load(signal) {
-  try {
-    return await call("GET", "/v1/admin/cluster", { signal });
-  } catch (error) {
-    if (error.code === "no_cluster") return null;
-    throw error;
-  }
 }
 
 function view(seen) {
@@ -39,7 +31,8 @@ function view(seen) {
   const fault = faultOf(seen);
   return [
     fault && h("p.warning", {}, fault),
-    h("div.sheet", {}, table("Members", COLUMNS, seen.members, (it) => it.url, (it) => role(it)[0])),
+    h("div.sheet", {},
+      table("Members", COLUMNS, seen.members, (it) => it.url, (it) => toneOf(role(it)))),
     h("p.quiet", {}, `As ${seen.seen_by} sees it, in term ${seen.term}.`),
   ];
 }
@@ -47,16 +40,11 @@ function view(seen) {
 function faultOf({ leader, reaches_leader: reaches, seen_by: self, members }) {
   if (!leader) return "No member leads: one is taking over, or the brokers have no quorum.";
   if (leader !== self && !reaches) return `${self} cannot reach the leader.`;
-  return !members.some((it) => role(it)[1] === "standby") && "No member is ready to take over.";
+  return !members.some((it) => role(it) === "standby") && "No member is ready to take over.";
 }
 
 function role(member) {
-  if (member.silent_seconds >= SILENT_SECONDS) return ["bad", "silent"];
-  if (member.leads) return ["good", "leader"];
-  return member.can_lead ? ["good", "standby"] : ["bad", "cannot lead"];
-}
-
-function rolePill(member) {
-  const [tone, word] = role(member);
-  return h(`span.pill.${tone}`, {}, shape(tone), word);
+  if (member.silent_seconds >= SILENT_SECONDS) return "silent";
+  if (member.leads) return "leader";
+  return member.can_lead ? "standby" : "cannot_lead";
 }

@@ -1,10 +1,15 @@
 // Grants, which open one organization's events to another.
 
-import { chosenPermissions, named, permissionChoices, revokeButton, searchedList } from "./admin-parts.js";
+import {
+  chosenPermissions, named, permissionChoices, revokeButton, searchedList,
+} from "./admin-parts.js";
 import { call } from "./api.js";
+import { dialog } from "./dialogs.js";
 import { h } from "./dom.js";
+import { field } from "./forms.js";
+import { announce } from "./notices.js";
 import { session } from "./session.js";
-import { announce, button, dialog, field } from "./widgets.js";
+import { button } from "./widgets.js";
 
 const GRANTS = "/v1/admin/grants";
 const PERMISSIONS = { subscribe: "Receive its events.", publish: "Publish events to it." };

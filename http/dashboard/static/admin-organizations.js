@@ -2,9 +2,12 @@
 
 import { named, serverPages } from "./admin-parts.js";
 import { call } from "./api.js";
+import { dialog } from "./dialogs.js";
 import { h } from "./dom.js";
 import { number } from "./format.js";
-import { announce, button, dialog, empty, field, table } from "./widgets.js";
+import { field } from "./forms.js";
+import { announce } from "./notices.js";
+import { button, empty, table } from "./widgets.js";
 
 const ORGANIZATIONS = "/v1/admin/organizations";
 const LIMITS = {

@@ -7,7 +7,7 @@ import { addTarget, changeTarget, removeTarget, testTarget } from "./target-form
 import { button } from "./widgets.js";
 
 export function targets(parameters, refresh, redraw) {
-  // By id, so that the results of several tests can be read side by side: null while under way.
+  // Each target's last test result, by id. It is null while the test is under way.
   const tests = new Map();
 
   async function test(target) {

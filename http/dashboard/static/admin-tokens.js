@@ -1,13 +1,14 @@
 // The server's own tokens.
 
 import {
-  chosenPermissions, named, organizationField, permissionChoices, revokeButton, searchedList, words,
+  chosenPermissions, named, organizationField, permissionChoices, revokeButton, searchedList,
 } from "./admin-parts.js";
 import { call, now } from "./api.js";
+import { dialog, showOnce } from "./dialogs.js";
 import { h } from "./dom.js";
 import { relative } from "./format.js";
-import { showOnce } from "./show-once.js";
-import { button, copyable, dialog, field } from "./widgets.js";
+import { field } from "./forms.js";
+import { button, copyable } from "./widgets.js";
 
 const TOKENS = "/v1/admin/tokens";
 const HOUR_MS = 3_600_000;
@@ -55,7 +56,7 @@ function allowance({ permissions, sources }) {
   ];
 }
 
-// The server notes only the hour.
+// The server records only the hour of the last use.
 function lastUse({ last_used_at: hour }) {
   if (hour && now() - Date.parse(hour) < HOUR_MS) return "this hour";
   return [hour && "about ", relative(hour)];
@@ -76,7 +77,7 @@ function newToken(done) {
       field("Lifetime", "expires", "Such as 90d. Empty: until it is revoked.")),
   ];
   dialog("New token", content, "Create token", async (values) => {
-    const sources = words(values.get("sources"));
+    const sources = values.get("sources").split(/[\s,]+/).filter(Boolean);
     const body = {
       subject: values.get("subject").trim(),
       organization: values.get("organization").trim(),

@@ -7,7 +7,7 @@ import { counted, number, relative } from "./format.js";
 import { session } from "./session.js";
 import { toneOf } from "./states.js";
 import { addButton, healthOf, healthPill, isFailing, loadTargets, testButton } from "./targets.js";
-import { card, empty, heading, table, tagLinks } from "./widgets.js";
+import { badOfAll, card, empty, heading, table, tagLinks } from "./widgets.js";
 
 export function alerts(_, refresh) {
   const columns = [
@@ -23,10 +23,8 @@ export function alerts(_, refresh) {
   function view({ targets, unknown_targets: unknown }) {
     const failing = targets.filter(isFailing);
     const sorted = [...failing, ...targets.filter((target) => !isFailing(target))];
-    const summary = targets.length > 0 && [
-      failing.length > 0 && [h("strong.bad", {}, `${failing.length} failing`), " of "],
-      counted(targets.length, "target"),
-    ];
+    const summary = targets.length > 0
+      && badOfAll(failing.length, "failing", counted(targets.length, "target"));
     const sheet = table("Targets", columns, sorted, (it) => it.name, (it) => toneOf(healthOf(it)));
     return [
       heading("Alerts", summary, targets.length > 0 && addButton(refresh)),

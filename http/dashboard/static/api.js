@@ -59,7 +59,7 @@ export async function call(method, path, options = {}) {
   throw new Refusal(response.status, `${advice[0].toUpperCase()}${advice.slice(1)}.`, code);
 }
 
-/** The refusal by which the server says that it cannot do its work, or null. Reads outlast that. */
+/** Why the server cannot do its work, or null. A page's own reads would succeed all the same. */
 export async function serverFault(signal) {
   try {
     return await call("GET", "/health/ready", { signal, token: null });
@@ -68,14 +68,19 @@ export async function serverFault(signal) {
   }
 }
 
-/** The watch of this name or id, or the thing under it at `more`; null if there is none. */
-export async function findWatch(name, more = "", signal = undefined) {
+/** A GET that gives null in place of the refusal with this code. */
+export async function getOrNull(path, code, signal) {
   try {
-    return await call("GET", watchPath(name) + more, { signal });
+    return await call("GET", path, { signal });
   } catch (error) {
-    if (error.code === "watch_not_found") return null;
+    if (error.code === code) return null;
     throw error;
   }
+}
+
+/** The watch of this name or id, or a part of it such as "/history"; null if there is none. */
+export function findWatch(name, part = "", signal = undefined) {
+  return getOrNull(watchPath(name) + part, "watch_not_found", signal);
 }
 
 function noteClock(response) {

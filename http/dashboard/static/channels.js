@@ -4,27 +4,27 @@ import { linkTo, remember } from "./address.js";
 import { call } from "./api.js";
 import { h } from "./dom.js";
 import { counted, number, relative } from "./format.js";
+import { pageOf, searched } from "./paging.js";
 import { session } from "./session.js";
 import { pill, toneOf } from "./states.js";
 import { healthOf, loadTargets } from "./targets.js";
-import { empty, heading, pager, searchBox, stateFilter, table } from "./widgets.js";
+import { badOfAll, empty, heading, searchBox, stateFilter, table } from "./widgets.js";
 
-const PAGE_SIZE = 50;
 const UNHEARD = "no_listener";
 const TROUBLE = ["reset_required", "falling_behind", "failing", "forbidden", "unavailable"];
 const WORST_FIRST = [...TROUBLE, "reconciling", "catching_up", "not_tried_yet", "ready", UNHEARD];
 const ALWAYS_COUNTED = ["ready", UNHEARD];
-// Of the backlog, or of the time, at which a listener loses events.
+// A listener is falling behind once it has used this share of its backlog or of the retention.
 const WORRYING_SHARE = 0.5;
 
 export function channels({ state = "", search = "" }, refresh, redraw) {
   const filter = { state, search };
-  let start = history.state?.start ?? 0;
+  let page = history.state?.page ?? 0;
 
-  function go(changes, from = 0) {
+  function go(changes, toPage = 0) {
     Object.assign(filter, changes);
-    start = from;
-    remember({ start }, linkTo("channels", filter));
+    page = toPage;
+    remember({ page }, linkTo("channels", filter));
     redraw();
   }
 
@@ -48,17 +48,14 @@ export function channels({ state = "", search = "" }, refresh, redraw) {
     }
     const listeners = counted(rows.filter((row) => row.listener).length, "listener");
     const trouble = rows.filter((row) => TROUBLE.includes(row.health)).length;
-    const words = filter.search.toLowerCase().split(/\s+/);
-    const found = rows.filter((row) => words.every((word) => row.text.includes(word)));
+    const found = searched(rows, filter.search, (row) => row.text);
     const having = (health) => found.filter((row) => row.health === health);
     const counts = WORST_FIRST.map((health) => [health, having(health).length])
       .filter(([it, count]) => count || it === filter.state || ALWAYS_COUNTED.includes(it));
     const matching = filter.state ? having(filter.state) : found;
     return [
-      heading("Channels", [
-        trouble > 0 && [h("strong.bad", {}, `${number(trouble)} in trouble`), " of "],
-        `${listeners} on ${counted(channelCount, "channel")}`,
-      ]),
+      heading("Channels",
+        badOfAll(trouble, "in trouble", `${listeners} on ${counted(channelCount, "channel")}`)),
       h("div.toolbar", {},
         stateFilter([["", found.length], ...counts], filter.state,
           (chosen) => go({ state: chosen })),
@@ -67,17 +64,14 @@ export function channels({ state = "", search = "" }, refresh, redraw) {
     ];
   }
 
-  function sheet(rows) {
-    if (start >= rows.length) start = 0;
-    const end = Math.min(start + PAGE_SIZE, rows.length);
-    const turn = (from) => () => {
-      go({}, from);
+  function sheet(matching) {
+    const turnTo = (to) => {
+      go({}, to);
       scrollTo(0, 0);
     };
+    const { rows, footer } = pageOf(matching, page, turnTo, "worst first");
     return h("div.sheet", {},
-      table("Listeners", COLUMNS, rows.slice(start, end), (it) => it.text, (it) => toneOf(it.health)),
-      pager(`${number(start + 1)} to ${number(end)} of ${number(rows.length)}, worst first`,
-        start > 0 && turn(start - PAGE_SIZE), end < rows.length && turn(end)));
+      table("Listeners", COLUMNS, rows, (it) => it.text, (it) => toneOf(it.health)), footer);
   }
 
   return { load, view, title: () => "Channels" };

@@ -19,7 +19,7 @@ export const number = (value) => NUMBER.format(value);
 export const moment = (time) => MOMENT.format(new Date(time));
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
 
-/** Of numbers in rising order. */
+/** The values must be sorted. */
 export function median(values) {
   const middle = (values.length - 1) / 2;
   return (values[Math.floor(middle)] + values[Math.ceil(middle)]) / 2;
@@ -62,7 +62,7 @@ export function duration(seconds) {
   return `${Math.floor(seconds / size)}${unit}${rest ? ` ${rest}${lesser}` : ""}`;
 }
 
-/** As the API reads it back, with nothing rounded away. */
+/** For a form's field: text that the API reads as exactly these seconds. */
 export function exactDuration(seconds) {
   if (seconds == null) return "";
   const [unit, size] = UNITS.find(([, each]) => seconds % each === 0) ?? ["s", 1];
@@ -79,6 +79,11 @@ export function relative(time, otherwise = "never") {
 }
 
 export const hasSchedule = (watch) => Boolean(watch.cron || watch.every || watch.oncalendar);
+
+/** How long a run may go without a signal, or null. A schedule with no other limit uses its grace. */
+export function longestSilence(watch) {
+  return watch.expire ?? (hasSchedule(watch) && !watch.retire ? watch.grace : null);
+}
 
 export function expectation(watch) {
   if (hasSchedule(watch)) return watch.schedule;

@@ -3,6 +3,7 @@
 import { currentPlace, linkTo } from "./address.js";
 import { h, render } from "./dom.js";
 import { moment } from "./format.js";
+import { menuOptions } from "./forms.js";
 import { signOut } from "./renewal.js";
 import { session } from "./session.js";
 import { shape } from "./states.js";
@@ -15,10 +16,8 @@ const FRESHNESS = {
   impaired: ["bad", "Not working"],
 };
 const NOT_RECORDING = "Nothing is recorded, and no alarm can go off.";
-const CONSEQUENCES = {
-  log_unavailable: "Events are not getting through, and alerts may be held up.",
-  log_full: "Events are not getting through, and alerts may be held up.",
-};
+const NOT_DELIVERING = "Events are not getting through, and alerts may be held up.";
+const CONSEQUENCES = { log_unavailable: NOT_DELIVERING, log_full: NOT_DELIVERING };
 
 /** `tabs` are [page, label] pairs; `restart` is called when the session has changed. */
 export function drawHeader(tabs, current, freshness, restart) {
@@ -41,18 +40,17 @@ function signOutButton(restart) {
 function account(freshness, restart) {
   const [tone, word] = FRESHNESS[freshness];
   const { subject, organizations } = session.identity;
-  const option = ({ name }) =>
-    h("option", { value: name, selected: name === session.organization.name }, name);
+  const names = menuOptions(organizations.map(({ name }) => [name, name]), session.organization.name);
   const onchange = ({ target }) => {
     session.choose(target.value);
-    // What the address names belongs to the other organization.
+    // The address names something of the organization that was just left.
     if (currentPlace().parameters.org) history.replaceState(null, "", linkTo("watches"));
     restart();
   };
   return h("div.account", {},
     h(`span.freshness.${tone}`, {}, shape(tone), word),
     organizations.length > 1
-      ? h("select", { "aria-label": "Organization", onchange }, organizations.map(option))
+      ? h("select", { "aria-label": "Organization", onchange }, names)
       : h("span.organization", { title: "Organization" }, session.organization.name),
     h("span.who.quiet", { title: "Signed in as" }, subject),
     signOutButton(restart));

@@ -16,13 +16,13 @@ export class Live {
   #timer;
   #request = null;
   #answeredAt = null;
-  #oldAt = 0;
+  #staleAt = 0;
   #tookMs = 0;
   #error = null;
   #stopped = false;
   #watchdog = setInterval(() => this.#judge(), 500);
   #onVisibility = () => {
-    this.#oldAt = Date.now() + PATIENCE_MS;
+    this.#staleAt = Date.now() + PATIENCE_MS;
     this.#report({ state: "waiting" });
     this.refresh();
   };
@@ -51,15 +51,15 @@ export class Live {
       if (request !== this.#request) return;
       this.#show(data);
       [this.#answeredAt, this.#error] = [Date.now(), null];
-      // One slow answer may be a server in trouble, which is no time to look away.
+      // Rest longer only after two slow answers in a row: one may mean trouble, which must show.
       const usualMs = Math.min(this.#tookMs, this.#answeredAt - began);
       this.#tookMs = this.#answeredAt - began;
       restMs = Math.min(Math.max(EVERY_MS, usualMs * REST_PER_WORK), LONGEST_REST_MS);
-      this.#oldAt = this.#answeredAt + restMs + Math.min(usualMs, PATIENCE_MS) + PATIENCE_MS;
+      this.#staleAt = this.#answeredAt + restMs + Math.min(usualMs, PATIENCE_MS) + PATIENCE_MS;
       this.#report({ state: fault ? "impaired" : "live", error: fault });
     } catch (error) {
       if (request !== this.#request) return;
-      [this.#error, this.#oldAt] = [error, 0];
+      [this.#error, this.#staleAt] = [error, 0];
       this.#judge();
     }
     this.#cancel();
@@ -79,9 +79,9 @@ export class Live {
     this.#request = null;
   }
 
-  // By the wall clock, which also catches a request that hangs and a laptop that has slept.
+  // Judging by the wall clock also catches a request that hangs and a laptop that has slept.
   #judge() {
-    if (document.hidden || Date.now() < this.#oldAt) return;
+    if (document.hidden || Date.now() < this.#staleAt) return;
     const error = this.#error ?? new Error("The server is not answering.");
     this.#report({ state: "stale", error, answeredAt: this.#answeredAt });
   }

@@ -85,7 +85,7 @@ function openPage() {
     scroll = null;
     document.title = `${page.title(data)} · Tocsin`;
   }, (freshness) => drawHeader(tabs, tab, freshness, start));
-  remember({}); // so that coming back is not taken for a new visit
+  remember({}); // marks the history entry, so that `hashchange` can tell a return from a first visit
   main.focus({ preventScroll: true });
 }
 

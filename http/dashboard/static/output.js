@@ -6,7 +6,7 @@ import { session } from "./session.js";
 let placed = new WeakSet();
 let width = innerWidth;
 
-/** Of a run or a ping. */
+/** Takes a run or a ping. */
 export function output({ output: text, output_cut: isCut, number }) {
   if (!text) {
     const why = session.may("watch") ? "No output." : "Output needs the permission watch.";
@@ -19,7 +19,7 @@ export function output({ output: text, output_cut: isCut, number }) {
   ];
 }
 
-/** Once for each: after that, the place in it is the reader's choice. */
+/** Each box is scrolled only once, so that a refresh does not undo the reader's scrolling. */
 function scrollToEnds() {
   for (const box of document.querySelectorAll("pre.output")) {
     if (placed.has(box) || box.closest("details:not([open])")) continue;

@@ -1,6 +1,6 @@
 // The server's refusals name the API's fields. Whoever fills in a form knows only its labels.
 
-// These are no ordinary words, so they mean a field wherever they stand.
+// These are not everyday words, so anywhere in a message they name a field.
 const API_WORD = /_|^(expire|retire|oncalendar|timezone)$/;
 // What is in quotes was typed by the user, and stays as it is.
 const QUOTED_OR_WORD = /(?<!\w)(?:'[^']*'|"[^"]*")|`?(\$\.)?\b([a-z_]+)\b(?:\[\d+\])?`?/gi;

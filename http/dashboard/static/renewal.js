@@ -1,11 +1,11 @@
 // Renews a provider's token when half of its life has gone, and revokes it at sign-out.
 
+import { complain } from "./notices.js";
 import { refresh, revoke } from "./provider.js";
 import { session } from "./session.js";
-import { complain } from "./widgets.js";
 
 const LOOK_EVERY_MS = 5_000;
-// Storage reaches other tabs a moment later than a lock does.
+// The lock is held this much longer, since other tabs see a change of storage a moment late.
 const SPREAD_MS = 1_000;
 
 let underWay = null;

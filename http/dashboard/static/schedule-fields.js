@@ -3,9 +3,9 @@
 import { call } from "./api.js";
 import { h, render } from "./dom.js";
 import { OWN_ZONE, slotTime } from "./format.js";
+import { field } from "./forms.js";
 import { inFormsWords } from "./refusals.js";
 import { options, whenRested } from "./suggestions.js";
-import { field } from "./widgets.js";
 
 export const SCHEDULE = ["cron", "oncalendar", "every", "timezone"];
 
@@ -13,7 +13,7 @@ export function cronField(hint, value) {
   return field("Cron expression", "cron", hint, { value, required: true });
 }
 
-/** Required: left empty, it would be taken for UTC. */
+/** The zone is required, since the server would take an empty one for UTC. */
 export function zoneField(hint, value) {
   const zones = new Set(["UTC", ...Intl.supportedValuesOf("timeZone")]);
   return [
@@ -38,7 +38,7 @@ export function previewSchedule(form, box) {
 
   function update() {
     const { cron, timezone } = form.elements;
-    // The zone is filled in with the browser's, which must not contradict the expression's own.
+    // An expression with its own TZ= must not be sent with the browser's zone as well.
     timezone.disabled = cron.matches(":enabled") && /^\s*(CRON_)?TZ\s*=/i.test(cron.value);
     const values = new FormData(form);
     const given = SCHEDULE.filter((it) => values.has(it)).map((it) => [it, values.get(it).trim()]);

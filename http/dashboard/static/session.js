@@ -19,7 +19,7 @@ export const session = {
   identity: null,
   organization: null,
 
-  /** Null also once another tab has signed in anew: this one still shows the old identity. */
+  /** Null too after another tab has signed in anew, until this one has taken that up. */
   get credentials() {
     const credentials = stored.get();
     return credentials?.id === ownId ? credentials : null;

@@ -1,12 +1,12 @@
 // Command lines to copy.
 
 import { urlOf, watchPath } from "./api.js";
-import { duration, hasSchedule } from "./format.js";
+import { duration, hasSchedule, longestSilence } from "./format.js";
 import { session } from "./session.js";
 
 const CURL = "curl -fsS -m 10 --retry 3";
 const USUAL_BEAT_S = 10; // that of `tocsin run`
-const RARELY_S = 60;
+const LONGEST_BEAT_S = 60;
 
 export function quote(word) {
   return /^[\w@+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
@@ -15,8 +15,8 @@ export function quote(word) {
 /** [purpose, line] pairs, the safest first. None can raise a false alarm under these rules. */
 export function signalLines(watch) {
   const scheduled = hasSchedule(watch);
-  const silence = watch.expire ?? (scheduled && !watch.retire ? watch.grace : null);
-  const beatEvery = silence && Math.min(RARELY_S, Number((silence / 3).toPrecision(2)));
+  const silence = longestSilence(watch);
+  const beatEvery = silence && Math.min(LONGEST_BEAT_S, Number((silence / 3).toPrecision(2)));
   const { start, beat, finish, success } = requests(watch);
 
   const often = beatEvery && beatEvery < USUAL_BEAT_S ? ` --beat-every ${beatEvery}` : "";
@@ -29,7 +29,7 @@ export function signalLines(watch) {
     ? `${start}; ${beating}; COMMAND; code=$?; kill $beats; ${finish}$code`
     : `${start}; COMMAND; ${finish}$?`;
 
-  // A beat opens a run that nothing ends, which a longest run would take for overdue.
+  // Beats alone keep one run open for ever, so with `retire` the watch would turn overdue.
   const isService = !scheduled && !watch.on_demand && !watch.retire;
   // A finish alone has no duration to check, and is late if the job outlasts the grace.
   const finishSuffices = scheduled && !watch.retire && !watch.expire && !watch.min_duration;
@@ -42,7 +42,7 @@ export function signalLines(watch) {
   ].filter(Boolean);
 }
 
-/** Filters apply to /ping and could drop these, so a watch that has any gets the key API. */
+/** Keyword filters could make /ping ignore these requests, so a watch with any gets the key API. */
 function requests(watch) {
   const curl = (options, path) => `${CURL} -o /dev/null ${options} ${quote(urlOf(path))}`;
   const post = (path) => curl("-d ''", path);

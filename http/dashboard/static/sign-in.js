@@ -2,9 +2,9 @@
 
 import { call } from "./api.js";
 import { h } from "./dom.js";
+import { field, form } from "./forms.js";
 import { goToProvider, revoke } from "./provider.js";
 import { canAdminister, canRead, session } from "./session.js";
-import { field, form } from "./widgets.js";
 
 /** `reason` says why the last session or attempt ended, if it did not end by choice. */
 export function signInForm(reason, done) {

@@ -1,12 +1,15 @@
 // Making a silence, and ending one.
 
 import { call } from "./api.js";
+import { confirmDeletion, dialog } from "./dialogs.js";
 import { h } from "./dom.js";
 import { OWN_ZONE } from "./format.js";
+import { choices, field, only } from "./forms.js";
+import { announce } from "./notices.js";
 import { cronField, previewSchedule, zoneField } from "./schedule-fields.js";
 import { suggestTags, suggestWatches } from "./suggestions.js";
 import { present } from "./watch-actions.js";
-import { announce, button, choices, dialog, field, only } from "./widgets.js";
+import { button } from "./widgets.js";
 
 const SUBJECTS = { watch: "One watch", tag: "All watches with a tag" };
 const TIMES = { now: "From now", later: "Between two times", repeating: "On a schedule" };
@@ -26,7 +29,7 @@ export function newSilence(watch, done) {
     choices("When", "when", TIMES, "now"),
     h("div.fields", {},
       only("when", "repeating",
-        cronField("Its starts, such as 0 2 * * sun."), zoneField(""), preview),
+        cronField("When it begins, such as 0 2 * * sun."), zoneField(""), preview),
       only("when", "now repeating",
         field("Silence for", "duration", "Such as 30m, 2h or 7d.", { value: "1h", ...required })),
       only("when", "later",
@@ -57,12 +60,12 @@ export function newSilence(watch, done) {
 
 export function endButton(silence, done) {
   const subject = silence.tag ? `the tag ${silence.tag}` : silence.watch ?? "a deleted watch";
-  const warning = h("p", {}, "What is in trouble is alerted at once.",
-    silence.cron && " Its later windows go too.");
-  const end = () => dialog(`End the silence of ${subject}?`, warning, "End silence", async () => {
-    await call("DELETE", `/v1/silences/${silence.id}`);
-    announce("Ended.");
-    done();
-  }, "danger");
+  const end = () => confirmDeletion({
+    question: `End the silence of ${subject}?`,
+    warning: ["What is in trouble is alerted at once.", silence.cron && " Its later windows go too."],
+    verb: "End silence",
+    path: `/v1/silences/${silence.id}`,
+    success: "Ended.",
+  }, done);
   return button("End…", end, "small", { "aria-label": `End the silence of ${subject}` });
 }

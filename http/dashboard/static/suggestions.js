@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { h, render } from "./dom.js";
 
-const TYPING_MS = 150;
+export const TYPING_MS = 150;
 const MOST = 50;
 
 export const options = (values) => values.map((value) => h("option", { value }));
@@ -42,7 +42,7 @@ export function suggestWatches(field) {
 function suggesting(field, find) {
   const input = field.querySelector("input");
   const list = h("datalist", { id: `list-${input.name}` });
-  // The field works without suggestions, so a failure needs no word.
+  // The field works without suggestions, so a failure is not shown.
   const update = whenRested((signal) =>
     find(input.value, signal).then((found) => render(list, options(found)), () => {}));
   input.setAttribute("list", list.id);

@@ -1,10 +1,12 @@
 // Adding, changing, testing and removing an alert target. All of it takes `admin`.
 
 import { call } from "./api.js";
+import { confirmDeletion, dialog, showOnce } from "./dialogs.js";
 import { h } from "./dom.js";
+import { choice, field } from "./forms.js";
+import { announce, perform } from "./notices.js";
 import { session } from "./session.js";
-import { showOnce } from "./show-once.js";
-import { announce, choice, copyable, dialog, field, perform } from "./widgets.js";
+import { copyable } from "./widgets.js";
 
 const TARGETS = "/v1/admin/targets";
 const URL_HINT = [
@@ -12,10 +14,11 @@ const URL_HINT = [
   h("code", {}, "slack://…"), " or ", h("code", {}, "pagerduty://…"), ". It is never shown again.",
 ];
 
-/** `first` is a field that asks for the organization; without it, it is the one in view. */
-export function addTarget(done, first = null) {
+/** Without an `organizationField`, the target is for the organization in view. */
+export function addTarget(done, organizationField = null) {
   const name = field("Name", "name", "What watches call it, such as on-call.", { required: true });
-  dialog("Add a target", [first, name, termFields({ tags: [] })], "Add target", async (values) => {
+  const content = [organizationField, name, termFields({ tags: [] })];
+  dialog("Add a target", content, "Add target", async (values) => {
     const body = {
       organization: values.get("organization")?.trim() ?? session.organization.name,
       name: values.get("name").trim(),
@@ -34,12 +37,13 @@ export function changeTarget(target, done) {
 }
 
 export function removeTarget({ id, name }, done) {
-  const warning = h("p", {}, "The alerts that wait for it go too. Its open incidents stay open.");
-  dialog(`Remove ${name}?`, warning, "Remove target", async () => {
-    await call("DELETE", `${TARGETS}/${id}`);
-    announce(`Removed ${name}.`);
-    done();
-  }, "danger");
+  confirmDeletion({
+    question: `Remove ${name}?`,
+    warning: "The alerts that wait for it go too. Its open incidents stay open.",
+    verb: "Remove target",
+    path: `${TARGETS}/${id}`,
+    success: `Removed ${name}.`,
+  }, done);
 }
 
 /** Says how it went, and gives that as {delivered, error} too. */
@@ -74,7 +78,7 @@ async function save(method, path, body) {
   try {
     return await call(method, path, { body });
   } catch (error) {
-    // The server calls the URL "it". Given the field's name, the form points the field out.
+    // The server's message does not name the field, and the form needs that to point it out.
     if (error.code === "url_invalid") error.message = `url: ${error.message}`;
     throw error;
   }

@@ -9,7 +9,7 @@ import { button } from "./widgets.js";
 export const loadTargets = (signal) => call("GET", "/v1/alerts", { signal });
 
 /** Whether a test has failed, with nothing delivered since. */
-export function failedItsTest({ last_test_error: error, last_test_at: tested, last_sent_at: sent }) {
+function failedItsTest({ last_test_error: error, last_test_at: tested, last_sent_at: sent }) {
   return Boolean(error) && !(sent > tested);
 }
 

@@ -2,9 +2,11 @@
 
 import { backToList } from "./address.js";
 import { call, findWatch, Refusal, urlOf, watchPath } from "./api.js";
+import { dialog } from "./dialogs.js";
 import { h } from "./dom.js";
 import { counted } from "./format.js";
-import { announce, choice, dialog, field, perform } from "./widgets.js";
+import { choice, field } from "./forms.js";
+import { announce, perform } from "./notices.js";
 
 /** The watch as it is now. Since it was shown it may have been renamed, and its name reused. */
 export async function present({ id }) {
@@ -65,7 +67,7 @@ export function unacknowledge(watch, done) {
   perform("Taking it back", "Taken back.", () => act("DELETE", watch, "/acknowledge"), done);
 }
 
-/** By the way that the job's own failure would take, so that all of that way is tested. */
+/** Sends a failure just as the job would, so that every step up to the alert is tested. */
 export function failOnPurpose(watch, done) {
   const warning = h("p", {},
     `This reports a failure, and a real alert goes to ${watch.alerting.targets.join(", ")}.`,

@@ -2,9 +2,9 @@
 
 import { h } from "./dom.js";
 import { exactDuration } from "./format.js";
+import { choice, choices, field, menu, only, textArea } from "./forms.js";
 import { cronField, SCHEDULE, zoneField } from "./schedule-fields.js";
 import { suggestTags } from "./suggestions.js";
-import { choice, choices, field, menu, only, textArea } from "./widgets.js";
 
 export const LABELS = {
   name: "Name",

@@ -3,14 +3,16 @@
 
 import { linkToWatch } from "./address.js";
 import { call, watchPath } from "./api.js";
+import { dialog } from "./dialogs.js";
 import { h, render } from "./dom.js";
 import { exactDuration } from "./format.js";
+import { announce, complain } from "./notices.js";
 import { previewSchedule, SCHEDULE } from "./schedule-fields.js";
 import { requestLine } from "./shell.js";
 import { loadTargets } from "./targets.js";
 import { present } from "./watch-actions.js";
 import { DURATIONS, LABELS, rulesIn, section, watchFields } from "./watch-fields.js";
-import { announce, complain, copyable, dialog } from "./widgets.js";
+import { copyable } from "./widgets.js";
 
 const MOST_ATTEMPTS = 3;
 
@@ -33,13 +35,13 @@ export async function editWatch(watch, done) {
   const form = dialog(title, content, watch ? "Save" : "Create", submit).querySelector("form");
   previewSchedule(form, preview);
   const untouched = rulesIn(new FormData(form), watch);
-  let seen = watch; // the latest that this editor has been shown
+  let seen = watch; // the watch as this editor last saw it
 
   function request(values) {
     const rules = rulesIn(values, watch);
     if (!watch) return kept(rules, ([rule, value]) => rule !== "name" && value !== null);
     const isChanged = (rule) => differ(rules[rule], untouched[rule]);
-    // Half of one schedule and half of another would be what nobody asked for.
+    // A schedule is sent whole, so that two editors' halves are never mixed.
     const changes = kept(rules,
       ([rule]) => (SCHEDULE.includes(rule) ? SCHEDULE.some(isChanged) : isChanged(rule)));
     return values.has("key") ? { ...changes, key: null } : changes;

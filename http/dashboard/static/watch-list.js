@@ -5,23 +5,21 @@ import { call } from "./api.js";
 import { h } from "./dom.js";
 import { firstSteps } from "./first-steps.js";
 import { counted, duration, expectation, number, outcome, relative, sum } from "./format.js";
+import { PAGE_ROWS, pager } from "./paging.js";
 import { session } from "./session.js";
 import { pill, toneOf, TROUBLE } from "./states.js";
-import { options, tagsBeginning } from "./suggestions.js";
+import { options, tagsBeginning, TYPING_MS } from "./suggestions.js";
 import { isFailing, loadTargets } from "./targets.js";
 import { timeline } from "./timeline.js";
 import { pauseTagged, resumeTagged } from "./watch-actions.js";
 import { editWatch } from "./watch-form.js";
 import {
-  button, empty, heading, pager, searchBox, stateFilter, table, tagLinks,
+  badOfAll, button, empty, heading, searchBox, stateFilter, table, tagLinks,
 } from "./widgets.js";
-
-const PAGE_SIZE = 50;
-const TYPING_MS = 150;
 
 export function watchList({ state = "", tag = "", search = "", target = "" }, refresh) {
   const filter = { state, tag, search, target };
-  // The `after` of each page up to this one. In the history entry, it survives a look at a watch.
+  // The `after` cursors that led to this page. The history keeps them while a watch is looked at.
   let trail = history.state?.trail ?? [];
   let typing;
 
@@ -34,7 +32,7 @@ export function watchList({ state = "", tag = "", search = "", target = "" }, re
   }
 
   async function load(signal) {
-    const asked = { ...filter, order: "newest_trouble", limit: PAGE_SIZE, after: trail.at(-1) ?? "" };
+    const asked = { ...filter, order: "newest_trouble", limit: PAGE_ROWS, after: trail.at(-1) ?? "" };
     const [page, tags, { targets }] = await Promise.all([
       call("GET", `/v1/watches?${new URLSearchParams(asked)}`, { signal }),
       tagsBeginning(filter.tag, signal),
@@ -54,7 +52,7 @@ export function watchList({ state = "", tag = "", search = "", target = "" }, re
     if (!page.total && !Object.keys(filter).some((name) => page.filter[name])) {
       return [heading("Watches", "", create), firstSteps(page.targets, refresh)];
     }
-    // These act on all that have the tag, whatever else the list is narrowed by.
+    // The tag's buttons act on every watch that has it, whatever else narrows the list.
     const whole = page.tags.find((it) => it.tag === filter.tag);
     const tagged = mayChange && whole && [
       button("Pause tag…", () => pauseTagged(whole.tag, whole.watches, refresh)),
@@ -82,7 +80,7 @@ export function watchList({ state = "", tag = "", search = "", target = "" }, re
   }
 
   function rows({ watches, next, trail: shown }) {
-    const first = shown.length * PAGE_SIZE + 1;
+    const first = shown.length * PAGE_ROWS + 1;
     const turn = (to) => () => {
       go({}, to);
       scrollTo(0, 0);
@@ -138,7 +136,8 @@ function summary({ total, trouble, filter: { tag, search, target } }) {
     target && ` naming the target ${target}`,
   ];
   return [
-    trouble ? [h("strong.bad", {}, `${number(trouble)} in trouble`), " of ", all] : [all, ", none in trouble"],
+    badOfAll(trouble, "in trouble", all),
+    !trouble && ", none in trouble",
     target && total > 0 && [". ", showAll()],
   ];
 }

@@ -4,7 +4,8 @@ import { linkTo } from "./address.js";
 import { now } from "./api.js";
 import { h } from "./dom.js";
 import {
-  capital, clockTime, duration, expectation, hasSchedule, joined, outcome, relative, slotTime,
+  capital, clockTime, duration, expectation, hasSchedule, joined, longestSilence, outcome, relative,
+  slotTime,
 } from "./format.js";
 import { output } from "./output.js";
 import { session } from "./session.js";
@@ -68,6 +69,7 @@ function headline(watch) {
   const run = watch.open_runs.find((it) => it.state === state);
   const since = (time) => duration(Math.max(0, now() - Date.parse(time)) / 1000);
   if (state === "failed" && failure) return `The job ${outcome(failure)}.`;
+  if (state === "idle" && watch.runs[0]) return `The last run ${outcome(watch.runs[0])}.`;
   if (state === "missed") return `No run began within ${duration(watch.grace)} of its time.`;
   if (state === "expired") {
     const heard = run?.last_signal ?? watch.last_signal ?? watch.created_at;
@@ -82,7 +84,7 @@ function headline(watch) {
 function expected(watch) {
   const { grace, retire, expire, min_duration: shortest } = watch;
   const scheduled = hasSchedule(watch);
-  const silence = scheduled && (expire ?? (retire ? null : grace));
+  const silence = scheduled && longestSilence(watch);
   const limits = [
     scheduled && `starts within ${duration(grace)}`,
     retire && (scheduled || expire) && `runs under ${duration(retire)}`,
