@@ -152,3 +152,11 @@ def test_links_lead_somewhere(page):
         if heading:
             headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
             assert heading in [re.sub(r"[^\w-]", "", each.replace(" ", "-")) for each in headings]
+
+
+@each_page
+def test_the_source_files_that_a_page_names_exist(page):
+    for path in re.findall(
+        r"`((?:actors|http|persistence|tocsin|tests)/[a-z_][\w/.]*)`", page.read_text()
+    ):
+        assert (ROOT / path).exists(), path
