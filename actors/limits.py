@@ -24,7 +24,8 @@ class Limits:
     max_idempotency_keys: int = 1_000_000  # for an organization
     max_idle_channels: int = 10_000  # for an organization
     max_watches: int = 200_000  # for an organization
-    max_output_bytes: int = 100_000_000  # of failures, for an organization
+    max_output_bytes: int = 100_000_000  # of jobs, for an organization
+    max_watch_bytes: int = 4_000_000_000  # the memory of all watches
     publish_rate: int = 0  # events a second for an organization; 0 is no limit
     watched_keys_only: bool = False
     # Kept by the organization actors.

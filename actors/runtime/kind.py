@@ -24,6 +24,8 @@ class Change(Value, frozen=True):
     """An effect that `evolve` applies, and that a restart may forget."""
 
     is_stored: ClassVar[bool] = False  # `isinstance` is slow for a Struct
+    # False promises that it changes no index and brings no deadline nearer, so a turn skips both.
+    moves_lookups: ClassVar[bool] = True
 
 
 class Event(Change, frozen=True):

@@ -251,7 +251,8 @@ class Scheduler:
         ):
             shard.timers.cancel((kind, id))
             pause = SECOND
-        self.turns.set_timer(kind, id, kind.get(id), not_before=now + pause)
+        if kind.get(id) is state:  # a change has set the timer already
+            self.turns.set_timer(kind, id, state, not_before=now + pause)
 
 
 def _unless_failed(shard: Shard, work: Callable[[Shard, int], None], now: int) -> None:

@@ -83,7 +83,7 @@ class Turns:
                     commit.records.append((id, effect))
                 new = apply(kind, table, id, effect)
                 commit.undo.append((kind, id, old))
-                if kind.has_lookups:
+                if kind.has_lookups and effect.moves_lookups:
                     self._follow(kind, id, old, new)
         return reply
 

@@ -17,7 +17,7 @@ from tocsin.actors.watches.announcer import Announcer
 from tocsin.actors.watches.editor import Editor
 from tocsin.actors.watches.entries import HistoryEntry
 from tocsin.actors.watches.filters import counted_as
-from tocsin.actors.watches.history import KIND_OF_PING
+from tocsin.actors.watches.history import KEPT_WHEN_SHORT, KIND_OF_PING
 from tocsin.actors.watches.lookups import WatchLookups
 from tocsin.actors.watches.machine import Step
 from tocsin.actors.watches.messages import (
@@ -32,7 +32,7 @@ from tocsin.actors.watches.messages import (
     Remove,
     Resume,
 )
-from tocsin.actors.watches.runs import Ending
+from tocsin.actors.watches.runs import MOST_OPEN, Ending
 from tocsin.actors.watches.slots import no_slot_before, slot_left
 from tocsin.actors.watches.state import (
     Created,
@@ -40,6 +40,7 @@ from tocsin.actors.watches.state import (
     Shifted,
     Stepped,
     Succeeded,
+    SucceededAgain,
     Watch,
     address,
     stepped,
@@ -48,6 +49,7 @@ from tocsin.actors.watches.status import Status
 from tocsin.wire.watches import EVENT_TYPE_PREFIX
 
 _FINISHED = f"{EVENT_TYPE_PREFIX}finished"
+_OUTPUT_BYTES_WHEN_SHORT = 1_000_000  # of an organization: room for its latest failures
 _WATCHES_PER_PART, _BYTES_PER_PART = 64, 512 * 1024
 
 
@@ -74,6 +76,12 @@ class Watches(WatchLookups):
     def up_to_date(self, watch: Watch) -> Watch:
         """The watch with its latest beat, for showing."""
         return replace(watch, status=self._status(watch))
+
+    def is_short_of_memory(self, organization: str) -> bool:
+        """Past the limit, only the organizations that hold more than an equal share are short."""
+        if self.memory_bytes <= (limit := self._limits.max_watch_bytes):
+            return False
+        return self.directory(organization).memory_bytes * len(self.directories) > limit
 
     def _status(self, watch: Watch) -> Status:
         key = self._keys.get(watch.key)
@@ -102,8 +110,7 @@ class Watches(WatchLookups):
         if type(message) is Shift:
             return self._shift(id, watch, message, now), None
         if is_behind:
-            step = corrections.follow_skew(watch.rules, self._status(watch), now, self._clock.skew)
-            change = _corrected(watch, step, now)
+            change = self._follow_skew(watch, now)
             further, reply = self.decide(id, stepped(watch, change), message, now)
             return (*self.effects_of(id, watch, change), *further), reply
         if type(message) is Tick:
@@ -133,7 +140,7 @@ class Watches(WatchLookups):
 
         It is empty for any other ping.
         """
-        rules, status = watch.rules, watch.status
+        rules, status, history = watch.rules, watch.status, watch.history
         if ping.run or ping.output or ping.cut or not (status.slot_ms and status.at_rest):
             return ()
         if ping.kind != "success" or counted_as(rules, ping) != "success":
@@ -145,8 +152,11 @@ class Watches(WatchLookups):
         if rules.from_finish and not rules.every_ms:
             slot = no_slot_before(rules, status, slot, now)
         is_news = slot != status.slot_ms or status.signal_ms is None
-        origin = None if ping.origin == watch.history.origin else ping.origin
-        change = Succeeded(now, slot, is_news, ping.exit_code, origin)
+        origin = None if ping.origin == history.origin else ping.origin
+        again = status.signal_ms and not history.outputs and len(history.failed.sizes) < 2
+        change = (SucceededAgain if again else Succeeded)(
+            now, slot, is_news, ping.exit_code, origin
+        )
         if is_news and (
             told := self._announcer.announce(watch, _FINISHED, status.revision + 1, now)
         ):
@@ -170,10 +180,13 @@ class Watches(WatchLookups):
         if watch.ended.ending(beat.run, now):
             return []  # its run's finish has overtaken it
         rules, status, listening = watch.rules, self._status(watch), self._runtime.listening_since
+        most = KEPT_WHEN_SHORT if self.is_short_of_memory(watch.organization) else MOST_OPEN
         if beat.reset is None:
-            step = machine.beat(rules, status, now, listening, beat.run, beat.running)
+            step = machine.beat(rules, status, now, listening, beat.run, beat.running, most)
         else:
-            step = machine.start(rules, status, min(beat.reset, now), now, listening, beat.run)
+            step = machine.start(
+                rules, status, min(beat.reset, now), now, listening, beat.run, most
+            )
         effects = self._signalled(id, watch, step, ping or beat, now)
         return [*effects, Tell(self._keys, watch.key, Accepted(beat))]
 
@@ -218,6 +231,8 @@ class Watches(WatchLookups):
     def _make_room(self, id: bytes, watch: Watch, message: MakeRoom) -> list[Effect]:
         organization, directory = watch.organization, self.directories[watch.organization]
         limit = self._limits.of(organization).max_output_bytes
+        if self.is_short_of_memory(organization):
+            limit = min(limit, _OUTPUT_BYTES_WHEN_SHORT)
         if directory.output_bytes <= limit or not message.most:
             return []
         if (holder := address(organization, directory.least_worth_keeping())) != id:
@@ -225,12 +240,26 @@ class Watches(WatchLookups):
         changed = [Tell(self, id, Changed(watch))] if watch.status.announced else []
         return [OutputDropped(), *changed, Tell(self, id, MakeRoom(message.most - 1))]
 
+    def _follow_skew(self, watch: Watch, now: int) -> Stepped:
+        before, skew = self._status(watch), self._clock.skew
+        step = corrections.follow_skew(watch.rules, before, now, skew)
+        if not corrections.is_put_right(before, skew):
+            return Stepped(now, *step)
+        return _corrected(watch, before, step, before.skewed_ms, now)
+
     def _shift(self, id: bytes, watch: Watch, message: Shift, now: int) -> list[Effect]:
         step = corrections.shift(watch.rules, watch.status, message, now, self._clock.skew)
         shifted = Shifted(now, message.after, message.by)
-        return [shifted, *self.effects_of(id, watch, _corrected(watch, step, now))]
+        since_ms = corrections.moved_stamp(message, now, watch.status.since_ms)
+        before = replace(watch.status, since_ms=since_ms)
+        change = _corrected(
+            state.shifted(watch, shifted), before, step, message.after + message.by, now
+        )
+        return [shifted, *self.effects_of(id, watch, change)]
 
     def effects_of(self, id: bytes, watch: Watch, change: Stepped) -> list[Effect]:
+        if self.is_short_of_memory(watch.organization) and watch.history.is_long:
+            change = replace(change, shortens=True)
         effects: list[Effect] = [change, *self.announced(watch, change.entry)]
         if watch.status.announced or change.status.announced:
             effects.append(Tell(self, id, Changed(watch)))
@@ -264,7 +293,7 @@ class Watches(WatchLookups):
             yield to_plain(part)
 
 
-def _corrected(watch: Watch, step: Step, now: int) -> Stepped:
-    """An outage that began with other trouble than the one now withdrawn was real."""
-    withdrawn = not step.status.trouble and watch.history.flips.went_down_at(watch.status.since_ms)
+def _corrected(watch: Watch, before: Status, step: Step, since_ms: int, now: int) -> Stepped:
+    rules, history = watch.rules, watch.history
+    withdrawn = corrections.false_outages(rules, history, before, step.status, since_ms, now)
     return Stepped(now, *step, withdrawn=withdrawn)

@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from tocsin.actors.runtime.kind import Shift
 from tocsin.actors.watches import runs
 from tocsin.actors.watches.alarms import run_alarms
+from tocsin.actors.watches.entries import HistoryEntry
+from tocsin.actors.watches.history import History
 from tocsin.actors.watches.machine import Step, settle
 from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.slots import EARLY_MS, slot_after_run
@@ -23,9 +25,13 @@ def follow_skew(rules: Rules, status: Status, now_ms: int, skew_ms: int) -> Step
     If the skew shrinks, the clock is being put right, and runs and verdicts are judged again.
     """
     after = _with_skew(rules, status, now_ms, skew_ms)
-    if abs(skew_ms) < abs(status.skew_ms):
+    if is_put_right(status, skew_ms):
         after = _judged_again(rules, _counted_again(rules, after), now_ms)
     return _told(status, after, now_ms)
+
+
+def is_put_right(status: Status, skew_ms: int) -> bool:
+    return abs(skew_ms) < abs(status.skew_ms)
 
 
 def shift(rules: Rules, status: Status, message: Shift, now_ms: int, skew_ms: int) -> Step:
@@ -34,7 +40,7 @@ def shift(rules: Rules, status: Status, message: Shift, now_ms: int, skew_ms: in
     if rules.by_calendar:
         after = _counted_again(rules, _with_skew(rules, after, now_ms, skew_ms))
     after = _judged_again(rules, after, now_ms, since_ms=message.after + message.by)
-    # Before a pause comes back, for it would keep quiet the news that a false alarm is over.
+    # Tell first that a false alarm is over: a pause that comes back would suppress the event.
     step = _told(moved, after, now_ms)
     tags = {pause.tag for pause in moved.pauses}
     back = tuple(it for it in moved.lapsed if (it.until_ms or 0) > now_ms and it.tag not in tags)
@@ -43,6 +49,40 @@ def shift(rules: Rules, status: Status, message: Shift, now_ms: int, skew_ms: in
     paused = replace(step.status, pauses=moved.pauses + back, lapsed=())
     status, entry = settle(step.status, paused, "paused", now_ms)
     return Step(status, entry if step.entry is None else replace(step.entry, state="paused"))
+
+
+def false_outages(
+    rules: Rules, history: History, before: Status, after: Status, since_ms: int, now_ms: int
+) -> tuple[tuple[int, int], ...]:
+    """From and to when the watch was in trouble only because the clock was wrong.
+
+    That has been so since `since_ms`. `before` and `after` are on either side of the correction.
+    """
+    found = {}
+    state, later_ms, end_ms = before.state, now_ms, now_ms
+    for entry, _ in history.entries():
+        if entry.time_ms < since_ms or entry.cause == "changed":  # other rules held before it
+            break
+        if entry.state != state:
+            state, end_ms = entry.state, later_ms
+        later_ms = entry.time_ms
+        if (due_ms := _really_due(rules, entry, after.skew_ms)) > entry.time_ms:
+            found[entry.time_ms] = min(due_ms, end_ms)
+    if before.trouble and not after.trouble:
+        found[before.since_ms] = now_ms
+    return tuple(found.items())
+
+
+def _really_due(rules: Rules, entry: HistoryEntry, skew_ms: int) -> int:
+    """When an entry's alarm was due by the right clock; 0 if it is no alarm."""
+    if entry.duration_ms is None:
+        return 0
+    began_ms = entry.time_ms - entry.duration_ms
+    if entry.cause == "missed":
+        return (slot_after_run(rules, began_ms, skew_ms) or 0) + rules.grace_ms
+    if entry.cause == "expired":
+        return began_ms + (rules.expire_ms or 0)
+    return began_ms + (rules.retire_ms or rules.grace_ms) if entry.cause == "overdue" else 0
 
 
 def moved_stamp(message: Shift, now_ms: int, stamp_ms: int) -> int:
@@ -80,6 +120,7 @@ def _moved(rules: Rules, status: Status, message: Shift, now_ms: int) -> Status:
         since_ms=move(status.since_ms),
         armed_ms=move(status.armed_ms),
         met_ms=move(status.met_ms),
+        skewed_ms=move(status.skewed_ms),
         signal_ms=status.signal_ms and move(status.signal_ms),
         runs=tuple(map(run, status.runs)),
         slot_ms=slot(status.slot_ms),
@@ -99,7 +140,8 @@ def _with_skew(rules: Rules, status: Status, now_ms: int, skew_ms: int) -> Statu
         slot_ms = min(slot_ms, rules.slot_after(now_ms + EARLY_MS, skew_ms) or slot_ms)
     missed_ms = status.missed_ms and status.missed_ms + by_ms
     excused = tuple(it + by_ms for it in status.excused)
-    return replace(status, slot_ms=slot_ms, missed_ms=missed_ms, excused=excused, skew_ms=skew_ms)
+    status = replace(status, skew_ms=skew_ms, skewed_ms=skew_ms and (status.skewed_ms or now_ms))
+    return replace(status, slot_ms=slot_ms, missed_ms=missed_ms, excused=excused)
 
 
 def _counted_again(rules: Rules, status: Status) -> Status:

@@ -6,16 +6,37 @@ from contextlib import aclosing
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+import msgspec
 import trio
 from sortedcontainers import SortedList
 
 from tocsin.actors.watches.output import may_hold_key
+from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.state import Watch
 from tocsin.wire.watches import STATES, TROUBLE, State
 
 # Names looked at before other tasks get a turn: about half a millisecond's worth.
 _SLICE = 2_048
 _NONE: dict[State, int] = dict.fromkeys(STATES, 0)
+# A watch counts as if it had its 100 entries already, so that a routine ping changes no count.
+_BYTES_PER_WATCH, _BYTES_PER_TAG, _BYTES_PER_RUN, _BYTES_PER_TEXT = 8_000, 900, 500, 60
+_encode = msgspec.json.Encoder().encode
+
+
+def settings_bytes(name: str, rules: Rules) -> int:
+    """About the most memory that their texts take. Beyond ASCII a character may take five bytes."""
+    text = _encode((name, name, name, rules))  # a label holds the name twice more
+    return len(text) * (1 if text.isascii() else 5) + text.count(b'"') * _BYTES_PER_TEXT // 2
+
+
+def _signals_bytes(watch: Watch) -> int:
+    history = watch.history
+    packed = len(history.failed.records) + len(history.flips.records)
+    return packed + history.output_bytes + _BYTES_PER_RUN * len(watch.status.runs)
+
+
+def _all_bytes(watch: Watch) -> int:
+    return _BYTES_PER_WATCH + settings_bytes(watch.name, watch.rules) + _signals_bytes(watch)
 
 
 def label_of(name: str) -> str:
@@ -48,7 +69,9 @@ class Directory:
         self._counts: dict[str | None, dict[State, int]] = {
             None: _NONE.copy()
         }  # by tag; None is all
-        self.output_bytes = 0
+        self.output_bytes = self.memory_bytes = (
+            0  # the second is an estimate, and includes the first
+        )
         self._outputs: SortedList[tuple[tuple[int, int], str]] = SortedList()  # worth and name
 
     def __len__(self) -> int:
@@ -64,23 +87,27 @@ class Directory:
             if tag not in self._tagged:
                 self._tags.add(label_of(tag))
                 self._tagged[tag], self._counts[tag] = set(), _NONE.copy()
+                self.memory_bytes += _BYTES_PER_TAG
             self._tagged[tag].add(label)
         if watch.rules.slug:
             self._slugs.setdefault(watch.rules.slug, {})[watch.name] = watch.key
         self._states[label] = state = watch.status.state
         self._count(label, watch, state, +1)
         self._count_output(watch, +1)
+        self.memory_bytes += _all_bytes(watch)
 
     def remove(self, watch: Watch) -> None:
         label = label_of(watch.name)
         self._count(label, watch, self._states.pop(label), -1)
         self._count_output(watch, -1)
+        self.memory_bytes -= _all_bytes(watch)
         self._labels.remove(label)
         for tag in watch.rules.tags:
             self._tagged[tag].remove(label)
             if not self._tagged[tag]:
                 del self._tagged[tag], self._counts[tag]
                 self._tags.remove(label_of(tag))
+                self.memory_bytes -= _BYTES_PER_TAG
         if slug := watch.rules.slug:
             del self._slugs[slug][watch.name]
             if not self._slugs[slug]:
@@ -88,6 +115,7 @@ class Directory:
 
     def update(self, before: Watch, watch: Watch) -> None:
         """For a change that leaves the rules as they are."""
+        self.memory_bytes += _signals_bytes(watch) - _signals_bytes(before)
         old, new = before.history, watch.history
         if old.outputs is not new.outputs or old.failure_outputs is not new.failure_outputs:
             self._count_output(before, -1)

@@ -12,6 +12,7 @@ from tocsin.actors.refusals import Conflict, Invalid, Outdated, TooMany
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.runtime.kind import Decision, Effect, Tell
 from tocsin.actors.watches import machine
+from tocsin.actors.watches.directory import settings_bytes
 from tocsin.actors.watches.history import History
 from tocsin.actors.watches.machine import Step
 from tocsin.actors.watches.messages import Condition, MoveIn, Patch, Pause, Put, Remove, Resume
@@ -53,6 +54,7 @@ class Editor:
             raise TooMany(
                 "too_many_watches", f"the organization has its {most} watches (--max-watches)"
             )
+        self._check_memory(organization)
         rules = self._with_parents(put.rules, organization, name, put.parents)
         history, skew = History(ping_count=put.ping_count), self._clock.skew
         if (past := put.past) is None:
@@ -99,6 +101,8 @@ class Editor:
         self, watch: Watch, rules: Rules, key: bytes, name: str, by: Author | None, now: int
     ) -> Decision:
         """The reply is the watch as it will be."""
+        if settings_bytes(name, rules) > settings_bytes(watch.name, watch.rules):
+            self._check_memory(watch.organization)
         edited = self._watches.up_to_date(watch)
         effects: list[Effect] = []
         if rules != watch.rules:
@@ -151,6 +155,13 @@ class Editor:
         self, by: Author | None, action: str, watch: Watch, detail: str = ""
     ) -> tuple[Tell, ...]:
         return self._audit.note(by, action, watch.organization, watch.name, detail, watch.id)
+
+    def _check_memory(self, organization: str) -> None:
+        if self._watches.is_short_of_memory(organization):
+            raise TooMany(
+                "too_many_watches",
+                "the server's watches have used up their memory (--max-watch-bytes); delete some",
+            )
 
     def _check_key_is_free(self, key: bytes) -> None:
         if key in self._watches.by_key:

@@ -26,8 +26,8 @@ class HistoryEntry(Value, frozen=True):
     state: State
     event: EventName | None
     revision: int
+    duration_ms: int | None = None  # of a run that ended, or of the wait that an alarm ended
     # Of a run that ended.
-    duration_ms: int | None = None
     exit_code: int | None = None
     too_short: bool = False
     # Of a ping.

@@ -9,7 +9,7 @@ the block in which a window begins is then shared out in proportion.
 import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 from msgspec.structs import astuple, replace
 
@@ -68,13 +68,29 @@ class Flips(Value, frozen=True):
         flips = Flips(records, thinned)
         return flips._thinner() if len(records) // _SIZE - thinned > MOST_FLIPS else flips
 
-    def went_down_at(self, time_ms: int) -> bool:
-        last = self._count() - 1
-        return last > 0 and self.records[-1] == _DOWN and self._at(last).time_ms == time_ms
+    def postponed(self, from_ms: int, to_ms: int) -> "Flips":
+        """The outage that began at one time, if any did, begins at the other.
 
-    def without_last_outage(self, now_ms: int) -> "Flips":
-        """It keeps its flip, since people were told of it, and loses its length."""
-        return Flips(self.records[:-_SIZE], self.thinned).following("missed", now_ms)
+        One that loses all its length keeps its flip, since people were told of it.
+        """
+        flips = self._all()
+        for at in range(self.thinned + 1, len(flips)):
+            if flips[at].time_ms == from_ms and flips[at].standing == _DOWN:
+                to_ms = min([to_ms, *(it.time_ms for it in flips[at + 1 : at + 2])])
+                up_ms, down_ms = flips[at - 1].totals_at(to_ms)
+                gained_ms = up_ms - flips[at].up_ms
+                later = [
+                    replace(it, up_ms=it.up_ms + gained_ms, down_ms=it.down_ms - (to_ms - from_ms))
+                    for it in flips[at + 1 :]
+                ]
+                return _of([*flips[:at], _Flip(to_ms, up_ms, down_ms, _DOWN), *later], self.thinned)
+        return self
+
+    def shortened(self, kept: int) -> "Flips":
+        """The last `kept` flips, and as many earlier ones at most, for their totals."""
+        flips = self._all()
+        earlier = flips[: -kept : len(flips) // kept or 1]
+        return _of([*earlier, *flips[-kept:]], len(earlier))
 
     def _thinner(self) -> "Flips":
         oldest = self.thinned
@@ -84,7 +100,7 @@ class Flips(Value, frozen=True):
         return Flips(self.records[: (oldest - 1) * _SIZE] + self.records[oldest * _SIZE :], oldest)
 
     def newest_first(self) -> Iterator[tuple[int, Standing]]:
-        for flip in map(self._at, reversed(range(self.thinned, self._count()))):
+        for flip in map(self._at, reversed(range(self.thinned, self.count()))):
             yield flip.time_ms, _STANDINGS[flip.standing]
 
     def spent(self, since_ms: int, now_ms: int) -> tuple[int, int]:
@@ -102,7 +118,7 @@ class Flips(Value, frozen=True):
 
     def moved(self, move: Callable[[int], int]) -> "Flips":
         """With corrected times. Time that never passed leaves the totals."""
-        flips = [self._at(index) for index in range(self._count())]
+        flips = self._all()
         moved = [replace(it, time_ms=move(it.time_ms)) for it in flips[:1]]
         for before, flip in pairwise(flips):
             last = moved[-1]
@@ -111,7 +127,7 @@ class Flips(Value, frozen=True):
             up_ms = last.up_ms + (flip.up_ms - before.up_ms) * kept_ms // span_ms
             down_ms = last.down_ms + (flip.down_ms - before.down_ms) * kept_ms // span_ms
             moved.append(_Flip(time_ms, up_ms, down_ms, flip.standing))
-        return Flips(b"".join(_RECORD.pack(*astuple(it)) for it in moved), self.thinned)
+        return _of(moved, self.thinned)
 
     def _totals(self, time_ms: int) -> tuple[int, int]:
         index = self._before(time_ms)
@@ -129,10 +145,17 @@ class Flips(Value, frozen=True):
         def time_of(index: int) -> int:
             return int(_RECORD.unpack_from(self.records, index * _SIZE)[0])
 
-        return bisect_right(range(self._count()), time_ms, key=time_of) - 1
+        return bisect_right(range(self.count()), time_ms, key=time_of) - 1
 
-    def _count(self) -> int:
+    def _all(self) -> list[_Flip]:
+        return list(starmap(_Flip, _RECORD.iter_unpack(self.records)))
+
+    def count(self) -> int:
         return len(self.records) // _SIZE
 
     def _at(self, index: int) -> _Flip:
         return _Flip(*_RECORD.unpack_from(self.records, index * _SIZE))
+
+
+def _of(flips: list[_Flip], thinned: int) -> Flips:
+    return Flips(b"".join(_RECORD.pack(*astuple(it)) for it in flips), thinned)

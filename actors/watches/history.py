@@ -21,6 +21,7 @@ from tocsin.wire.watches import PingKind
 MOST_ENTRIES = 100
 MOST_FAILURES = 100
 MOST_SENDERS = 8
+KEPT_WHEN_SHORT = 10  # of failures, of flips and of open runs, while memory is short
 _OUTPUT_OVERHEAD_BYTES = 200  # what keeping and indexing one takes, besides its text
 
 KIND_OF_PING: dict[EntryCause, PingKind] = {
@@ -124,6 +125,17 @@ class History(Value, frozen=True):
         while (kept := history.outputs) and kept[-1].number <= self.ping_count - MOST_ENTRIES:
             history = history.with_less_output()
         return history
+
+    @property
+    def is_long(self) -> bool:
+        """Whether it is worth shortening."""
+        return max(len(self.failed.sizes), self.flips.count() // 2) > 2 * KEPT_WHEN_SHORT
+
+    def shortened(self) -> "History":
+        failed = self.failed
+        while len(failed.sizes) > KEPT_WHEN_SHORT:
+            failed = failed.without_oldest()
+        return replace(self, failed=failed, flips=self.flips.shortened(KEPT_WHEN_SHORT))._aged(0)
 
     @property
     def output_worth(self) -> tuple[int, int] | None:

@@ -15,6 +15,7 @@ class WatchLookups(Kind[Watch, Message]):
     def __init__(self) -> None:
         super().__init__()
         self.directories: dict[str, Directory] = {}  # by organization
+        self.memory_bytes = 0  # of all directories
         self.by_key: dict[bytes, Watcher] = {}
         self.ping_keys_of: Callable[[str], Sequence[str]] = lambda _: ()  # by organization
         self._addresses: dict[str, bytes] = {}  # by public id and by status id
@@ -47,9 +48,6 @@ class WatchLookups(Kind[Watch, Message]):
         """The watches that it depends on, and that still exist."""
         return [parent for id in watch.rules.depends_on if (parent := self.with_id(id))]
 
-    def children(self, watch: Watch) -> list[Watch]:
-        return [child for id in self._children.get(watch.id, ()) if (child := self.get(id))]
-
     def has_children(self, watch: Watch) -> bool:
         return watch.id in self._children
 
@@ -64,33 +62,27 @@ class WatchLookups(Kind[Watch, Message]):
         return mask_keys(text, self.by_key.__contains__)
 
     def index(self, id: bytes, old: Watch | None, new: Watch | None) -> None:
-        if old and new and old.rules is new.rules and old.key is new.key and old.id == new.id:
-            before, after, now = old.history, new.history, new.status
-            if (
-                before.flips is after.flips
-                and before.failed is after.failed
-                and before.outputs is after.outputs
-                and before.failure_outputs is after.failure_outputs
-                and not (old.status.runs or now.runs or now.announced)
-            ):
-                return  # a routine ping, which changes no lookup
-            self.directories[new.organization].update(old, new)
-            if (run := now.steady_run) != self.by_key[new.key].steady_run:
-                self.by_key[new.key] = Watcher(self, id, run)
+        if (watch := new or old) is None:
             return
-        if old is not None:
-            directory = self.directories[old.organization]
-            directory.remove(old)
-            if not directory:
-                del self.directories[old.organization]
-            del self.by_key[old.key], self._addresses[old.id], self._addresses[old.status_id]
-            for parent in old.rules.depends_on:
-                discard(self._children, parent, id)
-        if new is not None:
-            if new.organization not in self.directories:
-                self.directories[new.organization] = Directory()
-            self.directories[new.organization].add(new)
-            self.by_key[new.key] = Watcher(self, id, new.status.steady_run)
-            self._addresses[new.id] = self._addresses[new.status_id] = id
-            for parent in new.rules.depends_on:
-                self._children.setdefault(parent, set()).add(id)
+        if (directory := self.directories.get(watch.organization)) is None:
+            directory = self.directories[watch.organization] = Directory()
+        self.memory_bytes -= directory.memory_bytes
+        if old and new and old.rules is new.rules and old.key is new.key and old.id == new.id:
+            directory.update(old, new)
+            if (run := new.status.steady_run) != self.by_key[new.key].steady_run:
+                self.by_key[new.key] = Watcher(self, id, run)
+        else:
+            if old:
+                directory.remove(old)
+                del self.by_key[old.key], self._addresses[old.id], self._addresses[old.status_id]
+                for parent in old.rules.depends_on:
+                    discard(self._children, parent, id)
+            if new:
+                directory.add(new)
+                self.by_key[new.key] = Watcher(self, id, new.status.steady_run)
+                self._addresses[new.id] = self._addresses[new.status_id] = id
+                for parent in new.rules.depends_on:
+                    self._children.setdefault(parent, set()).add(id)
+            elif not directory:
+                del self.directories[watch.organization]
+        self.memory_bytes += directory.memory_bytes

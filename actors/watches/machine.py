@@ -119,6 +119,7 @@ def beat(
     listening_ms: int,
     id: str = NO_ID,
     running_ms: int | None = None,
+    most_open: int = runs.MOST_OPEN,
 ) -> Step:
     """A plain beat names no run and gives no age. It goes to the newest run, if one is open."""
     is_plain = id == NO_ID and running_ms is None
@@ -131,7 +132,7 @@ def beat(
         opened = (OpenRun(NO_ID, now_ms, None, now_ms, now_ms),)
         after = replace(status, signal_ms=now_ms, runs=opened, expired=False)
         return settle(status, _woken(rules, after, now_ms), "started", now_ms, "started")
-    if len(status.runs) >= runs.MOST_OPEN:
+    if len(status.runs) >= most_open:
         return Step(replace(status, signal_ms=now_ms))
     # Its start was lost, or a finish without an id has closed it along with another run.
     return start(rules, status, max(0, now_ms - (running_ms or 0)), now_ms, listening_ms, id)
@@ -151,7 +152,13 @@ def _beat_of(rules: Rules, status: Status, run: OpenRun, now_ms: int, listening_
 
 
 def start(
-    rules: Rules, status: Status, began_ms: int, now_ms: int, listening_ms: int, id: str = NO_ID
+    rules: Rules,
+    status: Status,
+    began_ms: int,
+    now_ms: int,
+    listening_ms: int,
+    id: str = NO_ID,
+    most_open: int = runs.MOST_OPEN,
 ) -> Step:
     run = status.run(id)
     if run is not None and (
@@ -165,7 +172,7 @@ def start(
         # A service's plain beats before its start were the same job's.
         others = tuple(it for it in status.runs if it.start_ms is not None or it.too_long)
         opened = OpenRun(id, began_ms, began_ms, now_ms, now_ms, next_slot_ms)
-        open_runs = (*runs.with_room(others), opened)
+        open_runs = (*runs.with_room(others, most_open), opened)
     else:
         # The two count as one, and this one's beats must not end the trouble of the first.
         joined = replace(
@@ -286,7 +293,12 @@ def tick(rules: Rules, status: Status, now_ms: int, listening_ms: int) -> Step:
     if holds or status.holds:
         after = replace(after, holds=tuple(holds.values()))
     if first:
-        return settle(status, after, first.trouble, now_ms)
+        # The entry keeps how long the deadline had run, for `corrections.false_outages`.
+        is_slot = first.trouble == "missed"
+        began_ms = (
+            max(status.met_ms, status.armed_ms) if is_slot else first.due_ms - first.timeout_ms
+        )
+        return settle(status, after, first.trouble, now_ms, None, now_ms - began_ms)
     if len(after.runs) < len(status.runs):
         return settle(status, after, "changed", now_ms)
     return Step(after)

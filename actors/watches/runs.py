@@ -43,9 +43,9 @@ def heard(run: OpenRun, now_ms: int) -> OpenRun:
     return with_flags(run, now_ms, heard_ms=now_ms, alive_ms=now_ms, expired=False, silent=False)
 
 
-def with_room(runs: Runs) -> Runs:
+def with_room(runs: Runs, most: int) -> Runs:
     """Forget the run that has been silent longest, but never the one that the alarm rests on."""
-    if len(runs) < MOST_OPEN:
+    if len(runs) < most:
         return runs
     kept = next((run for run in runs if run.trouble), runs[0])
     dropped = min((run for run in runs if run is not kept), key=lambda run: run.heard_ms)

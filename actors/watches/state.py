@@ -1,7 +1,7 @@
 """What a watch is, and each way in which that changes."""
 
 from functools import partial
-from typing import assert_never, final
+from typing import ClassVar, assert_never, final
 
 from msgspec import msgpack
 from msgspec.structs import replace
@@ -73,11 +73,11 @@ class Stepped(Event, frozen=True, tag="watch.stepped"):
     output: bytes | None = None
     ending: Ending | None = None
     same_origin: bool = False  # as the last one, so the entry does not repeat it
-    withdrawn: bool = False  # the outage that it ends came from a wrong clock
+    withdrawn: tuple[tuple[int, int], ...] = ()  # outages, from and to, that a wrong clock caused
+    shortens: bool = False  # memory is short, so most of the earlier failures and flips go
 
 
-@final
-class Succeeded(Event, frozen=True, tag="watch.succeeded"):
+class _Success(Event, frozen=True):
     """In place of a Stepped for the commonest ping of all: see `Watches._routine`."""
 
     at: int
@@ -88,8 +88,20 @@ class Succeeded(Event, frozen=True, tag="watch.succeeded"):
 
 
 @final
+class Succeeded(_Success, frozen=True, tag="watch.succeeded"):
+    pass
+
+
+@final
+class SucceededAgain(_Success, frozen=True, tag="watch.succeeded_again"):
+    """The watch was idle, and has no output or earlier failure that may now be too old."""
+
+    moves_lookups: ClassVar[bool] = False
+
+
+@final
 class OutputDropped(Event, frozen=True, tag="watch.output_dropped"):
-    """The one that is worth least."""
+    """The output that is worth least goes."""
 
 
 @final
@@ -107,21 +119,29 @@ class Removed(Event, frozen=True, tag="watch.removed"):
 
 
 WatchEvent = (
-    Created | RulesChanged | KeyChanged | Stepped | Succeeded | OutputDropped | Shifted | Removed
+    Created
+    | RulesChanged
+    | KeyChanged
+    | Stepped
+    | Succeeded
+    | SucceededAgain
+    | OutputDropped
+    | Shifted
+    | Removed
 )
 
 
 def evolve(state: Watch | None, change: WatchEvent) -> Watch | None:
     if state is None:
         return change.watch if type(change) is Created else None
-    if type(change) is Succeeded:
+    if type(change) is SucceededAgain or type(change) is Succeeded:
         return _succeeded(state, change)
+    if type(change) is Stepped:
+        return stepped(state, change)
     if type(change) is Created:
         return change.watch
     if type(change) is Removed:
         return None
-    if type(change) is Stepped:
-        return stepped(state, change)
     if type(change) is RulesChanged:
         return replace(state, rules=change.rules)
     if type(change) is KeyChanged:
@@ -144,16 +164,16 @@ def stepped(watch: Watch, change: Stepped) -> Watch:
     entry, ending = change.entry, change.ending
     if entry is not None and change.same_origin:
         entry = replace(entry, origin=watch.history.origin)
-    history = watch.history
-    if change.withdrawn:
-        history = replace(history, flips=history.flips.without_last_outage(change.at))
+    history = watch.history.shortened() if change.shortens else watch.history
+    for from_ms, to_ms in change.withdrawn:
+        history = replace(history, flips=history.flips.postponed(from_ms, to_ms))
     if entry is not None:
         history = history.adding(entry, change.output)
     ended = watch.ended if ending is None else watch.ended.adding(ending, change.at)
     return replace(watch, written_at=change.at, status=change.status, history=history, ended=ended)
 
 
-def _succeeded(watch: Watch, change: Succeeded) -> Watch:
+def _succeeded(watch: Watch, change: _Success) -> Watch:
     at, status, history = change.at, watch.status, watch.history
     if status.signal_ms is None:
         status = replace(status, since_ms=at)

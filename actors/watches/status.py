@@ -68,6 +68,7 @@ class Status(Value, frozen=True):
     # Since the last success: the failures, and the missed slots that were tolerated.
     failures: int = 0
     excused: tuple[int, ...] = ()
+    skewed_ms: int = 0  # since when `skew_ms` has not been 0
 
     @property
     def trouble(self) -> Trouble | None:

@@ -83,6 +83,12 @@ class Moves:
         put = watch_messages.Put("acme", str(number), self._pick(RULES), None, identity, OPERATOR)
         return [(self._actors.watches, address("acme", str(number)), put)]
 
+    def ping_a_healthy_job(self):
+        identity = watch_messages.Identity(f"watch_{0:030}", key_of(99), "healthy")
+        put = watch_messages.Put("acme", "healthy", Rules(every_ms=HOUR), None, identity, OPERATOR)
+        ping = self._actors.keys, key_of(99), IfWatched(Ping("success", Origin("", "GET", "", "")))
+        return [(self._actors.watches, address("acme", "healthy"), put), ping, ping]
+
     def change_watch(self):
         other = str(self._number())
         until, tag = self._pick([None, self._now + 2 * SECOND]), self._pick([None, "a"])
@@ -205,7 +211,7 @@ class Moves:
                     (self._actors.tokens, hash, Used(self._now // HOUR * HOUR)),
                     (self._actors.tokens, hash, Revoke(OPERATOR)),
                     (self._actors.first_token, first_token.ID, provide),
-                    (self._actors.revocations, hash, revocations.Forget()),
+                    (self._actors.revocations, hash, revocations.Forgotten()),
                 ]
             )
             for _ in range(4)

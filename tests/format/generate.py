@@ -62,7 +62,8 @@ async def _use_keys_and_watches(driver, base):
     await driver.key(base + 2, Delete(True, 3, b"no space left", run="a", origin=_ORIGIN))
     await driver.watch(f"job {base}", Shift(0, -1))
     await driver.put_watch(f"paused {base}", base + 3, _RULES)
-    await driver.key(base + 3, IfWatched(Ping("success", _ORIGIN)))
+    for _ in range(2):
+        await driver.key(base + 3, IfWatched(Ping("success", _ORIGIN)))
     await driver.watch(f"paused {base}", Pause(_START + 86_400_000, "db"))
     await driver.put_watch("removed", base + 4, _RULES)
     await driver.key(base + 4, Delete(False, 0, b"over the limit " * 70, origin=_ORIGIN))
@@ -130,7 +131,7 @@ async def _use_access(driver, base):
         Give(_BY, Grant("acme", "other", "shop", None, ())),
         Revoke(_BY),
     )
-    await _ask(driver, "revocation", b"grant_2", revocations.Forget())
+    await _ask(driver, "revocation", b"grant_2", revocations.Forgotten())
     await _ask(driver, "organization", b"acme", SetLimits(_BY, {"max_watches": 100 + base}))
 
 

@@ -60,7 +60,7 @@ _CONDITIONS = (
         201: doc.json(wire.Watch, "It is new."),
         409: doc.error("Another watch has the key, or this one has another."),
         412: _OUTDATED,
-        429: doc.error("The organization is at its limit of watches."),
+        429: doc.error("The organization is at its limit of watches, or of their memory."),
     },
 )
 async def put(api: Api, request: Request, member: Member) -> Response:
@@ -88,6 +88,7 @@ async def put(api: Api, request: Request, member: Member) -> Response:
         404: _MISSING,
         409: doc.error("Another watch has the new name or key."),
         412: _OUTDATED,
+        429: doc.error("The watch would grow, and the watches have used up their memory."),
     },
 )
 async def patch(api: Api, request: Request, member: Member) -> Response:

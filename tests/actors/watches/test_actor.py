@@ -10,10 +10,10 @@ import trio.testing
 from tests.support.driving import Driver, key_of
 from tests.support.in_process import NEW_YEAR, FillingDisk, running_actors, trio_clock
 from tocsin.actors.keys import MISSING, Beat, Check, Delete, IfWatched, Origin, Ping
-from tocsin.actors.refusals import Unavailable
+from tocsin.actors.refusals import TooMany, Unavailable
 from tocsin.actors.runtime.clock import DAY, Clock
 from tocsin.actors.runtime.kind import AfterCommit, Sweep
-from tocsin.actors.watches.messages import Describe, Identity, Put
+from tocsin.actors.watches.messages import Describe, Identity, Put, Remove
 from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.state import address
 
@@ -202,6 +202,102 @@ async def test_only_a_miss_that_is_withdrawn_costs_no_uptime(tmp_path, autojump_
         assert events == (["failed"] if failed else ["finished", "missed", "recovered"])
         _, down_ms = (await describe(actors)).history.flips.spent(0, clock.now())
         assert down_ms == pytest.approx(500_000 if failed else 0, abs=1_000)
+
+
+@pytest.mark.parametrize(
+    ("rules", "restarted"),
+    [
+        (Rules(cron="@monthly"), False),
+        (Rules(cron="@monthly"), True),
+        (Rules(every_ms=DAY), True),
+        (Rules(expire_ms=DAY), True),
+        (Rules(retire_ms=DAY), True),
+    ],
+)
+async def test_an_outage_by_a_wrong_clock_costs_nothing_though_a_ping_has_ended_it(
+    tmp_path, autojump_clock, rules, restarted
+):
+    error = 0
+
+    def clock():
+        return Clock(lambda: NEW_YEAR + error + trio.current_time(), trio.current_time)
+
+    async def live_under_the_wrong_clock(actors):
+        nonlocal error
+        assert (await events_after(actors, 400))[-1] in ("missed", "expired", "overdue")
+        await signal(actors, Delete())
+        await signal(actors, Delete(True, 1))  # this outage is real
+        await trio.sleep(20)
+        await signal(actors, Delete())
+        error = 0
+        await trio.sleep(100)
+        now = actors.runtime.clock.now()
+        up_ms, down_ms = (await describe(actors)).history.flips.spent(0, now)
+        assert down_ms == pytest.approx(20_000, abs=10)
+        assert up_ms == pytest.approx(500_000, abs=5_000)
+
+    async with running_actors(tmp_path, clock=clock()) as actors:
+        await create(actors, rules)
+        await signal(actors, Beat(2**50))
+        if rules.scheduled:
+            await signal(actors, Delete())
+        if not restarted:
+            error = 365 * 86_400
+            await live_under_the_wrong_clock(actors)
+    if restarted:
+        error = 365 * 86_400
+        async with running_actors(tmp_path, clock=clock()) as actors:
+            await live_under_the_wrong_clock(actors)
+
+
+async def test_a_fast_clock_costs_only_the_time_by_which_a_real_miss_came_early(
+    tmp_path, autojump_clock
+):
+    error = 0
+    clock = Clock(lambda: NEW_YEAR + error + trio.current_time(), trio.current_time)
+    async with running_actors(tmp_path, clock=clock) as actors:
+        await create(actors, Rules(cron="5 0 * * *", grace_ms=10_000))
+        error = 200
+        assert await events_after(actors, 350) == ["missed"]
+        await signal(actors, Delete())
+        error = 0
+        await trio.sleep(5)
+        _, down_ms = (await describe(actors)).history.flips.spent(0, clock.now())
+        assert down_ms == pytest.approx(40_000, abs=10)
+
+
+async def test_out_of_memory_the_largest_organization_keeps_less_and_misses_nothing(
+    tmp_path, autojump_clock
+):
+    async def put(organization, name, rules=MINUTE_OF_SILENCE):
+        message = Put(organization, name, rules, None, Identity.random())
+        await actors.runtime.ask(actors.watches, address(organization, name), message)
+
+    async with running_actors(tmp_path, max_watch_bytes=100_000) as actors:
+        await create(actors, Rules(retire_ms=DAY))
+        await put("other", "small")
+        await put("acme", "wordy", Rules(expire_ms=DAY, description="🔔" * 5_000))
+        with pytest.raises(TooMany, match="max-watch-bytes"):
+            await put("acme", "one more")
+        with pytest.raises(TooMany, match="max-watch-bytes"):
+            await create(actors, Rules(retire_ms=DAY, description="longer"))
+        await put("other", "one more")
+
+        for number in range(50):
+            await signal(actors, Beat(2**50, run=f"open{number}"))
+            for failed in True, False:
+                await signal(actors, Delete(failed))
+                await trio.sleep(0.25)
+        watch, now = await describe(actors), actors.runtime.clock.now()
+        assert (len(watch.status.runs), watch.status.revision) == (10, 150)
+        assert 10 <= len(list(watch.history.failures())) <= 21
+        assert watch.history.flips.count() <= 42
+        assert watch.history.flips.spent(0, now) == (12_500, 12_500)
+
+        await actors.runtime.ask(actors.watches, address("acme", "wordy"), Remove())
+        await put("acme", "one more")
+    async with running_actors(tmp_path) as actors:
+        assert (await describe(actors)).history == watch.history
 
 
 async def test_past_the_limit_the_oldest_failures_lose_their_output(tmp_path, autojump_clock):

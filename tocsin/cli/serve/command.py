@@ -98,6 +98,7 @@ def _admin_token(text: str | None, file: IO[bytes] | None) -> str | None:
 @_count("--max-backlog", "The most unacknowledged events of a subscription; then it must reset.")
 @_count("--max-subscriptions", "The most subscriptions of an organization.")
 @_count("--max-watches", "The most watches of an organization.")
+@_count("--max-watch-bytes", "The memory for all watches, with their history and output.")
 @_count("--max-output-bytes", "The most output of jobs that is kept for an organization.")
 @_count("--max-held-per-org", "The most events held for an organization's subscriptions.")
 @_count("--max-held", "The most events held for all organizations.")
