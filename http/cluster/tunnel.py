@@ -34,6 +34,8 @@ _HEAD_BYTES = 4096
 _REQUEST_LINE = b"GET /cluster HTTP/1.1\r\n"
 _STATUS_LINE = b"HTTP/1.1 101 Switching Protocols\r\n"
 _UPGRADE = b"connection: upgrade\r\nupgrade: tocsin-member/1\r\ntocsin-member: %b.%b\r\n\r\n"
+# Members of two releases meet in an upgrade, so no word that goes into a key may ever change.
+_SESSION = b"channel"
 _PROOF = re.compile(rb"\r\ntocsin-member: ([0-9a-f]{32})\.([0-9a-f]{64})\r\n", re.IGNORECASE)
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -142,7 +144,7 @@ async def greet(stream: trio.abc.Stream, url: str, key: bytes) -> Tunnel:
         head += more
     if not (theirs := _proven(head, key, b"welcome", ours)):
         raise NotAMember("what answers there is no member of this cluster")
-    return Tunnel(stream, _derive(key, b"tunnel", ours, theirs), calling=True)
+    return Tunnel(stream, _derive(key, _SESSION, ours, theirs), calling=True)
 
 
 def greeting_in(data: bytes, key: bytes) -> bytes | None:
@@ -153,7 +155,7 @@ def greeting_in(data: bytes, key: bytes) -> bytes | None:
 async def welcome(stream: trio.abc.Stream, theirs: bytes, key: bytes) -> Tunnel:
     ours = _nonce()
     await stream.send_all(_STATUS_LINE + _UPGRADE % (ours, _proof(key, b"welcome", theirs, ours)))
-    return Tunnel(stream, _derive(key, b"tunnel", theirs, ours), calling=False)
+    return Tunnel(stream, _derive(key, _SESSION, theirs, ours), calling=False)
 
 
 def _nonce() -> bytes:

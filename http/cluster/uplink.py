@@ -66,27 +66,31 @@ class Uplink:
             nursery.cancel_scope.deadline = trio.current_time() + grace
 
     async def _call(self, url: str, use: Use) -> None:
-        stream = None
+        stream = tunnel = None
         try:
             with trio.fail_after(_DIAL_SECONDS):
                 stream = await connect(url)
                 tunnel = await greet(stream, url, self._standing.member_key)
         except (*BROKEN, trio.TooSlowError) as error:
-            self._complain(url, error)
+            cause = str(error.__cause__ or error) or "it does not answer"
+            self._complain(url, cause, "check its --advertise")
         else:
-            self._complaint = ""
             await use(tunnel)
+            if not tunnel.heard:
+                advice = "check its version, and any proxy in between"
+                self._complain(url, "nothing readable follows its greeting", advice)
         finally:
+            if tunnel and tunnel.heard:
+                self._complaint = ""
             if stream:
                 await trio.aclose_forcefully(stream)
 
-    def _complain(self, url: str, error: Exception) -> None:
+    def _complain(self, url: str, cause: str, advice: str) -> None:
         """Warn once, and only of a lasting failure: a leader that has died is soon replaced."""
         lasting = self.seconds_without_leader() > _DIAL_SECONDS
         if lasting and self._complaint != url and self._standing.leader == url:
             self._complaint = url
-            cause = str(error.__cause__ or error) or "it does not answer"
-            log.warning("cannot reach the leader at %s (%s); check its --advertise", url, cause)
+            log.warning("cannot reach the leader at %s (%s); %s", url, cause, advice)
 
     async def _call_self(self, use: Use) -> None:
         ours, theirs = map(trio.SocketStream, trio.socket.socketpair())
