@@ -60,7 +60,7 @@ class KeyTimes(wire.Body, frozen=True):
 
 _Status = Literal[200, 204, 404, 409]
 _Seconds = doc.number(0, 2**31 - 1)
-_RESET_FORMS = [{"const": "now"}, {"pattern": "^-?[0-9]+$"}, {"format": "date-time"}]
+_RESET_FORMS = [{"const": "now"}, {"format": "date-time"}]
 KEY = doc.Parameter(
     "key",
     "path",
@@ -78,9 +78,10 @@ _BEAT_PARAMETERS = (
     _RUN,
     doc.query(
         "reset",
-        Annotated[str, Meta(extra_json_schema={"anyOf": _RESET_FORMS})],
+        Annotated[str, Meta(extra_json_schema={"anyOf": _RESET_FORMS})]
+        | Annotated[int, Meta(ge=YEAR_ONE // 1000)],
         "Start a run at this time: `now`, Unix seconds, or RFC 3339 with a zone."
-        " A future time counts as now.",
+        " A future time counts as now, and one before the year 1 is refused.",
     ),
     doc.query(
         "running",

@@ -45,6 +45,8 @@ for _id in ("checkKeys", "giveBack", "pollMany"):
     _AS_DOCUMENTED["RejectedPositiveData", _id] = (
         r'400 {"error":"value_invalid: (expire|retire|delay|a subscription is named)'
     )
+for _id in ("beatKey", "beatKeys"):  # a date-time has no minimum
+    _AS_DOCUMENTED["RejectedPositiveData", _id] = "400 .*reset is before the year 1"
 for _id in ("createCheck", "updateCheck"):
     _AS_DOCUMENTED["RejectedPositiveData", _id] = "400 "  # rules, channels and limits
 for _method in ("Get", "Post", "Put", "Patch", "Delete"):
