@@ -94,7 +94,8 @@ def load_the_dashboard(url):
 
 def main():
     assert Path(tocsin.__file__).is_relative_to(sys.prefix), "this is no installed copy"
-    os.environ["PYTHONWARNINGS"] = "error"
+    # Apprise imports imghdr where it still exists, and does without it elsewhere.
+    os.environ["PYTHONWARNINGS"] = "error,ignore:'imghdr' is deprecated"
     import_every_module()
     serve = [TOCSIN, "serve", "--bind", "127.0.0.1:0"]
     with subprocess.Popen(serve, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL) as server:
