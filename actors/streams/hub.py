@@ -95,7 +95,7 @@ class Stream:
 class Hub:
     def __init__(self, runtime: Runtime, channels: Channels) -> None:
         self.streams: set[Stream] = set()
-        self.seconds = 0  # since it began to run
+        self.seconds = 0  # counted only while there are streams
         self.resets: Counter[str] = Counter()  # by reason
         self.cut_off = 0
         self._runtime, self._channels = runtime, channels
@@ -103,7 +103,7 @@ class Hub:
         self._stirred: set[bytes] = set()
         self._due: set[Stream] = set()  # to be served from all their channels, news or not
         self._shared: dict[bytes, tuple[bytes, Cursor]] = {}  # this round's chunks, by cursor id
-        self._bell = Doorbell()
+        self._bell, self._stream_added = Doorbell(), Doorbell()
         self._closed = self._resting = False
         channels.on_news = self._stir
 
@@ -123,6 +123,7 @@ class Hub:
 
     def add(self, stream: Stream) -> None:
         self.streams.add(stream)
+        self._stream_added.ring()
         for id in stream.channels:
             self._readers.setdefault(id, set()).add(stream)
         self.look_at(stream)
@@ -260,6 +261,8 @@ class Hub:
 
     async def _keep_time(self) -> None:
         while True:
+            while not self.streams:
+                await self._stream_added.wait()
             await trio.sleep(1)
             self.seconds = now = self.seconds + 1
             for count, stream in enumerate(list(self.streams), 1):

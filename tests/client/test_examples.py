@@ -47,7 +47,8 @@ class World:
         self._products = self._client.scope("shop", resource("products"))
         shop = self._start([sys.executable, ROOT / "examples/shop.py", "0"], server.url)
         shop_url = wait_until(lambda: shop.lines)[0].strip()
-        self._shop = stack.enter_context(httpx.Client(base_url=shop_url, trust_env=False))
+        self._shop = httpx.Client(base_url=shop_url, trust_env=False, verify=False)
+        stack.enter_context(self._shop)
         self.to_shop = stack.enter_context(closing(Proxy(shop_url)))
         # The events of a lost poll come again when their lease ends, which need not take 30 s.
         hasten = Proxy(server.url, rewrite=lambda path: path.replace("lease=30", "lease=1"))

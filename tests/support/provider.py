@@ -1,8 +1,10 @@
 """An OpenID Connect provider on loopback, in the test's own Trio run."""
 
 import json
-from contextlib import asynccontextmanager, suppress
-from functools import cache
+import ssl
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
+from functools import cache, partial
+from unittest.mock import patch
 
 import trio
 from joserfc import jwt
@@ -66,6 +68,17 @@ class Provider:
                 await stream.send_all(head.encode() + body)
 
 
+@contextmanager
+def _without_authorities():
+    """Loading them takes a tenth of a second at each start, and plain HTTP needs none."""
+    empty = partial(ssl.SSLContext, ssl.PROTOCOL_TLS_CLIENT)
+    with (
+        patch("tocsin.http.access.oidc.discovery.trusting_context", empty),
+        patch("tocsin.http.access.oidc.sign_in.trusting_context", empty),
+    ):
+        yield
+
+
 @asynccontextmanager
 async def running_provider(tls=None):
     [listener] = await trio.open_tcp_listeners(0, host="127.0.0.1")
@@ -74,5 +87,6 @@ async def running_provider(tls=None):
         listener = trio.SSLListener(listener, tls, https_compatible=True)
     async with trio.open_nursery() as nursery:
         await nursery.start(trio.serve_listeners, provider.answer, [listener])
-        yield provider
+        with nullcontext() if tls else _without_authorities():
+            yield provider
         nursery.cancel_scope.cancel()
