@@ -10,8 +10,7 @@ import trio
 from tocsin.actors.alerts.deliveries import Reminded, Reported, Resolved, Ticketed, Triggering
 from tocsin.actors.alerts.inbox import Inbox
 from tocsin.actors.alerts.planners import planner_for
-from tocsin.actors.alerts.planners.base import Round
-from tocsin.actors.alerts.reminders import Reminders
+from tocsin.actors.alerts.planning import Reminders, Round
 from tocsin.actors.alerts.targets import Target
 from tocsin.actors.notifications.subscription_state import Subscription
 from tocsin.actors.refusals import Unavailable
@@ -20,35 +19,26 @@ from tocsin.actors.runtime.doorbell import Doorbell
 from tocsin.actors.watches.state import Watch
 from tocsin.senders.notices import WEBHOOK, NotDelivered, Notice, Sender
 from tocsin.senders.paging import KEYLESS
-from tocsin.wire.alerts import TargetHealth
+from tocsin.wire.alerts import TargetHealth, TargetStatus
+from tocsin.wire.times import format_optional_time
 
 log = logging.getLogger(__name__)
 
 _LONGEST_BACKOFF_SECONDS = 300
-_NEW_TROUBLE_BACKOFF_SECONDS = 10  # the longest, while a webhook has trouble not yet tried
+_NEW_TROUBLE_BACKOFF_SECONDS = 10  # the longest backoff while new trouble waits for a webhook
 _FAILURES_BEFORE_TRYING_WITHOUT_OUTPUT = 3
 _FAILURES_PER_LOG_LINE = 12  # an hour's worth
 
 
 @dataclass(frozen=True)
 class TargetStatistics:
-    """Counts and times go back to the start of the process. The times are the system clock's."""
+    """The counts go back to the start of the process."""
 
     organization: str
-    name: str
-    kind: str
-    health: TargetHealth
-    backlog: int
+    status: TargetStatus
     sent: int
     failed_attempts: int
     resets: int
-    last_sent_at: int | None
-    failing_since: int | None
-    last_error: str | None
-    next_attempt_at: int | None
-    tags: tuple[str, ...]
-    id: str
-    last_test: tuple[int, str | None] | None  # its time, and why it failed
 
 
 @dataclass
@@ -67,11 +57,11 @@ class Courier:
         self._reminders = Reminders(lambda: inbox.delivery.reminded_until, inbox.roster.handling_of)
         self._under_way: set[Round] = set()
         self._planner = planner_for(target.url)(target, inbox, self._reminders, self._under_way)
-        self._bell = Doorbell()
+        self.scope, self._bell = trio.CancelScope(), Doorbell()  # the scope ends with the target
         self._sender = sender_for(target)
         self._sending: set[trio.CancelScope] = set()
         self._watches_unreviewed, self._routing = True, self._roster.routing
-        self._taken: set[str] = set()  # of a round that has failed part of the way
+        self._taken: set[str] = set()  # the notices already delivered, of a round that then failed
         self._failing: _Failing | None = None
         self._asked_to_wait_until = -math.inf
         self._last_error: str | None = None
@@ -178,7 +168,7 @@ class Courier:
         if round.opens:
             await self._runtime.ask(*inbox.noting(Triggering(now, round.opens)))
         elif round.notices:
-            await self._runtime.read(lambda: None)  # tell nobody of what may yet be undone
+            await self._runtime.barrier()  # tell nobody of what may yet be undone
         if planner is self._planner:
             self._under_way.add(round)
             nursery.start_soon(self._carry, round, subscription, now)
@@ -268,20 +258,21 @@ class Courier:
         target, failing, clock = self.target, self._failing, self._clock
         health: TargetHealth = "catching_up" if self._inbox.subscription.reconciling else "ready"
         wait = self._retry_at() - trio.current_time()
-        return TargetStatistics(
-            target.organization,
+        next_attempt_at = clock.wall() + round(wait * SECOND) if failing and wait > 0 else None
+        tested_at, test_error = self._last_test or (None, None)
+        status = TargetStatus(
             target.name,
             target.kind,
             "failing" if failing else health,
             self._inbox.backlog,
-            self._sent,
-            self._failed_attempts,
-            self._resets,
-            self._last_sent_at and clock.to_wall(self._last_sent_at),
-            clock.to_wall(failing.since) if failing else None,
+            format_optional_time(self._last_sent_at and clock.to_wall(self._last_sent_at)),
+            format_optional_time(clock.to_wall(failing.since) if failing else None),
             self._last_error,
-            clock.wall() + round(wait * SECOND) if failing and wait > 0 else None,
+            format_optional_time(next_attempt_at),
             target.tags,
             target.id,
-            self._last_test,
+            format_optional_time(tested_at),
+            test_error,
         )
+        counts = self._sent, self._failed_attempts, self._resets
+        return TargetStatistics(target.organization, status, *counts)

@@ -22,9 +22,9 @@ from tocsin.actors.runtime.kind import (
 from tocsin.actors.watches.announcer import all_watches
 
 
-class Delivery(Value, frozen=True):
+class DeliveryRecord(Value, frozen=True):
     opened_at: int
-    first_epoch: str  # in any other, something may have been lost
+    first_epoch: str  # of its subscription; any later epoch means that alerts were lost
     reminded_until: int
     incidents: dict[str, int]  # those that may be open at the service, and when last triggered
     # Those that a service with no keys is known to have opened, and its own ids for each.
@@ -99,24 +99,26 @@ class Closed(Event, frozen=True, tag="target.closed"):
     pass
 
 
-# Stored as it is sent.
+# These messages are their own events.
 Progress = Reminded | Reported | Triggering | Ticketed | Resolved | ServiceChanged
 Message = Open | Close | Shift | Progress
 
 
-class Deliveries(Kind[Delivery, Message]):
+class Deliveries(Kind[DeliveryRecord, Message]):
     """The id is the target's, as is its subscription's."""
 
     name = "alert target"
     events = (Opened, *get_args(Progress), Shifted, Closed)
-    state_type = Delivery
+    state_type = DeliveryRecord
 
     def __init__(self, subscriptions: Subscriptions) -> None:
         super().__init__()
         self.on_shift: Callable[[bytes], None] = lambda _: None
         self._subscriptions = subscriptions
 
-    def decide(self, id: bytes, state: Delivery | None, message: Message, now: int) -> Decision:
+    def decide(
+        self, id: bytes, state: DeliveryRecord | None, message: Message, now: int
+    ) -> Decision:
         subscriptions, subscription = self._subscriptions, self._subscriptions.get(id)
         effects: list[Effect] = []
         match message:
@@ -145,10 +147,10 @@ class Deliveries(Kind[Delivery, Message]):
         return effects, None
 
     def evolve(
-        self, state: Delivery | None, change: Opened | Progress | Shifted | Closed
-    ) -> Delivery | None:
+        self, state: DeliveryRecord | None, change: Opened | Progress | Shifted | Closed
+    ) -> DeliveryRecord | None:
         if isinstance(change, Opened):
-            return Delivery(change.at, change.epoch, change.at, {}, {}, change.at)
+            return DeliveryRecord(change.at, change.epoch, change.at, {}, {}, change.at)
         if state is None or isinstance(change, Closed):
             return None
         match change:
@@ -179,6 +181,6 @@ class Deliveries(Kind[Delivery, Message]):
             case _:
                 assert_never(change)
 
-    def latest(self, state: Delivery) -> int:
+    def latest(self, state: DeliveryRecord) -> int:
         stamps = state.opened_at, state.reminded_until, state.reported_until
         return max(*stamps, *state.incidents.values())

@@ -19,8 +19,7 @@ from tocsin.actors.alerts.courier import Courier, TargetStatistics
 from tocsin.actors.alerts.deliveries import Close, Open
 from tocsin.actors.alerts.handling import Handlings
 from tocsin.actors.alerts.inbox import Inbox, Sources
-from tocsin.actors.alerts.reviewer import Reviewer
-from tocsin.actors.alerts.roster import Roster
+from tocsin.actors.alerts.roster import Reviewer, Roster
 from tocsin.actors.alerts.silences import Silences
 from tocsin.actors.alerts.targets import Routing, Target, Targets
 from tocsin.actors.notifications.messages import NewEpoch
@@ -55,11 +54,10 @@ class Alerts:
         self._rosters: dict[str, Roster] = defaultdict(partial(Roster, handlings.of))
         self._reviewer = Reviewer(self._runtime, self._watches, handlings, self._rosters)
         self._couriers: dict[str, dict[str, Courier]] = {}  # by organization and id
-        self._scopes: dict[Courier, trio.CancelScope] = {}
         self._targets_changed = Doorbell()
         self._following = False
         self._quiet_until = -math.inf
-        self._watches.on_change = self._with_a_watchs_change
+        self._watches.on_change = self._effects_of_a_change
         targets.on_commit = self._targets_changed.ring
         silences.on_commit = self._reviewer.stir
         handlings.on_commit = self._handling_changed
@@ -80,8 +78,8 @@ class Alerts:
                     nursery.cancel_scope.cancel()
         finally:
             self._following = False
-            for table in (self._rosters, self._couriers, self._scopes):
-                table.clear()
+            self._rosters.clear()
+            self._couriers.clear()
 
     async def report_outages(self, trouble: Callable[[], str | None]) -> None:
         """Tell every target when `trouble` has given a reason for 30 s, and when that ends."""
@@ -94,16 +92,14 @@ class Alerts:
 
     async def test(self, target: Target) -> None:
         """Raise NotDelivered unless a test message is taken; if it is, what waits is tried now."""
+        courier = self._couriers.get(target.organization, {}).get(target.id)
+        note = courier.tested if courier else lambda _: None
         try:
             await direct.send_test(target, self.sender_for(target), self._runtime.clock.wall)
         except NotDelivered as error:
-            self._note_test(target, str(error))
+            note(str(error))
             raise
-        self._note_test(target, None)
-
-    def _note_test(self, target: Target, error: str | None) -> None:
-        if courier := self._couriers.get(target.organization, {}).get(target.id):
-            courier.tested(error)
+        note(None)
 
     async def _keep_following(self, nursery: trio.Nursery) -> None:
         while True:
@@ -121,18 +117,19 @@ class Alerts:
             wanted = {each.id: each for each in await self._runtime.read(self._targets.all)}
         except Unavailable:
             return False
-        for courier in [each for each in self._scopes if each.target.id not in wanted]:
-            self._scopes.pop(courier).cancel()
-            del self._couriers[courier.target.organization][courier.target.id]
+        for couriers in self._couriers.values():
+            for id in couriers.keys() - wanted.keys():
+                couriers.pop(id).scope.cancel()
         self._follow_routing(wanted.values())
         for target in wanted.values():
             couriers = self._couriers.setdefault(target.organization, {})
             if target.id in couriers:
                 couriers[target.id].retarget(target)
             elif self._deliveries.get(target.id.encode()):
-                courier = couriers[target.id] = self._new_courier(target)
-                scope = self._scopes[courier] = trio.CancelScope()
-                nursery.start_soon(self._supervise, "alert courier", courier.run, scope)
+                roster = self._rosters[target.organization]
+                inbox = Inbox(target, roster, self._sources, self.public_url)
+                courier = couriers[target.id] = Courier(target, inbox, self.sender_for)
+                nursery.start_soon(self._supervise, "alert courier", courier.run, courier.scope)
             else:  # it is being removed, which may yet be undone
                 return False
         return True
@@ -176,15 +173,10 @@ class Alerts:
                 for courier in self._couriers.get(organization, {}).values():
                     courier.review_watches()
 
-    def _new_courier(self, target: Target) -> Courier:
-        roster = self._rosters[target.organization]
-        inbox = Inbox(target, roster, self._sources, self.public_url)
-        return Courier(target, inbox, self.sender_for)
-
     async def _supervise(
         self, name: str, run: Callable[[], Awaitable[None]], scope: trio.CancelScope
     ) -> None:
-        # Pauses that long never use up the budget: one target's fault must not end the process.
+        # Such long pauses never use up the restart budget, so no target can end the process.
         child = Child(name, run, first_pause_seconds=1, longest_pause_seconds=60)
         with scope:
             async with self._runtime.supervisor.running([child]):
@@ -195,7 +187,7 @@ class Alerts:
         if target and (courier := self._couriers.get(target.organization, {}).get(target.id)):
             courier.review_watches()
 
-    def _with_a_watchs_change(self, old: Watch | None, new: Watch | None) -> list[Effect]:
+    def _effects_of_a_change(self, old: Watch | None, new: Watch | None) -> list[Effect]:
         if old is None and new and not (new.status.announced or new.rules.alerts):
             return []  # no roster has a place for it
         after = AfterCommit(partial(self._watch_changed, old, new))
@@ -233,7 +225,7 @@ class Alerts:
             if trouble and watch.rules.alerts and roster.stirred_at >= self._quiet_until:
                 self._warn_of_unknown_names(watch, roster)
         if trouble and not was and not watch.rules.remind_ms:
-            return  # the event tells all
+            return  # the couriers need only its event
         for courier in self._couriers.get(watch.organization, {}).values():
             courier.watch_changed(old if was else None, new if trouble else None, watch.id)
 

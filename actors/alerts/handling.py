@@ -13,17 +13,17 @@ notes which revisions no target is to be told of. Most watches never have one.
 | Acknowledge | Sets or clears the acknowledgement                                                |
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import assert_never, final
+from typing import NamedTuple, assert_never, final
 
 from msgspec.structs import replace
 
 from tocsin.actors.access.audit import Audit, Author
-from tocsin.actors.alerts.obstacles import Obstacles, obstacles
-from tocsin.actors.alerts.silences import Silences
+from tocsin.actors.alerts import news
+from tocsin.actors.alerts.silences import Silence, Silences
 from tocsin.actors.refusals import Conflict, NotFound
-from tocsin.actors.runtime.clock import Clock
+from tocsin.actors.runtime.clock import MINUTE, SECOND, Clock
 from tocsin.actors.runtime.kind import (
     NOTHING,
     AfterCommit,
@@ -36,13 +36,32 @@ from tocsin.actors.runtime.kind import (
     Value,
 )
 from tocsin.actors.watches.actor import Watches
+from tocsin.actors.watches.alarms import next_alarm
 from tocsin.actors.watches.announcer import Announcer
 from tocsin.actors.watches.state import Watch
 from tocsin.wire.watches import TROUBLE, Trouble
 
 RELEASED = "tocsin.alert.released"
-# They are needed only until every target has read past them, which it does even while it fails.
+# A past wait matters only until every target has read its events, which even a failing one does.
 _WAITS_REMEMBERED = 32
+NEVER = 2**62
+_MOST_PARENTS = 20  # one is reason enough, and the rest are only shown
+_LONGEST_WAIT = 5 * MINUTE  # for a parent that is not in trouble
+_NEARLY_DUE = 5 * SECOND
+_LEAST_TIME_TO_RETRY = 3 * SECOND
+_LOOK_FOR_A_BEAT = SECOND // 2  # nobody is told of a healthy watch's beats
+
+
+class Obstacles(NamedTuple):
+    """What a watch's alerts must wait for."""
+
+    silences: list[Silence]
+    parents: list[Watch]
+    review_at: int  # when time alone may change this
+
+    @property
+    def clear(self) -> bool:
+        return not (self.silences or self.parents)
 
 
 class Withholding(Value, frozen=True):
@@ -58,7 +77,9 @@ class Acknowledgement(Value, frozen=True):
 
 class Handling(Value, frozen=True):
     wait: Withholding | None = None
-    withheld: tuple[tuple[int, int], ...] = ()  # of past waits: revisions after one, up to another
+    withheld: tuple[
+        tuple[int, int], ...
+    ] = ()  # for each past wait, a range (after, last] of revisions
     released_at: int = 0  # when trouble that had waited was announced
     resumed_at: int = 0  # when reminders could go on after a wait
     acknowledgement: Acknowledgement | None = None
@@ -140,8 +161,30 @@ class Handlings(Kind[Handling, Message]):
         return self._obstacles(watch, wait.alerted if wait else watch.status.announced, now)
 
     def _obstacles(self, watch: Watch, alerted: Trouble | None, now: int) -> Obstacles:
-        known = alerted is not None
-        return obstacles(watch, self._watches, self._silences, self._clock, now, alerted=known)
+        """`alerted` is the trouble that its targets know of."""
+        clock, watches = self._clock, self._watches
+        wall, silencing, times = clock.to_wall(now), [], [NEVER]
+        for silence in self._silences.covering(watch):
+            if window := silence.terms.window(wall):
+                start, end = map(clock.from_wall, window)
+                times.append(end if start <= now else start)
+                if start <= now:
+                    silencing.append(silence)
+        parents: list[Watch] = []
+        for parent in _ancestors(watch, watches) if watch.status.announced else ():
+            if len(parents) == _MOST_PARENTS:
+                break
+            if parent.status.state in TROUBLE:
+                parents.append(parent)
+            elif (until := _time_to_come_back(watch, parent, now)) > now:
+                parents.append(parent)
+                times.append(until)
+            elif not alerted and _is_about_to_fall(
+                watches.up_to_date(parent), watch.status.since_ms
+            ):
+                parents.append(parent)
+                times.append(now + _LOOK_FOR_A_BEAT)
+        return Obstacles(silencing, parents, min(times))
 
     def decide(self, id: bytes, state: Handling | None, message: Message, now: int) -> Decision:
         before, also = state or _UNHANDLED, list[Effect]()
@@ -173,16 +216,15 @@ class Handlings(Kind[Handling, Message]):
         if state.wait is None:
             waits = trouble is not None and not self._obstacles(new, was, now).clear
             return replace(state, wait=Withholding(old.status.revision, was)) if waits else state
-        if trouble in TROUBLE:
+        if trouble:
             return state
         return _without_wait(state, revision if state.unalerted else revision - 1)
 
     def _reviewed(self, state: Handling, watch: Watch, now: int) -> tuple[Handling, list[Effect]]:
         status = watch.status
         if not self.obstacles(watch, now).clear:
-            return replace(
-                state, wait=state.wait or Withholding(status.revision, status.announced)
-            ), []
+            wait = state.wait or Withholding(status.revision, status.announced)
+            return replace(state, wait=wait), []
         if state.wait is None:
             return state, []
         after = _without_wait(state, status.revision)
@@ -224,3 +266,37 @@ def _without_wait(state: Handling, last_withheld: int) -> Handling:
     if after < last_withheld:
         withheld = (*withheld, (after, last_withheld))[-_WAITS_REMEMBERED:]
     return replace(state, wait=None, withheld=withheld)
+
+
+def _ancestors(watch: Watch, watches: Watches) -> Iterator[Watch]:
+    """Nearest first, and each once."""
+    line, seen = [watch], {watch.id}
+    for each in line:
+        for parent in watches.parents(each):
+            if parent.id not in seen:
+                seen.add(parent.id)
+                line.append(parent)
+                yield parent
+
+
+def _time_to_come_back(child: Watch, parent: Watch, now: int) -> int:
+    """Until when the child may need, after the parent's recovery, to give its next signal."""
+    outage = news.last_outage(parent, ended_after=now - _LONGEST_WAIT)
+    if outage is None:
+        return 0
+    rules, (began, ended) = child.rules, outage
+    wait = rules.expire_ms or (rules.every_ms or 0) + rules.grace_ms
+    if child.status.failed:
+        # The child got a signal through, so the failure may be its own. A blip must not hide it.
+        wait = min(wait, max(ended - began, _LEAST_TIME_TO_RETRY))
+    return ended + min(wait, _LONGEST_WAIT)
+
+
+def _is_about_to_fall(parent: Watch, child_fell_at: int) -> bool:
+    """Whether the parent has been silent since the child fell, and was then near its own alarm."""
+    status = parent.status
+    quiet_for = child_fell_at - max(status.armed_ms, status.signal_ms or 0)
+    alarm = next_alarm(parent.rules, status)
+    if quiet_for < 0 or alarm is None:
+        return False
+    return alarm - child_fell_at <= min(max(quiet_for, _NEARLY_DUE), _LONGEST_WAIT)

@@ -10,7 +10,7 @@ import msgspec
 import trio
 
 from tocsin.actors.alerts import news
-from tocsin.actors.alerts.deliveries import Deliveries, Delivery, Insider, Progress
+from tocsin.actors.alerts.deliveries import Deliveries, DeliveryRecord, Insider, Progress
 from tocsin.actors.alerts.handling import RELEASED
 from tocsin.actors.alerts.roster import Roster
 from tocsin.actors.alerts.targets import Target
@@ -41,7 +41,7 @@ _decode = msgspec.json.Decoder(Notification).decode
 
 
 class Held(NamedTuple):
-    """An alert to be, with its watch as it was then, which all targets share."""
+    """An alert that waits. Its text is made only when it is sent, to save memory."""
 
     at: int
     watch: Watch
@@ -104,7 +104,7 @@ class Sources:
 
 
 class Inbox:
-    """A removed target's states go a moment before its courier does, so the last ones stand."""
+    """It keeps the last states that it saw: a removed target loses them before its courier ends."""
 
     def __init__(self, target: Target, roster: Roster, sources: Sources, site: str | None) -> None:
         self.waiting, self.roster, self.largest_digest = Waiting(), roster, sources.largest_digest
@@ -125,7 +125,7 @@ class Inbox:
         return self._subscription
 
     @property
-    def delivery(self) -> Delivery:
+    def delivery(self) -> DeliveryRecord:
         self._delivery = self._deliveries.get(self._id) or self._delivery
         return self._delivery
 
@@ -159,7 +159,7 @@ class Inbox:
                 await trio.sleep(0.05)  # no poll waits while the server stops
 
     async def _take_up_leases(self) -> None:
-        """Take over the events leased to an earlier courier, which would else wait an hour."""
+        """Take over the events leased to an earlier courier, which would otherwise wait an hour."""
         state, now = self.subscription, self.clock.now()
         channel = self._subscriptions.channels.get(state.channel)
         if channel is not None and any(until > now for until in state.leases.values()):

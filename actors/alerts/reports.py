@@ -1,17 +1,14 @@
-"""The weekly report: how an organization's watches have fared, and which nobody would miss."""
+"""The weekly report: how an organization's watches have fared, and which are paused or unseen."""
 
 import heapq
 from collections import Counter
 from collections.abc import Callable
 from operator import attrgetter
 
-import trio
-
 from tocsin.actors.runtime.clock import DAY, Clock
 from tocsin.actors.watches.actor import Watches
 from tocsin.actors.watches.cron import next_due, read_schedule
-from tocsin.actors.watches.directory import Filter
-from tocsin.actors.watches.state import Watch, address
+from tocsin.actors.watches.state import Watch
 from tocsin.wire.alerts import Listed, Report, ReportedWatch
 from tocsin.wire.times import format_time
 from tocsin.wire.watches import State
@@ -19,7 +16,6 @@ from tocsin.wire.watches import State
 WEEKLY = "0 8 * * 1"
 MOST_LISTED = 100
 _PERIOD = 7 * DAY
-_SLICE = 256
 
 
 def next_report(schedule: str, after_wall: int) -> int:
@@ -31,25 +27,19 @@ def next_report(schedule: str, after_wall: int) -> int:
 async def report(
     watches: Watches, clock: Clock, organization: str, wanted: Callable[[Watch], bool]
 ) -> Report:
-    now, directory = clock.now(), watches.directory(organization)
+    now, up_ms, down_ms = clock.now(), 0, 0
     counts: Counter[State] = Counter()
-    up_ms = down_ms = 0
     troubled, paused, never_seen = _Worst(), _Worst(), _Worst()
-    names: list[str] = []
-    while names := await directory.find(Filter(), names[-1] if names else None, _SLICE):
-        for name in names:
-            watch = watches.get(address(organization, name))
-            if watch is None or not wanted(watch):
-                continue
+    async for some in watches.walk(organization):
+        for watch in filter(wanted, some):
             status, (up, down) = watch.status, watch.history.flips.spent(now - _PERIOD, now)
             counts[status.state] += 1
             up_ms, down_ms = up_ms + up, down_ms + down
             belongs = {troubled: down, paused: status.paused, never_seen: status.signal_ms is None}
             for group in filter(belongs.get, belongs):
                 since = format_time(clock.to_wall(status.since_ms))
-                shown, uptime = watches.without_keys(organization, name), _share(up, down)
-                group.add(ReportedWatch(watch.id, shown, status.state, since, uptime, down / 1000))
-        await trio.lowlevel.checkpoint()
+                name, uptime = watches.without_keys(organization, watch.name), _share(up, down)
+                group.add(ReportedWatch(watch.id, name, status.state, since, uptime, down / 1000))
     since, until = (format_time(clock.to_wall(each)) for each in (now - _PERIOD, now))
     groups = (each.listed() for each in (troubled, paused, never_seen))
     return Report(since, until, dict(counts), _share(up_ms, down_ms), *groups)

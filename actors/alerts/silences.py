@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from tocsin.actors.access.audit import Audit, Author
 from tocsin.actors.refusals import NotFound, TooMany
 from tocsin.actors.runtime.kind import (
-    NOTHING,
     AfterCommit,
     Decision,
     Effect,
@@ -25,7 +24,7 @@ from tocsin.actors.runtime.kind import (
 )
 from tocsin.actors.watches.actor import Watches
 from tocsin.actors.watches.cron import next_due
-from tocsin.actors.watches.state import Watch, address
+from tocsin.actors.watches.state import Watch, no_such_watch
 from tocsin.wire.durations import format_duration
 from tocsin.wire.times import YEAR_10_000, format_time
 
@@ -76,7 +75,7 @@ class Put(Value, frozen=True):
     """Here the terms give a watch by its name. The reply is whether it is new, and the silence."""
 
     wanted: Silence
-    replacing: bool = False  # else one that has the id stays as it is: this is a retry
+    replacing: bool = False  # if not, this is a retry, and a silence with the id stays as it is
 
 
 @final
@@ -85,20 +84,16 @@ class Remove(Value, frozen=True):
     by: Author
 
 
-@final
-class Forget(Value, frozen=True):
-    """It is over, and a new one needs the room."""
-
-
 class Saved(Event, frozen=True, tag="silence.saved"):
     silence: Silence
 
 
+@final
 class Removed(Event, frozen=True, tag="silence.removed"):
-    pass
+    """Also the message to a silence that is over, from a new one that needs the room."""
 
 
-Message = Put | Remove | Forget
+Message = Put | Remove | Removed
 
 
 class Silences(Kind[Silence, Message]):
@@ -146,17 +141,17 @@ class Silences(Kind[Silence, Message]):
                 if state is None or state.organization != organization:
                     raise NotFound("silence_not_found", "there is no such silence; list them")
                 return (Removed(), *self._noted(by, "deleted", state)), None
-            case Forget():
-                return ((Removed(),), None) if state else NOTHING
+            case Removed():
+                return (message,), None
             case _:
                 assert_never(message)
 
     def _by_id(self, wanted: Silence) -> SilenceTerms:
         if wanted.terms.watch is None:
             return wanted.terms
-        watch = self._watches.get(address(wanted.organization, wanted.terms.watch))
+        watch = self._watches.named(wanted.organization, wanted.terms.watch)
         if watch is None:
-            raise NotFound("watch_not_found", "the organization has no watch of this name")
+            raise no_such_watch()
         return replace(wanted.terms, watch=watch.id)
 
     def _save(self, old: Silence | None, new: Silence) -> Decision:
@@ -167,7 +162,7 @@ class Silences(Kind[Silence, Message]):
         if self._is_over(new):  # a file may still name it
             return (), (False, new)
         others = self._stored(new.organization)
-        over = [Tell(self, each.id.encode(), Forget()) for each in others if self._is_over(each)]
+        over = [Tell(self, each.id.encode(), Removed()) for each in others if self._is_over(each)]
         if len(others) - len(over) >= MOST_SILENCES:
             raise TooMany(
                 "silence_limit",

@@ -1,6 +1,7 @@
 """The watch actor: it feeds the state machine, stores each step and announces it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, assert_never, get_args
 
 from msgspec.structs import replace
@@ -8,15 +9,15 @@ from msgspec.structs import replace
 from tocsin.actors.access.audit import Audit
 from tocsin.actors.keys import NO_ID, Accepted, Beat, Delete, Keys, Ping, refresh_of
 from tocsin.actors.limits import Limits
-from tocsin.actors.refusals import Conflict, NotFound
+from tocsin.actors.refusals import Conflict
 from tocsin.actors.runtime.kind import Decision, Effect, Shift, Tell, Tick, to_plain
 from tocsin.actors.runtime.system import Runtime
 from tocsin.actors.watches import corrections, machine, state
 from tocsin.actors.watches.alarms import next_tick
 from tocsin.actors.watches.announcer import Announcer
+from tocsin.actors.watches.directory import Filter, in_slices
 from tocsin.actors.watches.editor import Editor
 from tocsin.actors.watches.entries import HistoryEntry
-from tocsin.actors.watches.filters import counted_as
 from tocsin.actors.watches.history import KEPT_WHEN_SHORT, KIND_OF_PING
 from tocsin.actors.watches.lookups import WatchLookups
 from tocsin.actors.watches.machine import Step
@@ -43,6 +44,7 @@ from tocsin.actors.watches.state import (
     SucceededAgain,
     Watch,
     address,
+    no_such_watch,
     stepped,
 )
 from tocsin.actors.watches.status import Status
@@ -50,6 +52,7 @@ from tocsin.wire.watches import EVENT_TYPE_PREFIX
 
 _FINISHED = f"{EVENT_TYPE_PREFIX}finished"
 _OUTPUT_BYTES_WHEN_SHORT = 1_000_000  # of an organization: room for its latest failures
+_NAMES_AT_ONCE, _WATCHES_AT_ONCE = 2_048, 128
 _WATCHES_PER_PART, _BYTES_PER_PART = 64, 512 * 1024
 
 
@@ -77,6 +80,14 @@ class Watches(WatchLookups):
         """The watch with its latest beat, for showing."""
         return replace(watch, status=self._status(watch))
 
+    async def walk(self, organization: str, tag: str | None = None) -> AsyncGenerator[list[Watch]]:
+        """Durable watches in order of name. Other tasks run between slices, which may be empty."""
+        directory, after = self.directory(organization), None
+        while names := await directory.find(Filter(tag=tag), after, _NAMES_AT_ONCE):
+            async for some in in_slices(names, _WATCHES_AT_ONCE):
+                yield await self._runtime.read(partial(self.all_named, organization, some))
+            after = names[-1]
+
     def is_short_of_memory(self, organization: str) -> bool:
         """Past the limit, only the organizations that hold more than an equal share are short."""
         if self.memory_bytes <= (limit := self._limits.max_watch_bytes):
@@ -93,7 +104,7 @@ class Watches(WatchLookups):
                 return self._editor.create(message, now)
             if type(message) is MoveIn:
                 return (Created(message.watch),), None
-            raise NotFound("watch_not_found", "the organization has no watch of this name")
+            raise no_such_watch()
         is_behind = watch.status.skew_ms != self._clock.skew and watch.rules.by_calendar
         if (
             type(message) is Ping
@@ -143,7 +154,10 @@ class Watches(WatchLookups):
         rules, status, history = watch.rules, watch.status, watch.history
         if ping.run or ping.output or ping.cut or not (status.slot_ms and status.at_rest):
             return ()
-        if ping.kind != "success" or counted_as(rules, ping) != "success":
+        if (
+            ping.kind != "success"
+            or rules.counted_as("success", ping.origin.method, ping.text) != "success"
+        ):
             return ()
         if self._keys.get(watch.key) is not None:
             return ()
@@ -164,7 +178,7 @@ class Watches(WatchLookups):
         return (change,)
 
     def _ping(self, id: bytes, watch: Watch, ping: Ping, now: int) -> list[Effect]:
-        kind = counted_as(watch.rules, ping)
+        kind = watch.rules.counted_as(ping.kind, ping.origin.method, ping.text)
         if kind == "start":
             return self._beat(id, watch, Beat(now, None, ping.run), now, ping)
         if kind in ("success", "failure"):
@@ -178,7 +192,7 @@ class Watches(WatchLookups):
         self, id: bytes, watch: Watch, beat: Beat, now: int, ping: Ping | None = None
     ) -> list[Effect]:
         if watch.ended.ending(beat.run, now):
-            return []  # its run's finish has overtaken it
+            return []  # it comes late, after its run's finish
         rules, status, listening = watch.rules, self._status(watch), self._runtime.listening_since
         most = KEPT_WHEN_SHORT if self.is_short_of_memory(watch.organization) else MOST_OPEN
         if beat.reset is None:
@@ -202,8 +216,8 @@ class Watches(WatchLookups):
         )
         ending = None if run == NO_ID else Ending(run, failed)
         effects = self._signalled(id, watch, step, ping or delete, now, ending)
-        still_needed = run != NO_ID and step.status.runs  # the key, by the other runs
-        if not still_needed and self._keys.get(watch.key) is not None:
+        others_need_the_key = run != NO_ID and step.status.runs
+        if not others_need_the_key and self._keys.get(watch.key) is not None:
             effects.append(Tell(self._keys, watch.key, Accepted(delete)))
         return effects
 
@@ -216,7 +230,7 @@ class Watches(WatchLookups):
         now: int,
         ending: Ending | None = None,
     ) -> list[Effect]:
-        """The effects of a signal's step, whose entry also tells what was sent and from where."""
+        """The effects of a signal's step, with the signal's output and origin in its entry."""
         status, entry = step
         if entry is None or entry.cause not in KIND_OF_PING:
             return self.effects_of(id, watch, Stepped(now, status, entry))

@@ -1,10 +1,19 @@
 """One organization's watches in order of name, counted by state, and found by tag or slug."""
 
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Callable,
+    Collection,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from contextlib import aclosing
 from itertools import islice, takewhile
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 import trio
@@ -15,12 +24,21 @@ from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.state import Watch
 from tocsin.wire.watches import STATES, TROUBLE, State
 
+_Item = TypeVar("_Item")
+
 # Names looked at before other tasks get a turn: about half a millisecond's worth.
 _SLICE = 2_048
 _NONE: dict[State, int] = dict.fromkeys(STATES, 0)
 # A watch counts as if it had its 100 entries already, so that a routine ping changes no count.
 _BYTES_PER_WATCH, _BYTES_PER_TAG, _BYTES_PER_RUN, _BYTES_PER_TEXT = 8_000, 900, 500, 60
 _encode = msgspec.json.Encoder().encode
+
+
+async def in_slices(items: Sequence[_Item], size: int) -> AsyncIterator[Sequence[_Item]]:
+    """Other tasks run before each slice."""
+    for start in range(0, len(items), size):
+        await trio.lowlevel.checkpoint()
+        yield items[start : start + size]
 
 
 def settings_bytes(name: str, rules: Rules) -> int:
@@ -52,7 +70,7 @@ class Filter(NamedTuple):
     states: Collection[State] = STATES
     tag: str | None = None
     text: str = ""  # a name must contain each of its words
-    shown: Callable[[str], str] | None = None  # so that a search cannot spell out what is masked
+    shown: Callable[[str], str] | None = None  # masks a name, so that no search reveals a key
     keeps: Callable[[str], bool] | None = None  # any further test, of a name
 
 
@@ -181,7 +199,7 @@ class Directory:
     async def find_newest_trouble(
         self, wanted: Filter, after: tuple[int, str] | None, most: int
     ) -> list[tuple[int, str]]:
-        """Each name after the time at which its trouble began."""
+        """When each watch's trouble began, and its name."""
         found: list[tuple[int, str]] = []
         passed = after and (-after[0], label_of(after[1]))
         while True:
@@ -212,11 +230,7 @@ class Directory:
         return list(islice(rest, _SLICE))
 
     def _matching(self, wanted: Filter, labels: list[str]) -> list[str]:
-        words, states, shown = (
-            wanted.text.casefold().split(),
-            frozenset(wanted.states),
-            wanted.shown,
-        )
+        words, shown = wanted.text.casefold().split(), wanted.shown
         for word in words:
             labels = [label for label in labels if word in label]
         if words and shown:
@@ -228,4 +242,5 @@ class Directory:
         if keeps := wanted.keeps:
             labels = [label for label in labels if keeps(_name_of(label))]
         tagged = self._states if wanted.tag is None else self._tagged.get(wanted.tag, ())
+        states = frozenset(wanted.states)
         return [label for label in labels if label in tagged and self._states[label] in states]

@@ -1,9 +1,10 @@
 """What happened to a watch, packed: as objects, the entries of 200,000 would take gigabytes."""
 
 from collections.abc import Callable, Iterator
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import msgspec
+from msgspec.structs import astuple, replace
 
 from tocsin.actors.keys import NO_ID, Origin
 from tocsin.actors.runtime.kind import Value
@@ -38,7 +39,7 @@ class HistoryEntry(Value, frozen=True):
 
 
 class PackedEntry(Value, frozen=True):
-    """An entry with numbers for its words. `sender` is a number among `History.senders`."""
+    """A HistoryEntry's fields in order, with numbers for its words and its origin in two parts."""
 
     time_ms: int
     cause: int
@@ -51,24 +52,13 @@ class PackedEntry(Value, frozen=True):
     cut: bool
     run: str
     address: str | None
-    sender: int
+    sender: int  # see `History.senders`
     number: int
 
     def entry(self, origin: Origin | None) -> HistoryEntry:
-        return HistoryEntry(
-            self.time_ms,
-            _CAUSES[self.cause],
-            STATES[self.state],
-            _EVENTS[self.event],
-            self.revision,
-            self.duration_ms,
-            self.exit_code,
-            self.too_short,
-            self.cut,
-            self.run,
-            origin,
-            self.number,
-        )
+        words = _CAUSES[self.cause], STATES[self.state], _EVENTS[self.event]
+        rest: Any = *astuple(self)[4:-3], origin, self.number
+        return HistoryEntry(self.time_ms, *words, *rest)
 
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(PackedEntry).decode
@@ -76,22 +66,8 @@ _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Pac
 
 def pack(entry: HistoryEntry, address: str | None, sender: int, number: int) -> bytes:
     """An entry as it is stored: under 256 bytes, since a run's id and an address are short."""
-    record = PackedEntry(
-        entry.time_ms,
-        _CAUSE_AT[entry.cause],
-        _STATE_AT[entry.state],
-        _EVENT_AT[entry.event],
-        entry.revision,
-        entry.duration_ms,
-        entry.exit_code,
-        entry.too_short,
-        entry.cut,
-        entry.run,
-        address,
-        sender,
-        number,
-    )
-    return _encode(record)
+    words = _CAUSE_AT[entry.cause], _STATE_AT[entry.state], _EVENT_AT[entry.event]
+    return _encode((entry.time_ms, *words, *astuple(entry)[4:-2], address, sender, number))
 
 
 def pack_routine(
@@ -141,6 +117,5 @@ class Packed(Value, frozen=True):
         for record in self.unpacked():
             time_ms, took_ms = move(record.time_ms), record.duration_ms
             took_ms = took_ms and max(0, time_ms - move(record.time_ms - took_ms))
-            moved = msgspec.structs.replace(record, time_ms=time_ms, duration_ms=took_ms)
-            records.append(_encode(moved))
+            records.append(_encode(replace(record, time_ms=time_ms, duration_ms=took_ms)))
         return Packed(b"".join(records), bytes(map(len, records)))

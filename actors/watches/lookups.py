@@ -27,6 +27,10 @@ class WatchLookups(Kind[Watch, Message]):
     def named(self, organization: str, name: str) -> Watch | None:
         return self.get(address(organization, name))
 
+    def all_named(self, organization: str, names: Sequence[str]) -> list[Watch]:
+        """Those that exist."""
+        return [watch for name in names if (watch := self.named(organization, name))]
+
     def with_id(self, id: str) -> Watch | None:
         """The watch that an event names."""
         watch = self._look_up(id)
@@ -54,7 +58,7 @@ class WatchLookups(Kind[Watch, Message]):
     def without_keys(self, organization: str, text: str) -> str:
         """The text with every watched key masked, and the organization's ping keys.
 
-        A description may hold any key, and a name one that got its watch only later.
+        A description may hold any key. A name may hold a key that was not watched at the time.
         """
         # Only its own ping keys, or one organization could hide another's words by choosing them.
         for key in self.ping_keys_of(organization):

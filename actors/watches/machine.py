@@ -85,7 +85,7 @@ def change(old: Rules, new: Rules, status: Status, now_ms: int, skew_ms: int) ->
             too_long=run.too_long and (new.scheduled or new.retire_ms is not None),
         )
         for run in after.runs
-        # On a schedule plain POSTs are whole runs, so nothing would end the run that one opened.
+        # A run that a plain POST opened goes: on a schedule, no further POST would end it.
         if not (new.scheduled and run.start_ms is None)
     )
     expired = after.expired or any(run.expired and run.start_ms is None for run in status.runs)
@@ -169,12 +169,12 @@ def start(
         return _beat_of(rules, status, run, now_ms, listening_ms)
     if run is None:
         next_slot_ms = slot_after_run(rules, began_ms, status.skew_ms)
-        # A service's plain beats before its start were the same job's.
+        # A run that plain beats opened was this same job, so the start replaces it.
         others = tuple(it for it in status.runs if it.start_ms is not None or it.too_long)
         opened = OpenRun(id, began_ms, began_ms, now_ms, now_ms, next_slot_ms)
         open_runs = (*runs.with_room(others, most_open), opened)
     else:
-        # The two count as one, and this one's beats must not end the trouble of the first.
+        # A second start joins the open run. If that was overdue, the new beats must not clear it.
         joined = replace(
             run, start_ms=began_ms, alive_ms=now_ms, too_long=run.too_long or run.silent
         )
@@ -326,7 +326,7 @@ def _end_timed_pauses(rules: Rules, status: Status, now_ms: int) -> Step:
 def _with_pauses(
     rules: Rules, status: Status, pauses: tuple[PausePeriod, ...], end_ms: int
 ) -> Status:
-    """With the last pause, silence and slots are forgiven. A slot missed before it is not."""
+    """The end of the last pause forgives silence and slots, but not a slot missed before it."""
     after = replace(status, pauses=pauses)
     if pauses or not status.pauses:
         return after

@@ -10,7 +10,7 @@ from tocsin.actors.watches import oncalendar
 from tocsin.actors.watches.cron import next_due, read_schedule
 from tocsin.actors.watches.zones import zone_name, zone_named
 from tocsin.wire.durations import to_seconds
-from tocsin.wire.watches import Unmatched, WatchPatch, WatchRules
+from tocsin.wire.watches import PingKind, Unmatched, WatchPatch, WatchRules
 
 DEFAULT_GRACE_MS = 300_000
 SHORTEST_SECONDS = 0.1
@@ -42,7 +42,7 @@ class Rules(Struct, frozen=True, array_like=True, gc=False):
     start_keywords: tuple[str, ...] = ()
     success_keywords: tuple[str, ...] = ()
     failure_keywords: tuple[str, ...] = ()
-    unmatched: Unmatched = "ignore"
+    unmatched: Unmatched | None = None
     use_keywords: bool | None = None
 
     @property
@@ -74,6 +74,19 @@ class Rules(Struct, frozen=True, array_like=True, gc=False):
     def dead_after_ms(self) -> int:
         """The silence after which a run may be given up."""
         return self.expire_ms or 60_000
+
+    def counted_as(self, kind: PingKind, method: str, text: str) -> PingKind:
+        """What the filters make of a ping. A keyword outranks the kind that its URL gives."""
+        if self.post_only and method != "POST":
+            return "ignored"
+        if not self.filters_by_keyword:
+            return kind
+        for found in "failure", "success", "start":
+            if any(keyword in text for keyword in getattr(self, f"{found}_keywords")):
+                return found
+        # Without a success keyword, ignoring the rest would mean that no ping can succeed.
+        unmatched = self.unmatched or ("ignore" if self.success_keywords else "accept")
+        return kind if unmatched == "accept" else "failure" if unmatched == "fail" else "ignored"
 
     def slot_after(self, time_ms: int, skew_ms: int = 0) -> int | None:
         """Both times are the server's. Calendars go by the system clock, `skew_ms` ahead of it."""
@@ -121,7 +134,7 @@ def read_rules(body: WatchRules, now_ms: int, old: Rules | None = None) -> Rules
     if body.timezone is not None and not rules.by_calendar:
         raise ValueError("timezone applies only to cron and oncalendar")
     _check_together(rules)
-    is_new = old is None or old.schedule != rules.schedule  # else it may have run out since
+    is_new = old is None or old.schedule != rules.schedule  # an old one may have run out
     if is_new and rules.slot_after(now_ms) == oncalendar.NEVER:
         raise ValueError(f"oncalendar {rules.oncalendar!r} is never due")
     zone_named(rules.timezone)  # not checked yet, if every expression has a zone of its own

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tocsin.actors.keys import Origin
 from tocsin.actors.notifications.names import digest
+from tocsin.actors.refusals import NotFound
 from tocsin.actors.runtime.kind import Event, Shift, Value
 from tocsin.actors.watches.corrections import moved_stamp
 from tocsin.actors.watches.entries import HistoryEntry
@@ -22,6 +23,10 @@ from tocsin.wire.watches import WATCH_SOURCE
 def address(organization: str, name: str) -> bytes:
     """The actor's id. A name that is used again gets the same one, but a new public `id`."""
     return digest(organization, name)
+
+
+def no_such_watch() -> NotFound:
+    return NotFound("watch_not_found", "the organization has no watch of this name")
 
 
 class Watch(Value, frozen=True):

@@ -33,7 +33,7 @@ class OpenRun(Value, frozen=True):
 
 
 class Hold(Value, frozen=True):
-    """An alarm's wait for a signal that a break may have kept out. It lapses if `due_ms` moves."""
+    """An alarm's wait for a signal that a break may have kept out. A new deadline ends it."""
 
     trouble: Trouble
     due_ms: int
@@ -57,7 +57,7 @@ class Status(Value, frozen=True):
     runs: tuple[OpenRun, ...] = ()  # in the order in which they were opened
     slot_ms: int | None = None  # the oldest slot that is not met
     missed_ms: int | None = None  # the slot that was missed
-    skew_ms: int = 0  # the clock's skew with which a calendar's slots became the server's times
+    skew_ms: int = 0  # the clock's skew when a calendar's slots were worked out
     failed: bool = False
     expired: bool = False  # with no run open
     pauses: tuple[PausePeriod, ...] = ()

@@ -128,11 +128,13 @@ class Metrics(Collector):
     def _alerts(self) -> Iterator[Metric]:
         alerts = self._actors.alerts.statistics()
         targets, health = alerts.targets, Counter(dict.fromkeys(get_args(TargetHealth), 0))
-        health.update(target.health for target in targets)
-        backlog = sum(target.backlog for target in targets)
+        health.update(target.status.health for target in targets)
+        backlog = sum(target.status.backlog for target in targets)
         unknown = sum(map(len, alerts.unknown_targets.values()))
-        sent = self._sent.of({(it.organization, it.name): it.sent for it in targets})
-        failed = self._failed.of({(it.organization, it.name): it.failed_attempts for it in targets})
+        sent = self._sent.of({(it.organization, it.status.name): it.sent for it in targets})
+        failed = self._failed.of(
+            {(it.organization, it.status.name): it.failed_attempts for it in targets}
+        )
         yield gauge("alert_targets", "Alert targets.", health, "health")
         yield gauge("alert_backlog", "Events that targets have yet to deal with.", backlog)
         yield gauge("alert_unknown_targets", "Names that watches give and no target has.", unknown)

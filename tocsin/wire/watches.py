@@ -138,7 +138,7 @@ class WatchRules(HidesKey, Body, frozen=True, omit_defaults=True):
     start_keywords: Keywords = ()
     success_keywords: Keywords = ()
     failure_keywords: Keywords = ()
-    unmatched: Unmatched = "ignore"
+    unmatched: Unmatched | None = None
     use_keywords: bool | None = None
     initial: Initial | None = None
 
@@ -383,7 +383,7 @@ class Watch(HidesKey, _Reply, frozen=True):
     start_keywords: tuple[str, ...] = ()
     success_keywords: tuple[str, ...] = ()
     failure_keywords: tuple[str, ...] = ()
-    unmatched: Unmatched = "ignore"
+    unmatched: Unmatched | None = None
     use_keywords: bool | None = None
     etag: str = ""
     schedule: str | None = None  # in words

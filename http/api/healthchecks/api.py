@@ -2,8 +2,8 @@
 
 import codecs
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
+from contextlib import aclosing, contextmanager, suppress
 from dataclasses import replace
 from functools import wraps
 from typing import Annotated, Any, Literal, TypeVar
@@ -18,7 +18,6 @@ from tocsin.http.access.api_keys import API_KEY_HEADER, by_api_key
 from tocsin.http.access.gate import Member
 from tocsin.http.api.healthchecks.translation import unique_key
 from tocsin.http.api.watches.views import key_text
-from tocsin.http.api.watches.walking import first_of, walk
 from tocsin.http.decoding import JsonBody
 from tocsin.http.exchange import Access, Api, Operation, Outcome, Request
 from tocsin.http.replies import Response, TooLarge, as_json, encode_json
@@ -164,7 +163,7 @@ def no_such_check() -> NotFound:
 
 
 async def _search(api: Api, organization: str, wanted: str) -> bytes | None:
-    watches = walk(api.actors, organization, None)
+    watches = api.actors.watches.walk(organization)
     watch = await first_of(watches, lambda it: unique_key(key_text(it)) == wanted)
     if watch is None:
         return None
@@ -172,3 +171,13 @@ async def _search(api: Api, organization: str, wanted: str) -> bytes | None:
         _keys_found.clear()
     _keys_found[wanted] = watch.key
     return watch.key
+
+
+async def first_of(
+    slices: AsyncGenerator[list[Watch]], fits: Callable[[Watch], bool]
+) -> Watch | None:
+    async with aclosing(slices):
+        async for watches in slices:
+            if found := next(filter(fits, watches), None):
+                return found
+    return None

@@ -21,7 +21,6 @@ from tocsin.http.access.gate import Member
 from tocsin.http.api.healthchecks.api import READER, ApiRoutes, site_of
 from tocsin.http.api.healthchecks.views import is_late
 from tocsin.http.api.watches.drawing import SVG, draw
-from tocsin.http.api.watches.walking import walk
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON, Download, Head, Response, encode_json
 from tocsin.http.routing import PUBLIC
@@ -151,7 +150,7 @@ async def _count_late(api: Api, organization: str, tag: str | None, total: int) 
             kept.clear()
         kept[tag] = now, count  # for those who ask meanwhile
     count = 0
-    async for watches in walk(api.actors, organization, tag):
+    async for watches in api.actors.watches.walk(organization, tag):
         count += sum(is_late(watch.status, now) for watch in watches)
     if total > _FEW_WATCHES:
         kept[tag] = now, count

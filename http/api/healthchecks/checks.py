@@ -23,6 +23,7 @@ from tocsin.http.api.healthchecks.api import (
     ApiRoutes,
     body_of,
     check_of,
+    first_of,
     problem,
     validating,
     version_of,
@@ -31,7 +32,6 @@ from tocsin.http.api.healthchecks.translation import NEW_CHECK, CheckSettings, p
 from tocsin.http.api.healthchecks.views import Viewer, channel_id
 from tocsin.http.api.watches.inputs import patch_message, put_message
 from tocsin.http.api.watches.views import key_text
-from tocsin.http.api.watches.walking import first_of, named, walk
 from tocsin.http.decoding import parameters
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON, JSON_CREATED, JSON_OK, Download, Response, encode_json
@@ -84,10 +84,12 @@ async def _matching(
 
     directory = actors.watches.directory(organization)
     if slug and len(names := sorted(directory.with_slug(slug))) <= _MOST_LISTED_AT_ONCE:
-        yield tagged(await actors.runtime.read(lambda: named(actors, organization, names)))
+        yield tagged(
+            await actors.runtime.read(lambda: actors.watches.all_named(organization, names))
+        )
         return
     rarest = min(wanted, key=lambda tag: sum(directory.counts(tag).values()), default=None)
-    async with aclosing(walk(actors, organization, rarest)) as slices:
+    async with aclosing(actors.watches.walk(organization, rarest)) as slices:
         async for watches in slices:
             yield [watch for watch in tagged(watches) if not slug or watch.rules.slug == slug]
 
@@ -172,7 +174,7 @@ async def _unique(api: Api, organization: str, check: NewCheck) -> Watch | None:
     if "name" in fields:  # checks that repeat a name get a suffix, so they sort right after it
         name, directory = title or translation.UNNAMED, api.actors.watches.directory(organization)
         names = [name, *await directory.find(Filter(), name, _MOST_TWINS)]
-        return next(filter(fits, named(api.actors, organization, names)), None)
+        return next(filter(fits, api.actors.watches.all_named(organization, names)), None)
     slug = check.slug if "slug" in fields else None
     tagged = list(tags) if "tags" in fields else []
     return await first_of(_matching(api, organization, slug, tagged), fits)

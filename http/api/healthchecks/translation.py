@@ -101,6 +101,7 @@ def _filters(check: CheckSettings, present: WatchRules) -> dict[str, Any]:
         found["unmatched"] = "fail" if check.filter_default_fail else "ignore"
     if check.filter_http_body is not None:
         found["use_keywords"] = check.filter_http_body
+        found.setdefault("unmatched", present.unmatched or "ignore")
     elif found:  # unlike a watch's, a check's keywords do not switch themselves on
         found["use_keywords"] = present.use_keywords
     return found

@@ -14,7 +14,6 @@ from tocsin.http.access.gate import Member
 from tocsin.http.api.batches import slices
 from tocsin.http.api.server.metrics import EXPOSITION
 from tocsin.http.api.watches.inputs import sees_secrets
-from tocsin.http.api.watches.walking import walk
 from tocsin.http.decoding import query_of
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import Download, Response
@@ -62,7 +61,7 @@ async def scrape(api: Api, request: Request, member: Member) -> Response:
     """Each watch's state, last success and duration, for Prometheus."""
     tag = query_of(request).get("tag") or None
     organization = member.owner.organization
-    watches = [watch async for some in walk(api.actors, organization, tag) for watch in some]
+    watches = [watch async for some in api.actors.watches.walk(organization, tag) for watch in some]
     shown = str if sees_secrets(member) else partial(api.actors.watches.without_keys, organization)
     return Download(EXPOSITION, _exposition(api.actors, watches, shown)), b""
 

@@ -6,29 +6,23 @@ from operator import attrgetter
 import msgspec
 
 from tocsin.actors.alerts import handling, reports
-from tocsin.actors.alerts.courier import TargetStatistics
 from tocsin.actors.refusals import Invalid
 from tocsin.actors.watches.messages import Describe
-from tocsin.actors.watches.state import address
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
-from tocsin.http.api.watches.alerting import remark
-from tocsin.http.api.watches.inputs import READER, WRITER, watch_name
-from tocsin.http.api.watches.views import watch_view
+from tocsin.http.api.watches.inputs import READER, WRITER, remark
+from tocsin.http.api.watches.single import MISSING, NAME, ask, shown
 from tocsin.http.decoding import JsonBody, single_values
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_OK, Response, encode_json
 from tocsin.http.routing import Routes
-from tocsin.wire.alerts import Acknowledge, Report, Targets, TargetStatus, UnknownTarget
-from tocsin.wire.times import format_optional_time
-from tocsin.wire.watches import Tag, Watch, WatchName
+from tocsin.wire.alerts import Acknowledge, Report, Targets, UnknownTarget
+from tocsin.wire.watches import Tag, Watch
 
 ROUTES = Routes()
 
 _MOST_UNKNOWN_TARGETS = 100
 _ACKNOWLEDGE = JsonBody(Acknowledge, required=False)
-_NAME = doc.Parameter("name", "path", WatchName, "The watch's.")
-_MISSING = doc.error("The organization has no such watch.")
 
 
 @ROUTES.add(
@@ -43,39 +37,21 @@ async def list_targets(api: Api, request: Request, member: Member) -> Response:
     statistics = await api.actors.runtime.read(lambda: api.actors.alerts.statistics(organization))
     unknown = statistics.unknown_targets.get(organization, {})
     targets = Targets(
-        [_status(each) for each in sorted(statistics.targets, key=attrgetter("name"))],
+        sorted((each.status for each in statistics.targets), key=attrgetter("name")),
         [UnknownTarget(*each) for each in heapq.nsmallest(_MOST_UNKNOWN_TARGETS, unknown.items())],
     )
     return JSON_OK, encode_json(targets)
-
-
-def _status(target: TargetStatistics) -> TargetStatus:
-    tested_at, test_error = target.last_test or (None, None)
-    return TargetStatus(
-        target.name,
-        target.kind,
-        target.health,
-        target.backlog,
-        format_optional_time(target.last_sent_at),
-        format_optional_time(target.failing_since),
-        target.last_error,
-        format_optional_time(target.next_attempt_at),
-        target.tags,
-        target.id,
-        format_optional_time(tested_at),
-        test_error,
-    )
 
 
 @ROUTES.add(
     "POST /v1/watches/<name>/acknowledge",
     "acknowledgeWatch",
     WRITER,
-    parameters=[_NAME],
+    parameters=[NAME],
     body=_ACKNOWLEDGE,
     replies={
         200: doc.json(Watch, "`alerting.acknowledged` names the caller."),
-        404: _MISSING,
+        404: MISSING,
         409: doc.error("The watch is in no trouble."),
     },
 )
@@ -92,8 +68,8 @@ async def acknowledge(api: Api, request: Request, member: Member) -> Response:
     "DELETE /v1/watches/<name>/acknowledge",
     "unacknowledgeWatch",
     WRITER,
-    parameters=[_NAME],
-    replies={200: doc.json(Watch, "Not acknowledged."), 404: _MISSING},
+    parameters=[NAME],
+    replies={200: doc.json(Watch, "Not acknowledged."), 404: MISSING},
 )
 async def unacknowledge(api: Api, request: Request, member: Member) -> Response:
     """Take an acknowledgement back, whoever gave it."""
@@ -103,12 +79,11 @@ async def unacknowledge(api: Api, request: Request, member: Member) -> Response:
 async def _set_acknowledgement(
     api: Api, request: Request, member: Member, note: str | None
 ) -> Response:
-    actors, id = api.actors, address(member.owner.organization, watch_name(request))
-    watch = await actors.runtime.ask(actors.watches, id, Describe())
-    message = handling.Acknowledge(member.author, note)
-    await actors.runtime.ask(actors.handlings, watch.id.encode(), message)
-    view = await actors.runtime.read(lambda: watch_view(actors, watch, with_secrets=True))
-    return JSON_OK, encode_json(view)
+    actors, watch = api.actors, await ask(api, request, member, Describe())
+    await actors.runtime.ask(
+        actors.handlings, watch.id.encode(), handling.Acknowledge(member.author, note)
+    )
+    return await shown(api, watch, member)
 
 
 @ROUTES.add(
@@ -131,4 +106,4 @@ async def report(api: Api, request: Request, member: Member) -> Response:
         member.owner.organization,
         lambda watch: tag is None or tag in watch.rules.tags,
     )
-    return JSON_OK, encode_json(await actors.runtime.read(lambda: found))
+    return JSON_OK, encode_json(found)

@@ -6,6 +6,7 @@ from uuid import uuid4
 import msgspec
 
 from tocsin.actors.access.audit import Author
+from tocsin.actors.assembly import Actors
 from tocsin.actors.refusals import Invalid
 from tocsin.actors.runtime.clock import Clock
 from tocsin.actors.watches.machine import Past
@@ -17,6 +18,7 @@ from tocsin.http.decoding import path_text
 from tocsin.http.exchange import Request
 from tocsin.http.routing import in_organization
 from tocsin.wire import watches as wire
+from tocsin.wire.output import one_line
 from tocsin.wire.times import read_time
 
 WRITER = in_organization("watch", source=wire.WATCH_SOURCE)
@@ -29,6 +31,11 @@ _ETAG = re.compile(r'(?:W/)?"?([^"]*?)(?:-(?:gzip|zstd|br))?"?')
 def sees_secrets(member: Member) -> bool:
     """Keys, origins, and output, which may hold anything."""
     return "watch" in member.permissions
+
+
+def remark(actors: Actors, organization: str, text: str) -> str:
+    """A reason or a note, as one line that may go to the log and to anyone who may inspect."""
+    return actors.watches.without_keys(organization, one_line(text))
 
 
 def watch_name(request: Request) -> str:

@@ -12,7 +12,6 @@ import msgspec
 from tocsin.actors.refusals import Invalid
 from tocsin.actors.watches.actor import Watches
 from tocsin.actors.watches.directory import Directory, Filter
-from tocsin.actors.watches.state import address
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.api.batches import slices
@@ -94,20 +93,17 @@ async def list_watches(api: Api, request: Request, member: Member) -> Response:
         following = _write_place(places[limit - 1], watches, organization)
 
     def look(some: Sequence[Place]) -> list[wire.Watch]:
-        found = (watches.get(address(organization, place.name)) for place in some)
+        found = map(watches.up_to_date, watches.all_named(organization, [it.name for it in some]))
         return [
-            watch_view(
-                api.actors, watches.up_to_date(watch), with_secrets=with_secrets, with_output=False
-            )
-            for watch in found
-            if watch is not None
+            watch_view(api.actors, it, with_secrets=with_secrets, with_output=False) for it in found
         ]
 
     views = []
     for some in slices(places[:limit], _VIEWS_PER_SLICE):
         views += await runtime.read(partial(look, some))
     counts = await directory.counts_of(wanted)
-    return JSON_OK, encode_json(wire.WatchPage(views, following, await runtime.read(counts.copy)))
+    await runtime.barrier()  # counting may take several slices, so it is no single `read`
+    return JSON_OK, encode_json(wire.WatchPage(views, following, counts))
 
 
 @ROUTES.add(
@@ -161,7 +157,7 @@ async def _find(
 
 
 def _names_target(watches: Watches, organization: str, target: str, name: str) -> bool:
-    watch = watches.get(address(organization, name))
+    watch = watches.named(organization, name)
     return watch is not None and target in (watch.rules.alerts or ())
 
 
@@ -178,7 +174,7 @@ def _states(text: str) -> tuple[wire.State, ...]:
 
 def _write_place(place: Place, watches: Watches, organization: str) -> str:
     if (masked := watches.without_keys(organization, place.name)) != place.name:
-        watch = watches.get(address(organization, place.name))
+        watch = watches.named(organization, place.name)
         place = place._replace(name=watch.id if watch else masked, by_id=watch is not None)
     return base64.urlsafe_b64encode(encode_json(place)).decode().rstrip("=")
 

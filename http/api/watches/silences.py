@@ -14,8 +14,8 @@ from tocsin.actors.watches.rules import read_duration
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.api.notifications.events import idempotency_key
-from tocsin.http.api.watches.alerting import remark, silence_view
-from tocsin.http.api.watches.inputs import READER, WRITER
+from tocsin.http.api.watches.inputs import READER, WRITER, remark
+from tocsin.http.api.watches.views import silence_view
 from tocsin.http.decoding import JsonBody
 from tocsin.http.exchange import Api, Request
 from tocsin.http.replies import JSON_CREATED, JSON_OK, NO_CONTENT, Response, encode_json
@@ -60,7 +60,8 @@ async def create(api: Api, request: Request, member: Member) -> Response:
     if wanted.terms.window(wanted.created_at) is None:
         raise Invalid("invalid_silence", "it would be over already; give an end in the future")
     created, silence = await actors.runtime.ask(actors.silences, id.encode(), Put(wanted))
-    return JSON_CREATED if created else JSON_OK, encode_json(silence_view(actors, silence))
+    view = await actors.runtime.read(lambda: silence_view(actors, silence))
+    return JSON_CREATED if created else JSON_OK, encode_json(view)
 
 
 @ROUTES.add(

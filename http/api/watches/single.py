@@ -1,11 +1,12 @@
 """Operations on one watch."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from tocsin.actors.watches.messages import Describe, Message, Pause, Remove, Resume
-from tocsin.actors.watches.state import Watch, address
+from tocsin.actors.watches.messages import Message, Pause, Remove, Resume
+from tocsin.actors.watches.state import Watch, address, no_such_watch
 from tocsin.http import description as doc
 from tocsin.http.access.gate import Member
 from tocsin.http.api.watches.inputs import (
@@ -26,14 +27,16 @@ from tocsin.http.routing import Routes
 from tocsin.wire import watches as wire
 from tocsin.wire.times import format_time
 
+_Found = TypeVar("_Found")
+
 ROUTES = Routes()
 
 _MOST_ACTS = 50
 _RULES = JsonBody(wire.WatchRules)
 _PATCH = JsonBody(wire.WatchPatch)
 _PAUSE = JsonBody(wire.Pause, required=False)
-_NAME = doc.Parameter("name", "path", wire.WatchName, "Unique in the organization.")
-_MISSING = doc.error("The organization has no such watch.")
+NAME = doc.Parameter("name", "path", wire.WatchName, "Unique in the organization.")
+MISSING = doc.error("The organization has no such watch.")
 _OUTDATED = doc.error("A condition does not hold.")
 _CONDITIONS = (
     doc.Parameter(
@@ -53,7 +56,7 @@ _CONDITIONS = (
     "PUT /v1/watches/<name>",
     "putWatch",
     WRITER,
-    parameters=[_NAME, *_CONDITIONS],
+    parameters=[NAME, *_CONDITIONS],
     body=_RULES,
     replies={
         200: doc.json(wire.Watch, "It existed, and keeps its key, state and history."),
@@ -73,19 +76,19 @@ async def put(api: Api, request: Request, member: Member) -> Response:
     organization, name, body = member.owner.organization, watch_name(request), _RULES.of(request)
     now = api.actors.runtime.clock.wall()
     message = put_message(organization, name, body, now, member.author, condition_of(request))
-    created, watch = await _ask(api, request, member, message)
-    return _shown(api, watch, member, 201 if created else 200)
+    created, watch = await ask(api, request, member, message)
+    return await shown(api, watch, member, 201 if created else 200)
 
 
 @ROUTES.add(
     "PATCH /v1/watches/<name>",
     "patchWatch",
     WRITER,
-    parameters=[_NAME, *_CONDITIONS],
+    parameters=[NAME, *_CONDITIONS],
     body=_PATCH,
     replies={
         200: doc.json(wire.Watch, "It keeps its id, state and history."),
-        404: _MISSING,
+        404: MISSING,
         409: doc.error("Another watch has the new name or key."),
         412: _OUTDATED,
         429: doc.error("The watch would grow, and the watches have used up their memory."),
@@ -98,56 +101,53 @@ async def patch(api: Api, request: Request, member: Member) -> Response:
     random `key`.
     """
     message = patch_message(_PATCH.of(request), member.author, condition_of(request))
-    return _shown(api, await _ask(api, request, member, message), member)
+    return await shown(api, await ask(api, request, member, message), member)
 
 
 @ROUTES.add(
     "GET /v1/watches/<name>",
     "getWatch",
     READER,
-    parameters=[_NAME],
+    parameters=[NAME],
     replies={
         200: doc.json(wire.Watch, "`key` is null without the permission `watch`."),
-        404: _MISSING,
+        404: MISSING,
     },
 )
 async def describe(api: Api, request: Request, member: Member) -> Response:
     """Read a watch, by its name or its id."""
-    return _shown(api, await _read(api, request, member), member)
+    return await _read(api, request, member, partial(_response, api, member, 200))
 
 
 @ROUTES.add(
     "GET /v1/watches/<name>/history",
     "getWatchHistory",
     READER,
-    parameters=[_NAME],
+    parameters=[NAME],
     replies={
         200: doc.json(wire.History, "Output and origins are null without the permission `watch`."),
-        404: _MISSING,
+        404: MISSING,
     },
 )
 async def history(api: Api, request: Request, member: Member) -> Response:
     """Read a watch's runs, changes, pings and flips."""
-    watch = await _read(api, request, member)
-    return JSON_OK, encode_json(
-        history_view(watch, api.actors.runtime.clock, with_secrets=sees_secrets(member))
-    )
+    view = partial(history_view, clock=api.actors.runtime.clock, with_secrets=sees_secrets(member))
+    return JSON_OK, encode_json(await _read(api, request, member, view))
 
 
 @ROUTES.add(
     "GET /v1/watches/<name>/audit",
     "getWatchAudit",
     READER,
-    parameters=[_NAME],
-    replies={200: doc.json(wire.Acts, f"The last {_MOST_ACTS}."), 404: _MISSING},
+    parameters=[NAME],
+    replies={200: doc.json(wire.Acts, f"The last {_MOST_ACTS}."), 404: MISSING},
 )
 async def audit(api: Api, request: Request, member: Member) -> Response:
     """Read who changed, paused, acknowledged or silenced a watch."""
-    actors, watch = api.actors, await _read(api, request, member)
-    masked = partial(actors.watches.without_keys, watch.organization)
+    masked = partial(api.actors.watches.without_keys, member.owner.organization)
 
-    def look() -> list[wire.Act]:
-        entries = actors.audit.about_watch(watch.organization, watch.id, watch.rules.tags)
+    def look(watch: Watch) -> list[wire.Act]:
+        entries = api.actors.audit.about_watch(watch.organization, watch.id, watch.rules.tags)
         return [
             wire.Act(
                 it.number,
@@ -160,19 +160,19 @@ async def audit(api: Api, request: Request, member: Member) -> Response:
             for it in islice(entries, _MOST_ACTS)
         ]
 
-    return JSON_OK, encode_json(wire.Acts(await actors.runtime.read(look)))
+    return JSON_OK, encode_json(wire.Acts(await _read(api, request, member, look)))
 
 
 @ROUTES.add(
     "DELETE /v1/watches/<name>",
     "deleteWatch",
     WRITER,
-    parameters=[_NAME, *_CONDITIONS],
-    replies={204: doc.Reply("It is gone."), 404: _MISSING, 412: _OUTDATED},
+    parameters=[NAME, *_CONDITIONS],
+    replies={204: doc.Reply("It is gone."), 404: MISSING, 412: _OUTDATED},
 )
 async def remove(api: Api, request: Request, member: Member) -> Response:
     """Delete a watch."""
-    await _ask(api, request, member, Remove(member.author, condition_of(request)))
+    await ask(api, request, member, Remove(member.author, condition_of(request)))
     return NO_CONTENT
 
 
@@ -180,9 +180,9 @@ async def remove(api: Api, request: Request, member: Member) -> Response:
     "POST /v1/watches/<name>/pause",
     "pauseWatch",
     WRITER,
-    parameters=[_NAME],
+    parameters=[NAME],
     body=_PAUSE,
-    replies={200: doc.json(wire.Watch, "It records signals and raises no events."), 404: _MISSING},
+    replies={200: doc.json(wire.Watch, "It records signals and raises no events."), 404: MISSING},
 )
 async def pause(api: Api, request: Request, member: Member) -> Response:
     """Pause a watch.
@@ -193,38 +193,49 @@ async def pause(api: Api, request: Request, member: Member) -> Response:
     body = _PAUSE.of(request)
     until = pause_end(body, api.actors.runtime.clock)
     message = Pause(until, None, member.author, body.until_signal)
-    return _shown(api, await _ask(api, request, member, message), member)
+    return await shown(api, await ask(api, request, member, message), member)
 
 
 @ROUTES.add(
     "POST /v1/watches/<name>/resume",
     "resumeWatch",
     WRITER,
-    parameters=[_NAME],
-    replies={200: doc.json(wire.Watch, "Not paused."), 404: _MISSING},
+    parameters=[NAME],
+    replies={200: doc.json(wire.Watch, "Not paused."), 404: MISSING},
 )
 async def resume(api: Api, request: Request, member: Member) -> Response:
     """Resume a watch.
 
     This ends its own pause and those of its tags.
     """
-    return _shown(api, await _ask(api, request, member, Resume(by=member.author)), member)
+    return await shown(api, await ask(api, request, member, Resume(by=member.author)), member)
 
 
-async def _ask(api: Api, request: Request, member: Member, message: Message) -> Any:
+async def ask(api: Api, request: Request, member: Member, message: Message) -> Any:
     id = address(member.owner.organization, watch_name(request))
     return await api.actors.runtime.ask(api.actors.watches, id, message)
 
 
-async def _read(api: Api, request: Request, member: Member) -> Any:
-    """The watch with this name or, for a link or a masked name, with this id."""
+async def _read(
+    api: Api, request: Request, member: Member, look: Callable[[Watch], _Found]
+) -> _Found:
+    """What `look` finds in the watch with the path's name, or else with that id."""
     watches, organization, name = api.actors.watches, member.owner.organization, watch_name(request)
-    id, by_id = address(organization, name), watches.with_id(name)
-    if by_id and by_id.organization == organization and watches.get(id) is None:
-        id = address(organization, by_id.name)
-    return await api.actors.runtime.ask(watches, id, Describe())
+
+    def find() -> _Found:
+        watch = watches.named(organization, name) or watches.with_id(name)
+        if watch is None or watch.organization != organization:
+            raise no_such_watch()
+        return look(watches.up_to_date(watch))
+
+    return await api.actors.runtime.read(find)
 
 
-def _shown(api: Api, watch: Watch, member: Member, status: int = 200) -> Response:
+async def shown(api: Api, watch: Watch, member: Member, status: int = 200) -> Response:
+    """The view also reads the watch's parents, silences and targets, which must be durable."""
+    return await api.actors.runtime.read(partial(_response, api, member, status, watch))
+
+
+def _response(api: Api, member: Member, status: int, watch: Watch) -> Response:
     view = watch_view(api.actors, watch, with_secrets=sees_secrets(member))
     return Head(status, JSON, ("etag", view.etag)), encode_json(view)

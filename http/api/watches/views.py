@@ -1,9 +1,10 @@
-"""A watch and its history as the API shows them."""
+"""Watches, their histories and their silences, as the API shows them."""
 
 from functools import partial
 from itertools import islice
 from typing import overload
 
+from tocsin.actors.alerts.silences import Silence
 from tocsin.actors.assembly import Actors
 from tocsin.actors.keys import Origin
 from tocsin.actors.runtime.clock import Clock
@@ -16,9 +17,8 @@ from tocsin.actors.watches.rules import request_fields
 from tocsin.actors.watches.state import Watch
 from tocsin.actors.watches.status import OpenRun
 from tocsin.actors.watches.wording import schedule_in_words
-from tocsin.http.api.watches.alerting import alerting_view
 from tocsin.wire import watches as wire
-from tocsin.wire.times import format_time
+from tocsin.wire.times import format_optional_time, format_time
 
 _RECENT_RUNS = 10
 _UPTIME_DAYS = 7, 30, 90
@@ -75,7 +75,7 @@ def watch_view(
         last_failure=_run(failure, output, clock, with_secrets) if failure else None,
         origin=_origin(history.origin, with_secrets),
         uptime=wire.Uptime(*(history.flips.uptime(now - it * DAY_MS, now) for it in _UPTIME_DAYS)),
-        alerting=alerting_view(actors, watch),
+        alerting=_alerting(actors, watch),
     )
 
 
@@ -144,3 +144,44 @@ def _time(stamp: int, clock: Clock) -> str: ...
 def _time(stamp: int | None, clock: Clock) -> str | None: ...
 def _time(stamp: int | None, clock: Clock) -> str | None:
     return None if stamp is None else format_time(clock.to_wall(stamp))
+
+
+def _alerting(actors: Actors, watch: Watch) -> wire.Alerting:
+    handling = actors.handlings.of(watch.id)
+    obstacles = actors.handlings.obstacles(watch, actors.runtime.clock.now())
+    taken = handling.acknowledgement
+    shown = partial(actors.watches.without_keys, watch.organization)
+    return wire.Alerting(
+        targets=tuple(each.name for each in actors.targets.told_of(watch)),
+        acknowledged=wire.Acknowledgement(
+            taken.by.subject, format_time(taken.at), taken.note or None
+        )
+        if taken
+        else None,
+        silences=tuple(silence_view(actors, each) for each in obstacles.silences),
+        waiting_on=tuple(shown(each.name) for each in obstacles.parents),
+        withheld=handling.wait is not None and handling.wait.alerted != watch.status.announced,
+    )
+
+
+def silence_view(actors: Actors, silence: Silence) -> wire.Silence:
+    terms, again, wall = silence.terms, silence.terms.recurrence, actors.runtime.clock.wall()
+    watch = actors.watches.with_id(terms.watch or "")
+    opens, closes = terms.window(wall) or (None, None)
+    shown = partial(actors.watches.without_keys, silence.organization)
+    return wire.Silence(
+        id=silence.id,
+        tag=terms.tag and shown(terms.tag),
+        watch=shown(watch.name) if watch else None,
+        start=format_time(terms.start or silence.created_at),
+        until=format_optional_time(terms.end),
+        cron=again.cron if again else None,
+        timezone=again.timezone if again else None,
+        duration=again.duration_ms / 1000 if again else None,
+        reason=terms.reason,
+        author=silence.by.subject,
+        created_at=format_time(silence.created_at),
+        active=opens is not None and opens <= wall,
+        opens_at=None if opens is None else format_time(opens or silence.created_at),
+        closes_at=format_optional_time(closes),
+    )

@@ -100,7 +100,7 @@ function rules(watch) {
     failure_keywords: keywords(watch.failure_keywords),
     success_keywords: keywords(watch.success_keywords),
     start_keywords: keywords(watch.start_keywords),
-    unmatched: filtersByKeywords(watch) && UNMATCHED[watch.unmatched],
+    unmatched: filtersByKeywords(watch) && UNMATCHED[watch.unmatched ?? ""],
   };
   return card("Rules",
     facts(Object.fromEntries(Object.entries(values).map(([rule, value]) => [LABELS[rule], value]))),

@@ -48,7 +48,10 @@ const KINDS = {
   service: "With no schedule",
 };
 const SCHEDULED = "cron oncalendar every";
-export const UNMATCHED = { ignore: "is ignored", fail: "is a failure", accept: "counts as sent" };
+export const UNMATCHED = {
+  "": "counts as sent, unless there is a success keyword",
+  ignore: "is ignored", fail: "is a failure", accept: "counts as sent",
+};
 const USE_KEYWORDS = { "": "if there are any", true: "always", false: "never" };
 
 /** `watch` is null for a new one. `preview` is the place for the schedule in words. */
@@ -137,7 +140,7 @@ export function rulesIn(values, watch) {
     tags: orNull(tags),
     alerts: text("audience") === "some" ? values.getAll("alerts") : null,
     tolerate: Number(text("tolerate")) || null,
-    unmatched: text("unmatched") === "ignore" ? null : text("unmatched"),
+    unmatched: text("unmatched") || null,
     use_keywords: text("use_keywords") ? text("use_keywords") === "true" : null,
   };
 }

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 import trio
+from msgspec.structs import asdict
 
 from tests.support.in_process import running_actors
 from tocsin.actors.access.audit import Author
@@ -138,9 +140,9 @@ class Desk:
         [found] = [
             each
             for each in self.actors.alerts.statistics(target.organization).targets
-            if each.name == target.name
+            if each.status.name == target.name
         ]
-        return found
+        return SimpleNamespace(**vars(found), **asdict(found.status))
 
 
 def jobs(count, prefix="job"):

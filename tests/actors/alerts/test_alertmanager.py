@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from tests.actors.alerts.desk import ALERTMANAGER, PAGER, jobs
-from tocsin.actors.alerts.planners import alertmanager
+from tocsin.actors.alerts import planners
 from tocsin.actors.watches.messages import Pause, Remove
 
 
@@ -78,7 +78,7 @@ async def test_a_rename_keeps_the_incident(desk, autojump_clock, target):
 
 
 async def test_past_the_limit_one_alert_stands_for_the_rest(desk, autojump_clock, monkeypatch):
-    monkeypatch.setattr(alertmanager, "MOST_FIRING", 2)
+    monkeypatch.setattr(planners, "MOST_FIRING", 2)
     async with desk.open(ALERTMANAGER):
         await desk.put(jobs(3))
         await desk.fail(jobs(3))

@@ -1,7 +1,7 @@
 import trio
 
 from tests.actors.alerts.desk import PAGER, jobs, target
-from tocsin.actors.alerts.planners.pagers import MOST_OPEN
+from tocsin.actors.alerts.planners import MOST_OPEN
 from tocsin.actors.watches.messages import Pause, Remove, Resume
 
 

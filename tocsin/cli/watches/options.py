@@ -77,7 +77,8 @@ _OPTIONS = [
     _many("--failure-keyword", "failure_keywords", "A ping with this text is a failure."),
     _one(
         "unmatched",
-        "What to do with a ping that has no keyword.",
+        "What to do with a ping that has no keyword.  [default: ignore if there is a success"
+        " keyword, else accept]",
         type=click.Choice(get_args(Unmatched), case_sensitive=False),
     ),
     _switch("use_keywords", "Filter pings by their keywords.  [default: if any is set]"),

@@ -49,7 +49,7 @@ async def test_a_new_watch_shows_its_rules_and_its_first_deadline(team, mock_clo
         **dict.fromkeys(["post_only", "paused_until_signal"], False),
         **dict.fromkeys(["tolerate", "tolerated", "pings"], 0),
         **{f"{kind}_keywords": [] for kind in ("start", "success", "failure")},
-        "unmatched": "ignore",
+        "unmatched": None,
         "depends_on": [],
         "etag": ANY,
         "uptime": {"7d": None, "30d": None, "90d": None},
