@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from functools import partial
 from types import NoneType
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 from urllib.parse import quote
 
 import msgspec
@@ -20,6 +21,7 @@ from tocsin.wire.watch_edits import SCHEDULES
 from tocsin.wire.watches import (
     MOST_PAGE_ITEMS,
     NAME_FORM,
+    TROUBLE,
     History,
     Matched,
     NamedPatch,
@@ -43,6 +45,7 @@ from tocsin.wire.watches import (
 
 _Page = TypeVar("_Page", WatchPage, TagPage)
 _BATCH = "/v1/batch/watches"
+_MOST_READINGS = 3
 
 Until = datetime | Duration | None
 """A time, or a duration from now, or until resumed."""
@@ -130,11 +133,26 @@ async def list_watches(
     order: Order = "name",
 ) -> list[Watch]:
     """Every watch that matches, from as many pages as it takes."""
+    if order not in get_args(Order):
+        raise ValueError(f"{order!r} is not an order: give one of {', '.join(get_args(Order))}")
     wanted = states if isinstance(states, str) else ",".join(states)
-    filters = {"state": wanted or None, "tag": tag, "search": search, "order": order}
-    pages = await _pages(caller, "/v1/watches", WatchPage, {**filters, "limit": MOST_PAGE_ITEMS})
-    # By id: a watch whose state changes between two pages can be on both.
-    return list({watch.id: watch for page in pages for watch in page.watches}.values())
+    # Pages go by name: in an order by state, a watch could slip to a page that has been read.
+    query = {"state": wanted or None, "tag": tag, "search": search, "limit": MOST_PAGE_ITEMS}
+    found: dict[str, Watch] = {}
+    for _ in range(_MOST_READINGS):
+        pages = await _pages(caller, "/v1/watches", WatchPage, query)
+        found |= {watch.id: watch for page in pages for watch in page.watches}
+        # A renamed one still can, and then the counts show more watches than were found.
+        if wanted or len(pages) == 1 or len(found) >= sum(pages[-1].counts.values()):
+            break
+    return sorted(found.values(), key=partial(_place, order))
+
+
+def _place(order: Order, watch: Watch) -> tuple[bool, float, str, str]:
+    is_first = order != "name" and watch.state in TROUBLE
+    by_time = is_first and order == "newest_trouble"
+    since = datetime.fromisoformat(watch.since).timestamp() if by_time else 0
+    return not is_first, -since, watch.name.casefold(), watch.name
 
 
 async def list_tags(caller: Caller) -> list[TagCount]:
