@@ -52,6 +52,7 @@ def take_over(rules: Rules, past: Past, now_ms: int, skew_ms: int) -> Step:
         status = Status(now_ms, finished_ms, finished_ms, finished_ms, (), slot_ms, None, skew_ms)
     if past.started_ms is not None:
         status = start(rules, status, past.started_ms, now_ms, 0).status
+        status = replace(status, runs=(replace(status.runs[0], taken_over=True),))
     if past.down:
         for alarm in alarms(rules, status):
             if alarm.due_ms <= now_ms:
@@ -112,6 +113,14 @@ def hear(status: Status, refresh_ms: int) -> Status:
     return replace(status, signal_ms=refresh_ms, runs=(run,))
 
 
+def _claimed(status: Status, id: str) -> Status:
+    """A run that was taken over belongs to the first id that comes without a start."""
+    if not (status.runs and status.runs[0].taken_over) or status.run(id):
+        return status
+    claimed = replace(status.runs[0], id=id, taken_over=False)
+    return replace(status, runs=(claimed, *status.runs[1:]))
+
+
 def beat(
     rules: Rules,
     status: Status,
@@ -122,7 +131,7 @@ def beat(
     most_open: int = runs.MOST_OPEN,
 ) -> Step:
     """A plain beat names no run and gives no age. It goes to the newest run, if one is open."""
-    is_plain = id == NO_ID and running_ms is None
+    status, is_plain = _claimed(status, id), id == NO_ID and running_ms is None
     run = status.run(id) or (status.runs[-1] if is_plain and status.runs else None)
     if run is not None:
         return _beat_of(rules, status, run, now_ms, listening_ms)
@@ -175,9 +184,8 @@ def start(
         open_runs = (*runs.with_room(others, most_open), opened)
     else:
         # A second start joins the open run. If that was overdue, the new beats must not clear it.
-        joined = replace(
-            run, start_ms=began_ms, alive_ms=now_ms, too_long=run.too_long or run.silent
-        )
+        late = run.too_long or run.silent
+        joined = replace(run, start_ms=began_ms, alive_ms=now_ms, too_long=late, taken_over=False)
         open_runs = runs.with_run(status.runs, runs.heard(joined, now_ms))
     after = meet_slot(rules, status, began_ms, now_ms, listening_ms)
     after = _woken(rules, replace(after, signal_ms=now_ms, runs=open_runs, expired=False), now_ms)
@@ -197,6 +205,7 @@ def finish(
     exit_code: int | None = None,
 ) -> Step:
     """It closes only its own run. With no such run open, it is a whole run of no known length."""
+    status = _claimed(status, id)
     run = status.run(id)
     began_ms = now_ms if run is None else run.latest_start_ms
     duration_ms = None if run is None else max(0, now_ms - began_ms)

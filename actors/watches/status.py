@@ -20,6 +20,7 @@ class OpenRun(Value, frozen=True):
     too_long: bool = False
     alarm_ms: int | None = None  # when its trouble began
     outlived: bool = False  # a later run has succeeded
+    taken_over: bool = False  # it began under another monitor, so its id is not known
 
     @property
     def latest_start_ms(self) -> int:

@@ -195,6 +195,31 @@ async def test_a_watch_takes_over_a_jobs_past_quietly(team, mock_clock, initial,
     assert len(recovered) == (state in wire.TROUBLE)
 
 
+@pytest.mark.parametrize(
+    ("signals", "state", "duration"),
+    [
+        (["GET /ping/{}"], "idle", 1800),
+        (["GET /ping/{}?rid=a"], "idle", 1800),
+        (["GET /ping/{}/fail?rid=a"], "failed", 1800),
+        (["POST /{}?run=a&running=1800", "DELETE /{}?run=a"], "idle", 1800),
+        (["GET /ping/{}/start?rid=b", "GET /ping/{}?rid=b", "GET /ping/{}?rid=a"], "idle", 1800),
+        (["GET /ping/{}/start?rid=b", "GET /ping/{}?rid=b"], "overdue", 0),
+        (["GET /ping/{}/start", "GET /ping/{}?rid=b"], "overdue", None),
+    ],
+)
+async def test_a_run_that_was_taken_over_ends_under_whatever_id_it_has(
+    team, mock_clock, signals, state, duration
+):
+    initial = {"run_started_at": "2029-12-31T23:30:00Z"}
+    watch = await team.create(every="30d", retire="40m", initial=initial)
+    for signal in signals:
+        method, path = signal.format(watch["key"]).split()
+        assert (await team.http.request(method, path)).status_code < 300
+    await team.wait(2401)
+    watch = await team.expect(200, "GET", BACKUP)
+    assert (watch["state"], watch["runs"][0]["duration"]) == (state, duration)
+
+
 async def test_a_job_that_is_late_when_taken_over_is_missed_at_once(team, mock_clock):
     await team.create(every="1d", initial={"last_signal": "2029-12-01T00:00:00Z"})
     await team.wait(0.01)
