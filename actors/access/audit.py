@@ -100,11 +100,11 @@ class Audit(Kind[Trail, Note]):
 
     def evolve(self, state: Trail | None, change: Noted) -> Trail:
         if state and len(state[-1]) < _PAGE_ENTRIES:
-            return *state[:-1], (*state[-1], change)
+            return state[:-1] + (state[-1] + (change,),)  # noqa: RUF005 (unpacking copies twice)
         return *(state or ())[-change.pages_kept :], (change,)
 
     def last_number(self) -> int:
-        return max((trail[-1][-1].number for trail in self._trails()), default=0)
+        return max([trail[-1][-1].number for trail in self._trails()] or [0])
 
     def newest_first(self, before: int | None = None) -> Iterator[Noted]:
         """The entries that there are now; later changes do not disturb the iterator."""

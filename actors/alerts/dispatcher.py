@@ -17,7 +17,7 @@ from tocsin import senders
 from tocsin.actors.alerts import direct
 from tocsin.actors.alerts.courier import Courier, TargetStatistics
 from tocsin.actors.alerts.deliveries import Close, Open
-from tocsin.actors.alerts.handling import Handlings
+from tocsin.actors.alerts.handling import Changed, Handlings
 from tocsin.actors.alerts.inbox import Inbox, Sources
 from tocsin.actors.alerts.roster import Reviewer, Roster
 from tocsin.actors.alerts.silences import Silences
@@ -25,7 +25,7 @@ from tocsin.actors.alerts.targets import Routing, Target, Targets
 from tocsin.actors.notifications.messages import NewEpoch
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.doorbell import Doorbell
-from tocsin.actors.runtime.kind import Addressed, AfterCommit, Effect
+from tocsin.actors.runtime.kind import Addressed, AfterCommit, Effect, Tell
 from tocsin.actors.runtime.supervisor import Child
 from tocsin.actors.watches.state import Watch
 from tocsin.senders.connections import Connections
@@ -188,10 +188,14 @@ class Alerts:
             courier.review_watches()
 
     def _effects_of_a_change(self, old: Watch | None, new: Watch | None) -> list[Effect]:
-        if old is None and new and not (new.status.announced or new.rules.alerts):
+        watch = new or old
+        if watch is None or not (old or watch.status.announced or watch.rules.alerts):
             return []  # no roster has a place for it
-        after = AfterCommit(partial(self._watch_changed, old, new))
-        return [after, *self._handlings.following(old, new)]
+        may_wait = self._handlings.may_wait(watch)
+        effects: list[Effect] = [AfterCommit(partial(self._watch_changed, old, new, may_wait))]
+        if may_wait and old and (new is None or new.status.revision != old.status.revision):
+            effects.append(Tell(self._handlings, old.id.encode(), Changed(old, new)))
+        return effects
 
     def _handling_changed(self, id: str) -> None:
         watch = self._watches.with_id(id)
@@ -204,7 +208,7 @@ class Alerts:
             for courier in self._couriers.get(watch.organization, {}).values():
                 courier.watch_changed(troubled, troubled, id)
 
-    def _watch_changed(self, old: Watch | None, new: Watch | None) -> None:
+    def _watch_changed(self, old: Watch | None, new: Watch | None, may_wait: bool) -> None:
         """Called in every commit of a watch that is in trouble, so it must be quick."""
         watch = new or old
         if watch is None or not self._following:
@@ -216,7 +220,7 @@ class Alerts:
         if old and new and was == trouble and same_rules and old.status.state == new.status.state:
             if not watch.rules.remind_ms:
                 return
-        elif old and (self._handlings.may_wait(watch) or self._watches.has_children(watch)):
+        elif old and (may_wait or self._watches.has_children(watch)):
             self._reviewer.stir(watch.organization)
         if not (was or trouble):
             return

@@ -32,7 +32,6 @@ from tocsin.actors.runtime.kind import (
     Event,
     Kind,
     Shift,
-    Tell,
     Value,
 )
 from tocsin.actors.watches.actor import Watches
@@ -147,14 +146,6 @@ class Handlings(Kind[Handling, Message]):
             or watch.organization in self._silences.by_organization
             or self.get(watch.id.encode())
         )
-
-    def following(self, old: Watch | None, new: Watch | None) -> tuple[Tell, ...]:
-        """The message, if any, that keeps a watch's handling in step with its change."""
-        if old is None or (new is not None and new.status.revision == old.status.revision):
-            return ()
-        if not self.may_wait(new or old):
-            return ()
-        return (Tell(self, old.id.encode(), Changed(old, new)),)
 
     def obstacles(self, watch: Watch, now: int) -> Obstacles:
         wait = self.of(watch.id).wait

@@ -128,10 +128,10 @@ class Status(Value, frozen=True):
     @property
     def steady_run(self) -> str | None:
         """The run, if any, whose beat would do no more than move the time of the last signal."""
-        if len(self.runs) != 1 or self.failed or self.failures or self.paused_until_signal:
+        if len(self.runs) != 1 or self.failed or self.failures:
             return None
         run = self.runs[0]
-        return None if run.expired or run.silent else run.id
+        return None if run.expired or run.silent or self.paused_until_signal else run.id
 
     def run(self, id: str) -> OpenRun | None:
         for run in self.runs:

@@ -41,7 +41,7 @@ class _Text(_Json):
 
 
 def _masked(text: str) -> str:
-    return mask_credentials(_KEY.sub(MASK, text))
+    return mask_credentials(_KEY.sub(MASK, text) if text.count("-") >= 4 else text)
 
 
 def _escape(text: str) -> str:
