@@ -33,7 +33,7 @@ def test_sigkill_under_load_loses_nothing_that_was_acknowledged(tmp_path, log, r
     chance = random.Random(rounds)
     with ExitStack() as stack:
         nats = ("--nats", stack.enter_context(Broker(tmp_path)).url) if log == "jetstream" else ()
-        server = Doomed(tmp_path, *OFTEN, *nats)
+        server = Doomed(tmp_path, *OFTEN, *nats, fresh=True)
         account, began = server.account(), time.monotonic()
         stack.enter_context(server)
         start_seconds, load = time.monotonic() - began, Load(account)

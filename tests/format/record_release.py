@@ -22,7 +22,7 @@ from tests.support.processes import TOCSIN, Server, environment, wait_until
 
 class Release(Server):
     def __init__(self, tree, folder):
-        super().__init__(folder, "--max-backlog", 60, "--snapshot-after", 1024)
+        super().__init__(folder, "--max-backlog", 60, "--snapshot-after", 1024, fresh=True)
         self._details = {"cwd": tree, "env": environment(PYTHONPATH=str(tree))}
         self.questions = []
 

@@ -23,7 +23,7 @@ LIMITS = {"keys": 50, "subscriptions": 3, "watches": 2, "backlog": 40, "held-per
 
 @contextmanager
 def capped(folder, *options, **popen):
-    with Server(folder, *options, **popen) as server:
+    with Server(folder, *options, fresh=True, **popen) as server:
         resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (512 * MIB, 512 * MIB))
         resource.prlimit(server.process.pid, resource.RLIMIT_CPU, (60, 60))
         at_rest = memory_bytes(server)

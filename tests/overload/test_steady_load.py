@@ -46,7 +46,7 @@ def one_round(server, account, reader, keys, abandoned_scope, number):
 @needs_proc
 def test_disk_and_memory_level_off(tmp_path):
     keys = [str(uuid.uuid4()) for _ in range(250)]
-    with Server(tmp_path, *SHORT_RETENTION) as server:
+    with Server(tmp_path, *SHORT_RETENTION, fresh=True) as server:
         account, abandoned_scope = server.account(), any_scope()
         reader = account.subscribe(any_scope())
         samples, began = [], time.monotonic()

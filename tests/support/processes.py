@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx
 
 from tests.support.accounts import Account, issue_token
+from tests.support.forks import Fork
 
 TOCSIN = [sys.executable, "-m", "tocsin"]
 ROOT = Path(__file__).parents[2]
@@ -71,7 +72,10 @@ class _Process:
     def signal(self, number):
         self.process.send_signal(number)
         if number == signal.SIGSTOP:  # its other threads run on until the stop has reached them all
-            os.waitpid(self.process.pid, os.WUNTRACED)
+            if isinstance(self.process, Fork):
+                wait_until(self.process.is_stopped)
+            else:
+                os.waitpid(self.process.pid, os.WUNTRACED)
 
     def kill(self):
         if self.process:
@@ -114,9 +118,13 @@ class Broker(_Process):
 
 
 class Server(_Process):
-    """`with Server(tmp_path, "--ack-wait", 1) as server:`; it can be killed and started again."""
+    """`with Server(tmp_path, "--ack-wait", 1) as server:`; it can be killed and started again.
 
-    def __init__(self, folder, *options, **popen):
+    It starts as a fork where it can. One that is `fresh` starts a Python of its own, as users do.
+    """
+
+    def __init__(self, folder, *options, fresh=False, **popen):
+        self._fresh = fresh or sys.platform != "linux"
         self.data, self.options, self.port = Path(folder) / "data", options, unused_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log_path, self._popen = Path(folder) / "server.log", popen
@@ -127,6 +135,13 @@ class Server(_Process):
         where = ["--data", self.data, "--bind", f"127.0.0.1:{self.port}"]
         self._spawn([*TOCSIN, "serve", *where, *self.options], env=environment(), **self._popen)
         self._wait_for(lambda: self.status(until) == 204)
+
+    def _spawn(self, command, **details):
+        is_plain = command[1:3] == ["-m", "tocsin"] and details.keys() == {"env"}
+        if is_plain and not self._fresh:
+            self.process = Fork(list(map(str, command[3:])), details["env"], self.log_path)
+        else:
+            super()._spawn(command, **details)
 
     def status(self, path):
         try:

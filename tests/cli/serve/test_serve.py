@@ -139,7 +139,7 @@ def test_a_first_start_leaves_a_private_token_once_and_logs_no_secret(tmp_path, 
 
 
 def test_sigterm_answers_waiting_polls_and_exits_with_0(tmp_path):
-    server = Server(tmp_path)
+    server = Server(tmp_path, fresh=True)
     acme = server.account()
     with server, ThreadPoolExecutor() as pool:
         poll = pool.submit(acme.poll, acme.subscribe(any_scope()), wait=60)
