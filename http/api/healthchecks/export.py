@@ -130,7 +130,7 @@ class Importer:
             raise ValueError("its UUID is missing, or not of version 4")
         if check.timeout is None and not check.schedule:
             raise ValueError("it has neither a timeout nor a schedule")
-        usual: dict[str, Any] = msgspec.to_builtins(NEW_CHECK) | {"unmatched": "ignore"}
+        usual: dict[str, Any] = msgspec.to_builtins(NEW_CHECK)
         fields = usual | changes(check, NEW_CHECK) | {"key": check.key}
         if self.tags:
             fields["tags"] = tuple(dict.fromkeys((*self.tags, *fields.get("tags", ()))))

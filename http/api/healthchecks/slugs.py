@@ -56,7 +56,7 @@ def _rules(slug: str, query: bytes) -> WatchRules:
     if "tz" in given:
         given.setdefault("timezone", given.pop("tz"))
     check = CheckSettings(schedule=given.pop("schedule", None), desc=given.pop("desc", None))
-    fields = msgspec.structs.asdict(NEW_CHECK) | {"slug": slug, "use_keywords": None}
+    fields = msgspec.structs.asdict(NEW_CHECK) | {"slug": slug}
     if given.keys() & {"cron", "oncalendar"}:
         fields["every"] = None
     elif given.keys() & {"expire", "on_demand"} and not (check.schedule or "every" in given):

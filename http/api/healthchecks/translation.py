@@ -20,7 +20,6 @@ NEW_CHECK = WatchRules(
     from_finish=True,
     wait_for_first_signal=True,
     resume_on_signal=True,
-    use_keywords=False,
 )
 NO_SCHEDULE = {"every": None, "cron": None, "oncalendar": None}
 
@@ -99,12 +98,19 @@ def _filters(check: CheckSettings, present: WatchRules) -> dict[str, Any]:
             found[rule] = tuple(filter(None, map(str.strip, text.split(","))))
     if check.filter_default_fail not in (None, present.unmatched == "fail"):
         found["unmatched"] = "fail" if check.filter_default_fail else "ignore"
-    if check.filter_http_body is not None:
-        found["use_keywords"] = check.filter_http_body
+    if not found and check.filter_http_body is None:
+        return found
+    # Unlike a watch's, a check's keywords do not switch themselves on.
+    was_on = bool(present.use_keywords)
+    is_on = was_on if check.filter_http_body is None else check.filter_http_body
+    if is_on and not was_on:
         found.setdefault("unmatched", present.unmatched or "ignore")
-    elif found:  # unlike a watch's, a check's keywords do not switch themselves on
-        found["use_keywords"] = present.use_keywords
-    return found
+    after = msgspec.structs.replace(present, **found)
+    keywords = after.start_keywords or after.success_keywords or after.failure_keywords
+    if is_on or keywords or after.unmatched == "fail":
+        return found | {"use_keywords": is_on}
+    # With nothing to switch off, keywords that the watch is given later must work as usual.
+    return found | {"use_keywords": None, "unmatched": None}
 
 
 def new_rules(changed: dict[str, Any]) -> WatchRules:

@@ -144,6 +144,20 @@ async def test_keywords_apply_only_once_the_body_is_filtered(project):
     await project.call("GET", f"checks/{check['uuid']}/pings/9/body", 404)
 
 
+@pytest.mark.parametrize("given", [{}, {"failure_kw": "", "filter_http_body": False}])
+async def test_keywords_that_a_check_gets_as_a_watch_apply(team, project, given):
+    check = await project.create(name="job", **given)
+    await team.expect(200, "PATCH", "/v1/watches/job", {"failure_keywords": ["FATAL"]})
+    for _ in range(2):
+        for body, status in (("FATAL", "down"), ("copied", "up")):
+            await project.ping(check, content=body)
+            assert await project.status(check) == status
+        # As clients do that read a check and send all of it back.
+        shown = await project.get(check)
+        del shown["status"]
+        await project.call("POST", f"checks/{check['uuid']}", **shown)
+
+
 async def test_names_may_repeat_or_be_empty_and_old_versions_make_the_slug(team, project):
     old = Project(team.server, version=2)
     checks = [await old.create(name=name) for name in ("Öl & Gas", "Öl & Gas", "", "")]
