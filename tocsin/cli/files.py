@@ -1,10 +1,13 @@
 """The files that a user names."""
 
+import gzip
+import io
 import os
 import re
 import stat
 import sys
 import tempfile
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -12,12 +15,19 @@ from typing import IO
 import click
 import webencodings
 
+from tocsin.wire.output import GZIP_MAGIC
+
 _MOST_BYTES = 256_000_000
 
 
 def read_text(file: IO[bytes]) -> str:
-    """A file in UTF-8, or in what its byte order mark says; else a ValueError."""
+    """A file in UTF-8, or in what its byte order mark says, gzipped or not; else a ValueError."""
     content = file.read(_MOST_BYTES + 1)
+    if content.startswith(GZIP_MAGIC):
+        try:
+            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(_MOST_BYTES + 1)
+        except (OSError, EOFError, zlib.error):
+            raise ValueError("it is gzip, but damaged or cut short") from None
     if len(content) > _MOST_BYTES:
         raise ValueError(f"it is over the limit of {_MOST_BYTES:,} bytes")
     try:

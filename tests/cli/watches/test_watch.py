@@ -1,3 +1,4 @@
+import gzip
 import json
 import time
 import uuid
@@ -149,6 +150,13 @@ def test_a_file_with_a_byte_order_mark_reads_as_one_without(cli, text, encoding)
     command = ("watch", "apply", "-", "--dry-run", "--json")
     saved = ("\ufeff" + text.replace("\n", "\r\n")).encode(encoding)
     assert cli(*command, input=saved).stdout == cli(*command, input=text).stdout
+
+
+def test_a_gzipped_file_is_read_only_if_it_is_whole(cli):
+    command = ("watch", "apply", "-", "--dry-run", "--json")
+    packed = gzip.compress(GOOD.encode("utf-16"))
+    assert cli(*command, input=packed).stdout == cli(*command, input=GOOD).stdout
+    assert "cut short" in cli(*command, input=packed[:-4], expect=2).stderr
 
 
 def test_set_says_which_rules_it_reset(cli, name):
