@@ -154,3 +154,26 @@ def test_each_client_edits_on_a_condition(any_client, watch, name):
     with pytest.raises(Refused, match="watch_changed"):
         any_client.delete_watch(name, if_match=watch.etag)
     assert len(any_client.preview_schedule(WatchRules(cron="@daily")).next) == 3
+
+
+def test_a_file_may_turn_dependencies_around_but_not_make_a_cycle(cli, client):
+    tag = new_key()
+
+    def apply(*options, expect=0, **parents):
+        text = "".join(
+            f"[watches.{name}{tag}]\nevery = 60\ntags = ['{tag}']\n"
+            f"depends_on = {[it + tag for it in names]}\n"
+            for name, names in parents.items()
+        )
+        return cli("watch", "apply", "-", *options, input=text, expect=expect)
+
+    def stored():
+        watches = client.list_watches(tag=tag)
+        return {it.name[0]: "".join(name[0] for name in it.depends_on) for it in watches}
+
+    apply(a="b", b="c", c="")
+    for options in (), ("--dry-run",):
+        assert "would make a cycle" in apply(*options, expect=2, d="", c="a").stderr
+    assert stored() == {"a": "b", "b": "c", "c": ""}
+    apply(c="d", d="a", b="")
+    assert stored() == {"a": "b", "b": "", "c": "d", "d": "a"}

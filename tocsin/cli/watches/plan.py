@@ -4,6 +4,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from graphlib import CycleError, TopologicalSorter
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, Literal
 
 from tocsin.cli.display import print_table
@@ -63,6 +66,7 @@ class Step:
     changes: Difference = field(default_factory=dict)
     key: str | None = None
     error: str | None = None
+    depth: int = 0  # the longest chain of watches that it will depend on
 
     def refuse(self, error: str | None) -> None:
         self.result, self.error = "refused", error
@@ -115,7 +119,31 @@ def plan(
         return step
 
     deletions = [Step(name, "deleted", by_name[name]) for name in doomed]
-    return [*check_each(wanted, check).values(), *deletions]
+    steps = check_each(wanted, check)
+    new_names = {watch.name: name for name, watch in renamed.items()}
+    parents = {
+        new_names.get(it.name, it.name): [new_names.get(name, name) for name in it.depends_on]
+        for it in watches
+        if it.depends_on and (it.name in remaining or it.name in new_names)
+    }
+    for name, step in steps.items():
+        if "depends_on" in step.changes:
+            parents[name] = step.changes["depends_on"][1] or []
+    for name, depth in _depths(parents).items():
+        if name in steps:
+            steps[name].depth = depth
+    return [*steps.values(), *deletions]
+
+
+def _depths(parents: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    depths: dict[str, int] = {}
+    try:
+        for name in TopologicalSorter(parents).static_order():
+            depths[name] = max((depths[it] + 1 for it in parents.get(name, ())), default=0)
+    except CycleError as error:
+        cycle = " -> ".join(map(repr, reversed(error.args[1])))
+        raise ValueError(f"depends_on would make a cycle: {cycle}") from None
+    return depths
 
 
 def carry_out(
@@ -123,15 +151,14 @@ def carry_out(
 ) -> None:
     """A watch that has changed since the plan is refused, and any refusal stops the deletions."""
     if not dry_run:
-        # A watch may depend on one that is renamed or new.
-        updates = [step for step in steps if step.result == "updated"]
-        _update(client, [step for step in updates if "name" in step.changes])
-        new = [step for step in steps if step.result == "created"]
-        rules = {
-            it.name: WatchRules(key=it.key, initial=initial, **new_values(it.changes)) for it in new
-        }
-        record(new, partial(client.set_watches, rules, only_new=True))
-        _update(client, [step for step in updates if "name" not in step.changes])
+        # Parents go first, so that each exists by then and has shed its old dependencies.
+        changing = [step for step in steps if step.result in ("created", "updated")]
+        turn = attrgetter("depth", "result")
+        for (_, result), some in groupby(sorted(changing, key=turn), turn):
+            if result == "created":
+                _create(client, list(some), initial)
+            else:
+                _update(client, list(some))
     any_refused = any(step.result == "refused" for step in steps)
     for step in steps:
         if step.result == "deleted" and step.old is not None:
@@ -142,6 +169,13 @@ def carry_out(
                     client.delete_watch(step.name, if_match=step.old.etag)
                 except Refused as refusal:
                     step.refuse(refusal.reason)
+
+
+def _create(client: Client, steps: Sequence[Step], initial: Initial | None) -> None:
+    rules = {
+        it.name: WatchRules(key=it.key, initial=initial, **new_values(it.changes)) for it in steps
+    }
+    record(steps, partial(client.set_watches, rules, only_new=True))
 
 
 def _update(client: Client, steps: Sequence[Step]) -> None:
