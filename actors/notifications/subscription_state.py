@@ -1,6 +1,6 @@
 """What a subscription is, and each way in which that changes."""
 
-from typing import assert_never, final
+from typing import ClassVar, assert_never, final
 
 from msgspec.structs import astuple, replace
 
@@ -79,6 +79,8 @@ class Reconciled(Event, frozen=True, tag="subscription.reconciled"):
 
 @final
 class Acknowledged(Event, frozen=True, tag="subscription.acknowledged"):
+    moves_lookups: ClassVar[bool] = False
+
     at: int
     positions: list[int]
 
@@ -113,6 +115,8 @@ class Removed(Event, frozen=True, tag="subscription.deleted"):
 @final
 class Polled(Change, frozen=True):
     """Not stored: after a restart these events are simply handed out again."""
+
+    moves_lookups: ClassVar[bool] = False
 
     at: int
     again: list[int]
