@@ -167,7 +167,7 @@ class Watches(WatchLookups):
             slot = no_slot_before(rules, status, slot, now)
         is_news = slot != status.slot_ms or status.signal_ms is None
         origin = None if ping.origin == history.origin else ping.origin
-        again = status.signal_ms and not history.outputs and len(history.failed.sizes) < 2
+        again = status.signal_ms and history.has_room_for(origin)
         change = (SucceededAgain if again else Succeeded)(
             now, slot, is_news, ping.exit_code, origin
         )

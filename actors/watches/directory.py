@@ -19,6 +19,7 @@ import msgspec
 import trio
 from sortedcontainers import SortedList
 
+from tocsin.actors.watches.history import USUAL_ENTRIES_BYTES
 from tocsin.actors.watches.output import may_hold_key
 from tocsin.actors.watches.rules import Rules
 from tocsin.actors.watches.state import Watch
@@ -29,8 +30,9 @@ _Item = TypeVar("_Item")
 # Names looked at before other tasks get a turn: about half a millisecond's worth.
 _SLICE = 2_048
 _NONE: dict[State, int] = dict.fromkeys(STATES, 0)
-# A watch counts as if it had its 100 entries already, so that a routine ping changes no count.
-_BYTES_PER_WATCH, _BYTES_PER_TAG, _BYTES_PER_RUN, _BYTES_PER_TEXT = 8_000, 900, 500, 60
+# A watch counts as if it had 100 entries and a sender already, so a routine ping changes no count.
+_BYTES_PER_WATCH = 8_000
+_BYTES_PER_TAG, _BYTES_PER_TEXT, _BYTES_PER_RUN, _BYTES_PER_SENDER = 900, 60, 500, 2_000
 _encode = msgspec.json.Encoder().encode
 
 
@@ -49,8 +51,10 @@ def settings_bytes(name: str, rules: Rules) -> int:
 
 def _signals_bytes(watch: Watch) -> int:
     history = watch.history
-    packed = len(history.failed.records) + len(history.flips.records)
-    return packed + history.output_bytes + _BYTES_PER_RUN * len(watch.status.runs)
+    size = len(history.failed.records) + len(history.flips.records) + len(watch.ended.records)
+    size += _BYTES_PER_RUN * len(watch.status.runs) + _BYTES_PER_SENDER * len(history.senders[1:])
+    unusual = len(history.recent.records) - USUAL_ENTRIES_BYTES
+    return size + history.output_bytes + (unusual if unusual > 0 else 0)
 
 
 def _all_bytes(watch: Watch) -> int:

@@ -22,6 +22,8 @@ MOST_ENTRIES = 100
 MOST_FAILURES = 100
 MOST_SENDERS = 8
 KEPT_WHEN_SHORT = 10  # of failures, of flips and of open runs, while memory is short
+USUAL_ENTRIES_BYTES = 7_000  # only long run ids make 100 entries take more
+_LONGEST_ROUTINE_BYTES = 100
 _OUTPUT_OVERHEAD_BYTES = 200  # what keeping and indexing one takes, besides its text
 
 KIND_OF_PING: dict[EntryCause, PingKind] = {
@@ -126,16 +128,34 @@ class History(Value, frozen=True):
             history = history.with_less_output()
         return history
 
+    def has_room_for(self, origin: Origin | None) -> bool:
+        """Whether a routine entry would leave its size, as the directory counts it, the same."""
+        senders = self.senders
+        if origin and senders and (origin.method, origin.agent, origin.scheme) not in senders:
+            return False
+        has_room = len(self.recent.records) + _LONGEST_ROUTINE_BYTES <= USUAL_ENTRIES_BYTES
+        return has_room and not self.outputs and len(self.failed.sizes) < 2
+
     @property
     def is_long(self) -> bool:
         """Whether it is worth shortening."""
-        return max(len(self.failed.sizes), self.flips.count() // 2) > 2 * KEPT_WHEN_SHORT
+        many = max(len(self.failed.sizes), self.flips.count() // 2) > 2 * KEPT_WHEN_SHORT
+        return many or len(self.senders) > 2 or len(self.recent.records) > USUAL_ENTRIES_BYTES
 
     def shortened(self) -> "History":
-        failed = self.failed
+        recent, failed, dropped = self.recent, self.failed, len(self.senders[:-1])
+        while len(recent.records) > USUAL_ENTRIES_BYTES // 2:
+            recent = recent.without_oldest()
         while len(failed.sizes) > KEPT_WHEN_SHORT:
             failed = failed.without_oldest()
-        return replace(self, failed=failed, flips=self.flips.shortened(KEPT_WHEN_SHORT))._aged(0)
+        return replace(
+            self,
+            recent=recent,
+            failed=failed,
+            flips=self.flips.shortened(KEPT_WHEN_SHORT),
+            senders=self.senders[dropped:],
+            first_sender=self.first_sender + dropped,
+        )._aged(0)
 
     @property
     def output_worth(self) -> tuple[int, int] | None:

@@ -79,7 +79,7 @@ class Stepped(Event, frozen=True, tag="watch.stepped"):
     ending: Ending | None = None
     same_origin: bool = False  # as the last one, so the entry does not repeat it
     withdrawn: tuple[tuple[int, int], ...] = ()  # outages, from and to, that a wrong clock caused
-    shortens: bool = False  # memory is short, so most of the earlier failures and flips go
+    shortens: bool = False  # memory is short, so the older part of the history goes
 
 
 class _Success(Event, frozen=True):
@@ -99,7 +99,7 @@ class Succeeded(_Success, frozen=True, tag="watch.succeeded"):
 
 @final
 class SucceededAgain(_Success, frozen=True, tag="watch.succeeded_again"):
-    """The watch was idle, and has no output or earlier failure that may now be too old."""
+    """The watch was idle, and its history `has_room_for` the entry."""
 
     moves_lookups: ClassVar[bool] = False
 

@@ -300,6 +300,18 @@ async def test_out_of_memory_the_largest_organization_keeps_less_and_misses_noth
         assert (await describe(actors)).history == watch.history
 
 
+async def test_long_run_ids_and_many_user_agents_count_and_are_cut_too(tmp_path, autojump_clock):
+    async with running_actors(tmp_path, max_watch_bytes=20_000) as actors:
+        await create(actors, Rules(every_ms=DAY))
+        for number in range(100):
+            origin = Origin("2001:db8::1", "GET", f"agent {number}", "https")
+            await signal(actors, IfWatched(Ping("success", origin, f"{number:064}")))
+            assert actors.watches.memory_bytes < 23_000
+        entries = [entry for entry, _ in (await describe(actors)).history.entries()]
+        assert 30 < len(entries) < 100
+        assert (entries[0].number, entries[0].origin) == (100, origin)
+
+
 async def test_past_the_limit_the_oldest_failures_lose_their_output(tmp_path, autojump_clock):
     def kept(actors):
         watches = (it for table in actors.watches.tables for it in table.values())
