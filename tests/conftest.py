@@ -26,8 +26,8 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
 def pytest_collection_modifyitems(items):
-    """The simulations take longest. Begun last, they would leave the other workers idle."""
-    items.sort(key=lambda item: "simulation" not in item.nodeid.split("/"))
+    """Long tests go first: begun last, they would leave the other workers idle."""
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/docs/", "tests/simulation/")))
 
 
 def pytest_collection_finish():

@@ -3,12 +3,12 @@
 import re
 from collections.abc import AsyncGenerator, Hashable, Sequence
 from contextlib import AbstractContextManager, ExitStack, aclosing, nullcontext, suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import quart
 import trio
-from quart.routing import QuartRule
+from quart.routing import QuartMap, QuartRule
 from quart.wrappers.response import IterableBody
 from quart_trio import QuartTrio
 from quart_trio.asgi import TrioASGIHTTPConnection
@@ -76,7 +76,6 @@ class _Exchange(TrioASGIHTTPConnection):
 
 class _App(QuartTrio):
     asgi_http_class = _Exchange
-    url_rule_class: Any = _MatchedOnly
 
     def __init__(self, cors: Cors | None) -> None:
         super().__init__("tocsin", static_folder=None)
@@ -111,18 +110,22 @@ class _App(QuartTrio):
         self.logger.error("a request failed", exc_info=arguments[-1])
 
 
+@cache
+def _url_map(endpoints: tuple[str, ...]) -> QuartMap:
+    """An endpoint is a method and a path. No path is ever redirected."""
+    rules = []
+    for endpoint in endpoints:
+        method, path = endpoint.replace("<organization>", "<any_text:organization>").split()
+        rules.append(_MatchedOnly(path, methods=[method], endpoint=endpoint))
+    converters = {"any_text": _AnyText}
+    return QuartMap(rules, merge_slashes=False, strict_slashes=False, converters=converters)
+
+
 def create_app(api: Api, routes: Sequence[Route]) -> QuartTrio:
     app = _App(api.cors)
-    app.url_map.merge_slashes = app.url_map.strict_slashes = False  # never redirect
-    app.url_map.converters["any_text"] = _AnyText
     for route in routes:
-        app.add_url_rule(
-            route.path.replace("<organization>", "<any_text:organization>"),
-            f"{route.method} {route.path}",
-            partial(_serve, app, api, route),
-            methods=[route.method],
-            provide_automatic_options=False,
-        )
+        app.view_functions[f"{route.method} {route.path}"] = partial(_serve, app, api, route)
+    app.url_map = _url_map(tuple(app.view_functions))
     app.register_error_handler(404, partial(_no_route, api.cors))
     app.register_error_handler(405, partial(_no_route, api.cors))
     return app

@@ -48,6 +48,7 @@ def main() -> None:
     """Run a command; a mistake is reported in one line, without the usage text."""
     # httpx imports its own command line, and with it Rich and Pygments, unless that import fails.
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
+    gc.set_threshold(20_000)  # imports make many objects, and next to no garbage
     try:
         raise SystemExit(tocsin.main(prog_name="tocsin", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

@@ -160,8 +160,10 @@ class Subscriptions(ActorMachine):
 
     @invariant()
     def every_subscription_agrees(self):
-        for id, model in self.models.items():
-            state = self.call(self.tenant.state, id)
+        async def states():
+            return [await self.tenant.state(id) for id in self.models]
+
+        for model, state in zip(self.models.values(), self.call(states), strict=True):
             backlog = state.backlog(self.actors.channels.end(state.channel))
             found = bool(state.lost), state.reconciling, backlog
             assert found == (model.lost, model.reconciling, len(model.owed))
