@@ -6,7 +6,7 @@ Nothing is sent, and nothing is kept in memory, outside `Alerts.running`.
 import logging
 import math
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +21,7 @@ from tocsin.actors.alerts.handling import Changed, Handlings
 from tocsin.actors.alerts.inbox import Inbox, Sources
 from tocsin.actors.alerts.roster import Reviewer, Roster
 from tocsin.actors.alerts.silences import Silences
-from tocsin.actors.alerts.targets import Routing, Target, Targets
+from tocsin.actors.alerts.targets import NO_TARGETS, Routing, Target, Targets
 from tocsin.actors.notifications.messages import NewEpoch
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.doorbell import Doorbell
@@ -92,7 +92,7 @@ class Alerts:
 
     async def test(self, target: Target) -> None:
         """Raise NotDelivered unless a test message is taken; if it is, what waits is tried now."""
-        courier = self._couriers.get(target.organization, {}).get(target.id)
+        courier = self._courier_of(target)
         note = courier.tested if courier else lambda _: None
         try:
             await direct.send_test(target, self.sender_for(target), self._runtime.clock.wall)
@@ -100,6 +100,9 @@ class Alerts:
             note(str(error))
             raise
         note(None)
+
+    def _courier_of(self, target: Target) -> Courier | None:
+        return self._couriers.get(target.organization, {}).get(target.id)
 
     async def _keep_following(self, nursery: trio.Nursery) -> None:
         while True:
@@ -114,14 +117,17 @@ class Alerts:
                 await self._start_following()
                 reviewing = "alert reviewer", self._reviewer.run, trio.CancelScope()
                 nursery.start_soon(self._supervise, *reviewing)
-            wanted = {each.id: each for each in await self._runtime.read(self._targets.all)}
+            targets, routings = await self._runtime.read(
+                lambda: (self._targets.all(), dict(self._targets.routings))
+            )
         except Unavailable:
             return False
+        wanted = {each.id for each in targets}
         for couriers in self._couriers.values():
-            for id in couriers.keys() - wanted.keys():
+            for id in couriers.keys() - wanted:
                 couriers.pop(id).scope.cancel()
-        self._follow_routing(wanted.values())
-        for target in wanted.values():
+        self._follow_routing(routings)
+        for target in targets:
             couriers = self._couriers.setdefault(target.organization, {})
             if target.id in couriers:
                 couriers[target.id].retarget(target)
@@ -162,12 +168,9 @@ class Alerts:
                 if watch.status.announced or watch.rules.alerts:
                     self._rosters[watch.organization].update(None, watch)
 
-    def _follow_routing(self, targets: Iterable[Target]) -> None:
-        tags: dict[str, dict[str, tuple[str, ...]]] = defaultdict(dict)
-        for target in targets:
-            tags[target.organization][target.name] = target.tags
-        for organization in {*tags, *self._rosters}:
-            roster, routing = self._rosters[organization], Routing(tags[organization])
+    def _follow_routing(self, routings: Mapping[str, Routing]) -> None:
+        for organization in {*routings, *self._rosters}:
+            roster, routing = self._rosters[organization], routings.get(organization, NO_TARGETS)
             if roster.routing != routing:
                 roster.routing = routing
                 for courier in self._couriers.get(organization, {}).values():
@@ -183,8 +186,7 @@ class Alerts:
                 await trio.sleep_forever()
 
     def _time_corrected(self, id: bytes) -> None:
-        target = self._targets.get(id)
-        if target and (courier := self._couriers.get(target.organization, {}).get(target.id)):
+        if (target := self._targets.get(id)) and (courier := self._courier_of(target)):
             courier.review_watches()
 
     def _effects_of_a_change(self, old: Watch | None, new: Watch | None) -> list[Effect]:
@@ -216,10 +218,15 @@ class Alerts:
         roster = self._rosters[watch.organization]
         roster.update(old, new)
         was, trouble = old and old.status.announced, new and new.status.announced
-        same_rules = old is None or old.rules is watch.rules
-        if old and new and was == trouble and same_rules and old.status.state == new.status.state:
+        if (
+            old
+            and new
+            and was == trouble
+            and old.rules is new.rules
+            and old.status.state == new.status.state
+        ):
             if not watch.rules.remind_ms:
-                return
+                return  # nothing that a courier or a wait goes by has changed
         elif old and (may_wait or self._watches.has_children(watch)):
             self._reviewer.stir(watch.organization)
         if not (was or trouble):

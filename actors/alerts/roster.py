@@ -7,7 +7,7 @@ import trio
 
 from tocsin.actors.alerts import news
 from tocsin.actors.alerts.handling import NEVER, Handling, Handlings, Review
-from tocsin.actors.alerts.targets import Routing
+from tocsin.actors.alerts.targets import NO_TARGETS
 from tocsin.actors.refusals import Unavailable
 from tocsin.actors.runtime.clock import SECOND
 from tocsin.actors.runtime.doorbell import Doorbell
@@ -28,7 +28,7 @@ class Roster:
 
     def __init__(self, handling_of: Callable[[str], Handling]) -> None:
         self.handling_of = handling_of  # by a watch's id
-        self.routing = Routing({})
+        self.routing = NO_TARGETS
         # By id: the watches whose last event was of trouble. A pause raises none, so they stay.
         self.troubled: dict[str, Watch] = {}
         self.stirred_at = -math.inf  # when trouble last began, changed or ended, in Trio's time

@@ -71,6 +71,9 @@ class Routing(Value, frozen=True):
         return tuple(name for name in rules.alerts or () if name not in self.tags)
 
 
+NO_TARGETS = Routing({})
+
+
 @final
 class Put(Value, frozen=True):
     """Made by `put_target`. The reply is whether the target is new, and the target."""
@@ -80,7 +83,7 @@ class Put(Value, frozen=True):
     replacing: bool
     start: NewEpoch | None  # None if the target existed when this was sent
     spare_secret: str
-    keeping: tuple[str, ...] = ()  # the fields of `wanted` that nobody has asked for
+    keeping: tuple[str, ...] = ()  # the fields that the request left out, which stay as they are
 
 
 @final
@@ -115,7 +118,7 @@ class Targets(Kind[Target, Put | Remove]):
         self._deliveries, self._audit, self._wall = deliveries, audit, wall
         self._revocations = revocations
         self._by_name: dict[str, dict[str, Target]] = {}  # in each organization
-        self._routing: dict[str, Routing] = {}
+        self.routings: dict[str, Routing] = {}
 
     def all(self) -> list[Target]:
         return [each for organization in sorted(self._by_name) for each in self.of(organization)]
@@ -126,12 +129,10 @@ class Targets(Kind[Target, Put | Remove]):
     def named(self, organization: str, name: str) -> Target | None:
         return self._by_name.get(organization, {}).get(name)
 
-    def routing(self, organization: str) -> Routing:
-        return self._routing.get(organization) or Routing({})
-
     def told_of(self, watch: Watch) -> list[Target]:
-        routing, named = self.routing(watch.organization), self._by_name.get(watch.organization, {})
-        return [named[name] for name in routing.tags if routing.routes(watch.rules, name)]
+        routing = self.routings.get(watch.organization, NO_TARGETS)
+        names = (name for name in routing.tags if routing.routes(watch.rules, name))
+        return [self._by_name[watch.organization][name] for name in names]
 
     def existing(self, id: bytes) -> Target:
         if (target := self.get(id)) is None:
@@ -195,9 +196,9 @@ class Targets(Kind[Target, Put | Remove]):
             del named[old.name]
         if new is not None:
             named[new.name] = new
-        self._routing[organization] = Routing({name: named[name].tags for name in sorted(named)})
+        self.routings[organization] = Routing({name: named[name].tags for name in sorted(named)})
         if not named:
-            del self._by_name[organization], self._routing[organization]
+            del self._by_name[organization], self.routings[organization]
 
 
 async def put_target(

@@ -33,7 +33,7 @@ from tocsin.actors.watches.messages import (
     Remove,
     Resume,
 )
-from tocsin.actors.watches.runs import MOST_OPEN, Ending
+from tocsin.actors.watches.runs import MOST_OPEN, Ending, retry_window_ms
 from tocsin.actors.watches.slots import no_slot_before, slot_left
 from tocsin.actors.watches.state import (
     Created,
@@ -193,6 +193,9 @@ class Watches(WatchLookups):
     ) -> list[Effect]:
         if watch.ended.ending(beat.run, now):
             return []  # it comes late, after its run's finish
+        is_finish = watch.rules.scheduled and beat.reset is None and beat.running is None
+        if is_finish and _echoes_a_short_run(watch, beat.run, now):
+            return []
         rules, status, listening = watch.rules, self._status(watch), self._runtime.listening_since
         most = KEPT_WHEN_SHORT if self.is_short_of_memory(watch.organization) else MOST_OPEN
         if beat.reset is None:
@@ -210,11 +213,14 @@ class Watches(WatchLookups):
         run, failed = delete.run, delete.failed
         if (earlier := watch.ended.ending(run, now)) and (earlier.failed or not failed):
             return []  # a retry; only a failure overrules what the run has reported
+        if _echoes_a_short_run(watch, run, now):
+            return []
         rules, status, listening = watch.rules, self._status(watch), self._runtime.listening_since
         step = machine.finish(
             rules, status, now, listening, run, failed=failed, exit_code=delete.exit_code
         )
-        ending = None if run == NO_ID else Ending(run, failed)
+        too_short = step.entry is not None and step.entry.too_short
+        ending = None if run == NO_ID else Ending(run, failed or too_short)
         effects = self._signalled(id, watch, step, ping or delete, now, ending)
         others_need_the_key = run != NO_ID and step.status.runs
         if not others_need_the_key and self._keys.get(watch.key) is not None:
@@ -305,6 +311,20 @@ class Watches(WatchLookups):
                 part, size = [], 0
         if part:
             yield to_plain(part)
+
+
+def _echoes_a_short_run(watch: Watch, run: str, now: int) -> bool:
+    """Whether a finish without an id repeats that of a run which has just failed as too short.
+
+    It would have no duration, and so pass for a success.
+    """
+    status = watch.status
+    if run != NO_ID or not (watch.rules.min_duration_ms and status.failures) or status.run(NO_ID):
+        return False
+    last, _ = next(watch.history.failures(), (None, None))
+    if last is None or not last.too_short or last.time_ms != status.signal_ms:
+        return False
+    return now - last.time_ms < retry_window_ms(NO_ID)
 
 
 def _corrected(watch: Watch, before: Status, step: Step, since_ms: int, now: int) -> Stepped:

@@ -49,6 +49,7 @@ def parse(line: str) -> Expression:
         parsed = BaseIterator(rest if has_zone else line, datetime.min)
     except (OnCalendarError, ValueError) as error:
         raise ValueError(f"oncalendar {line!r} cannot be read: {str(error).lower()}") from None
+    parsed.days = parsed.days - {0}  # the package counts a step such as ~07/1 past the last day
     fields = {name: tuple(sorted(getattr(parsed, name))) for name in Expression._fields[:-1]}
     return Expression(**fields, zone=zone_name(last) if has_zone else None)
 

@@ -312,6 +312,25 @@ async def test_long_run_ids_and_many_user_agents_count_and_are_cut_too(tmp_path,
         assert (entries[0].number, entries[0].origin) == (100, origin)
 
 
+@pytest.mark.parametrize(
+    "again", [Delete(), Delete(True, 1), Beat(), Delete(run="a"), Delete(True, 1, run="a")]
+)
+async def test_a_run_that_was_too_short_counts_once_whatever_it_sends_next(
+    tmp_path, autojump_clock, again
+):
+    async with running_actors(tmp_path) as actors:
+        await create(actors, Rules(every_ms=DAY, min_duration_ms=5_000, tolerate=1))
+        for failures, state in (1, "idle"), (2, "failed"):
+            for message in Beat(2**50, run=again.run), Delete(run=again.run), again:
+                await signal(actors, message)
+                await trio.sleep(1)
+            status = (await describe(actors)).status
+            assert (status.failures, status.state) == (failures, state)
+            await trio.sleep(30)
+        await signal(actors, Delete())
+        assert (await describe(actors)).status.state == "idle"
+
+
 async def test_past_the_limit_the_oldest_failures_lose_their_output(tmp_path, autojump_clock):
     def kept(actors):
         watches = (it for table in actors.watches.tables for it in table.values())

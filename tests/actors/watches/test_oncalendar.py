@@ -93,3 +93,11 @@ def test_a_calendar_is_met_missed_and_at_last_over():
 )
 def test_a_schedule_is_said_in_words(body, words):
     assert schedule_in_words(read_rules(WatchRules(**body), NOW)) == words
+
+
+@pytest.mark.parametrize(("days", "first"), [("07/1", "2030-02-22"), ("04/2", "2030-02-25")])
+def test_a_step_from_the_end_of_the_month_stops_at_its_last_day(days, first):
+    now = ms("2030-01-31T12:00:00")
+    rules = read_rules(WatchRules(oncalendar=f"*-*~{days} 00:00"), now)
+    assert rules.slot_after(now) == ms(f"{first}T00:00:00")
+    assert " 0 from" not in schedule_in_words(rules)
