@@ -40,7 +40,6 @@ PLAIN = {
     request("GET", f"/{'z' * 36}"): 400,
     request("DELETE", f"/{KEY}"): 200,
     request("POST", f"/{KEY}", b"", ["Via: 1.1 a", "Via: 1.1 b"]): 200,
-    call(ACME, "GET", f"{MINE}/events", fields=["X-EventCanon-Organization: acme"]): 400,
     PUBLISH: 201,
     call(ACME, "POST", "/v1/events", change(SCOPE, 2), key=FRESH): 201,
     call(ACME, "POST", "/v1/events", b"{"): 400,
@@ -63,6 +62,7 @@ PLAIN = {
 }
 CHUNKED = json.dumps(change(SCOPE)).encode()
 UNUSUAL = {
+    call(ACME, "GET", f"{MINE}/events", fields=["X-EventCanon-Organization: acme"]): 400,
     LIVE: 204,
     request("HEAD", f"/{KEY}"): 404,
     request("PUT", f"/{KEY}", b"x"): 405,
