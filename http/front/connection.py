@@ -27,6 +27,7 @@ class Home(Selecting, Protocol):
 
     api: Api
     request_lines: RequestLines
+    arrivals: list[tuple["Connection", bytes]]  # read, and to be taken before the round's turns
     # For whatever begins now: a wait within a request, a wait between two, and a reply's head.
     midway: Wait
     idle: Wait
@@ -83,12 +84,12 @@ class Connection(Request):
 
     def begin(self) -> None:
         """Take a request that came with the connection. One that ends it needs no selector."""
-        self.on_ready()
+        self.on_ready(at_once=True)
         ending = self.busy and self.closing and not self.route.parks
         if not (ending or self.watched or self.sock.fileno() < 0):
             self.lane.watch(self, READABLE)
 
-    def on_ready(self) -> None:
+    def on_ready(self, at_once: bool = False) -> None:
         if self.unsent:
             self._flush()
             return
@@ -103,7 +104,10 @@ class Connection(Request):
         if not size:
             self._on_end_of_input()
         elif not (self.busy or self.unread or size > _LARGE_BYTES):
-            self._take(data)
+            if at_once:
+                self.take(data)
+            else:
+                self.lane.arrivals.append((self, data))
         else:
             self.unread += data
             if self.busy:
@@ -131,9 +135,9 @@ class Connection(Request):
         if self.sock.fileno() >= 0:
             data, self.unread, self.busy = self.unread, b"", False
             self.lane.watch(self, READABLE)
-            self._take(data)
+            self.take(data)
 
-    def _take(self, data: bytes, is_all: bool = False) -> None:
+    def take(self, data: bytes, is_all: bool = False) -> None:
         lane = self.lane
         for match, match_fields, route, method in lane.request_lines.get(data[0], ()):  # noqa: B007
             if line := match(data):
@@ -176,7 +180,7 @@ class Connection(Request):
     def time_out(self) -> None:
         """A job's signal counts, however slowly its output comes."""
         if self.needed and self.route.output_tail and not self.busy:
-            self._take(self.unread, is_all=True)
+            self.take(self.unread, is_all=True)
         else:
             self.close()
 

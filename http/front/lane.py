@@ -69,6 +69,7 @@ class Lane:
     ) -> None:
         self.api, self.capacity, self.request_lines = api, api.capacity, request_lines(routes)
         self.hypercorn, self.tls, self._express = hypercorn, tls, express
+        self.arrivals: list[tuple[Connection, bytes]] = []
         self._selector = new_poller()
         self._watched: dict[int, Watched] = {}  # by descriptor
         self._clients = api.capacity.clients
@@ -109,8 +110,18 @@ class Lane:
                         self._drop(connection)
                 elif descriptor == self._listener.fileno():
                     self._accept(self._listener)
+            self._take_arrivals()
             if len(ready) < 2:
                 return
+
+    def _take_arrivals(self) -> None:
+        """All are read first: system calls in between would cost each request its warm caches."""
+        for connection, data in self.arrivals:
+            try:
+                connection.take(data)
+            except Exception:
+                self._drop(connection)
+        self.arrivals.clear()
 
     def _drop(self, connection: Watched) -> None:
         """A fault in serving one connection must not end the process."""

@@ -12,11 +12,11 @@ from tocsin.http.front import connection
 
 @pytest.mark.parametrize("earlier", [None, b"", BEAT], ids=["at once", "later", "pipelined"])
 async def test_a_fault_ends_only_its_connection(tmp_path, monkeypatch, caplog, earlier):
-    def faulty(self, data, take=connection.Connection._take):
+    def faulty(self, data, take=connection.Connection.take):
         assert not data.startswith(b"GET")
         return take(self, data)
 
-    monkeypatch.setattr(connection.Connection, "_take", faulty)
+    monkeypatch.setattr(connection.Connection, "take", faulty)
     async with running_server(tmp_path) as server:
         with Wire(server.port) as wire:
             if earlier is not None:
