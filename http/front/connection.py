@@ -1,7 +1,7 @@
 """One connection in the express lane: bytes in, an operation called, bytes out. No task."""
 
 import socket
-from typing import Protocol
+from typing import Literal, Protocol
 
 from tocsin.actors.refusals import Refusal
 from tocsin.http.capacity import Wait
@@ -105,7 +105,7 @@ class Connection(Request):
             self._on_end_of_input()
         elif not (self.busy or self.unread or size > _LARGE_BYTES):
             if at_once:
-                self.take(data)
+                self._take(data)
             else:
                 self.lane.arrivals.append((self, data))
         else:
@@ -135,52 +135,64 @@ class Connection(Request):
         if self.sock.fileno() >= 0:
             data, self.unread, self.busy = self.unread, b"", False
             self.lane.watch(self, READABLE)
-            self.take(data)
+            self._take(data)
 
-    def take(self, data: bytes, is_all: bool = False) -> None:
+    def _take(self, data: bytes, is_all: bool = False) -> None:
+        if self.parse(data, is_all):
+            self.operate(data)
+
+    def parse(self, data: bytes, is_all: bool = False) -> bool:
+        """Whether a request is ready to operate on. If not, it is unfinished or handed over."""
         lane = self.lane
         for match, match_fields, route, method in lane.request_lines.get(data[0], ()):  # noqa: B007
             if line := match(data):
                 break
         else:
-            return lane.hand_over(self, data)
+            return self._hand_over(data)
         if not (fields := match_fields(data, line.end(), LANE_HEAD_BYTES)):
-            return lane.hand_over(self, data)
+            return self._hand_over(data)
         *self.values, self.query, is_old = line.groups(b"")
         start = end = fields.end()
         headers, groups = self.headers, fields.groups()
         headers.head, headers.groups, declared, close = data[:start], groups, groups[1], groups[2]
         self.route, self.method = route, method
         self.has_length = declared is not None
-        length = 0 if declared is None or declared == b"0" else int(declared)
-        if length:
-            end += length
+        if declared is not None and declared != b"0":
+            end += (length := int(declared))
             is_usual = length <= JSON_BYTES and not route.output_tail
             if not (is_usual or self._may_send(route, length, data[start : start + 2])):
-                return lane.hand_over(self, data)
+                return self._hand_over(data)
             if end > len(data) and not is_all:
                 self.unread, self.needed, self.waiting = data, end, lane.midway
-                return None
+                return False
         self.body, self.unread, self.needed = data[start:end], data[end:], 0
         self.busy, self.closing = True, is_all or close is not None or is_old != b""
+        return True
+
+    def operate(self, data: bytes) -> None:
+        api, route = self.lane.api, self.route
         try:
-            if length and route.output_tail and self.body.translate(None, _PLAIN_TEXT):
-                if lane.api.relay and not lane.api.relay.is_current:
-                    return lane.hand_over(self, data)  # the watch may be too new to be known here
-                self.body = _as_text(route.output_tail(lane.api, self), self.body)
-            route.operation(lane.api, self)
+            if route.output_tail and self.body and self.body.translate(None, _PLAIN_TEXT):
+                if api.relay and not api.relay.is_current:
+                    self._hand_over(data)  # the watch may be too new to be known here
+                    return
+                self.body = _as_text(route.output_tail(api, self), self.body)
+            route.operation(api, self)
         except Refusal as refusal:
             self.answer(refusal)
         except Postponed:
-            lane.hand_over(self, data)
+            self._hand_over(data)
         except Exception:
             self.answer(self.failure())
-        return None
+
+    def _hand_over(self, data: bytes) -> Literal[False]:
+        self.lane.hand_over(self, data)
+        return False
 
     def time_out(self) -> None:
         """A job's signal counts, however slowly its output comes."""
         if self.needed and self.route.output_tail and not self.busy:
-            self.take(self.unread, is_all=True)
+            self._take(self.unread, is_all=True)
         else:
             self.close()
 

@@ -115,13 +115,19 @@ class Lane:
                 return
 
     def _take_arrivals(self) -> None:
-        """All are read first: system calls in between would cost each request its warm caches."""
-        for connection, data in self.arrivals:
+        """Each step is done for all before the next, so that its code stays in the CPU's caches."""
+        arrivals, self.arrivals, parsed = self.arrivals, [], []
+        for arrival in arrivals:
             try:
-                connection.take(data)
+                if arrival[0].parse(arrival[1]):
+                    parsed.append(arrival)
+            except Exception:
+                self._drop(arrival[0])
+        for connection, data in parsed:
+            try:
+                connection.operate(data)
             except Exception:
                 self._drop(connection)
-        self.arrivals.clear()
 
     def _drop(self, connection: Watched) -> None:
         """A fault in serving one connection must not end the process."""

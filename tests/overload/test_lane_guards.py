@@ -11,12 +11,15 @@ from tocsin.http.front import connection
 
 
 @pytest.mark.parametrize("earlier", [None, b"", BEAT], ids=["at once", "later", "pipelined"])
-async def test_a_fault_ends_only_its_connection(tmp_path, monkeypatch, caplog, earlier):
-    def faulty(self, data, take=connection.Connection.take):
-        assert not data.startswith(b"GET")
-        return take(self, data)
+@pytest.mark.parametrize("step", ["parse", "operate"])
+async def test_a_fault_ends_only_its_connection(tmp_path, monkeypatch, caplog, earlier, step):
+    sound = getattr(connection.Connection, step)
 
-    monkeypatch.setattr(connection.Connection, "take", faulty)
+    def faulty(self, data, *more):
+        assert not data.startswith(b"GET")
+        return sound(self, data, *more)
+
+    monkeypatch.setattr(connection.Connection, step, faulty)
     async with running_server(tmp_path) as server:
         with Wire(server.port) as wire:
             if earlier is not None:
