@@ -88,12 +88,10 @@ class Directory:
         self._tagged: dict[str, set[str]] = {}
         self._tags: SortedList[str] = SortedList()  # as labels
         self._slugs: dict[str, dict[str, bytes]] = {}  # keys, by name
-        self._counts: dict[str | None, dict[State, int]] = {
-            None: _NONE.copy()
-        }  # by tag; None is all
-        self.output_bytes = self.memory_bytes = (
-            0  # the second is an estimate, and includes the first
-        )
+        # By tag; None is all.
+        self._counts: dict[str | None, dict[State, int]] = {None: _NONE.copy()}
+        self.output_bytes = 0
+        self.memory_bytes = 0  # an estimate, which includes the output
         self._outputs: SortedList[tuple[tuple[int, int], str]] = SortedList()  # worth and name
 
     def __len__(self) -> int:

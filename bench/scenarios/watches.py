@@ -58,7 +58,7 @@ def run(bench: Bench) -> Iterator[Row]:
     title = f"Event after its deadline among {many}, p99"
     yield Row(title, "ms", [percentile(late_ms, 99)], goal=at_most(100, absolute=True))
 
-    due = _fall_due_together(api, watched, lead_seconds=2 * put_seconds + 0.5)
+    due = _fall_due_together(api, watched, lead_seconds=3 * put_seconds + 0.5)
     took, beats_ms = _ride_out(api, due, count + len(late_ms), unwatched[0])
     require(api.events_owed() == count, "the burst did not raise one event for each watch")
     yield Row(f"{many} falling due at once", "s", [took], goal=at_most(10, absolute=True))
