@@ -113,18 +113,19 @@ class JetStreamLink:
                 raise
             fence_at = str(refusal).rpartition(" ")[2]
             if after is not None and fence_at.isdecimal() and int(fence_at) < after:
-                await self._delete_if_purged_too_far(int(fence_at), after)
+                await self._delete_if_purged_too_far(after)
             raise Fenced from None
         if after is not None and stored.get("seq") != after + 1:
             raise Fenced  # it is sealed for another sequence, so nobody can read it
 
-    async def _delete_if_purged_too_far(self, fence_at: int, end: int) -> None:
+    async def _delete_if_purged_too_far(self, end: int) -> None:
         """A purge past the end moves the sequences on, and nats-server 2.9 leaves the fence behind.
 
-        No entry is left in such a stream, and none can be added. `bounds` makes a new one.
+        No entry can be added to such a stream, and `bounds` makes a new one. It has one entry at
+        most, whereas a stream that is worth keeping has several, in its snapshot.
         """
         bounds = await self.bounds()
-        if bounds.last == end and bounds.first > fence_at:
+        if bounds.first >= bounds.last == end:
             log.warning("stream %s was purged past its end; making it anew", self._settings.stream)
             await self._ask("DELETE")
 
